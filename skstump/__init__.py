@@ -1,0 +1,1 @@
+"""Exact, fast random forests and boosted decision stumps for scikit-learn."""

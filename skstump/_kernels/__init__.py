@@ -1,0 +1,1 @@
+"""Numba kernels. Nothing here imports scikit-learn or joblib, or checks its input."""

@@ -1,0 +1,68 @@
+"""The decorators that every kernel is compiled with.
+
+Kernels allocate nothing: callers pass their scratch space in. That lets them run without Numba's
+reference counts, which cost time both in hot loops and in the compiler.
+"""
+
+import contextlib
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+import numpy as np
+from numba.core.caching import FunctionCache
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+
+
+def _fingerprint() -> str:
+    digest = hashlib.sha256(str(numba.config.BOUNDSCHECK).encode())
+    for path in sorted(Path(__file__).parent.rglob("*.py")):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()[:12]
+
+
+_FINGERPRINT = _fingerprint()
+
+
+class _ForgivingCache(FunctionCache):
+    """A disk cache whose failures cost a compilation instead of the user's fit."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # a damaged pickle can raise anything
+            with contextlib.suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with contextlib.suppress(Exception):
+            super().save_overload(sig, data)
+
+
+def kernel(function: Function) -> Function:
+    """Compile, on first use, a function that Python calls, and keep the code on disk."""
+    # Numba watches only the file that defines a function, so a callee changed elsewhere would leave
+    # stale code. It names cache files after __qualname__.
+    function.__qualname__ += f"_{_FINGERPRINT}"
+    dispatcher = numba.njit(**_OPTIONS)(function)
+    with contextlib.suppress(RuntimeError):  # no folder is writable
+        dispatcher._cache = _ForgivingCache(function)
+    return dispatcher
+
+
+def step(function: Function) -> Function:
+    """Compile a function that only other kernels call, into its callers."""
+    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def frozen(array: np.ndarray) -> np.ndarray:
+    """Return a read-only view, so that writable and read-only input share one compilation."""
+    view = array.view(np.ndarray)
+    view.setflags(write=False)
+    return view
