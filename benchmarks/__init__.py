@@ -1,0 +1,1 @@
+"""Commands that measure skstump beside its peers. See README.md in this folder."""
