@@ -16,7 +16,13 @@ from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+_OPTIONS = {
+    "nogil": True,
+    "error_model": "numpy",
+    "boundscheck": False,  # NUMBA_BOUNDSCHECK=1 overrides this
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+}
 
 
 def _fingerprint() -> str:
@@ -66,3 +72,11 @@ def frozen(array: np.ndarray) -> np.ndarray:
     view = array.view(np.ndarray)
     view.setflags(write=False)
     return view
+
+
+def flattened(matrix: np.ndarray) -> tuple[np.ndarray, int, int]:
+    """Return a matrix as (cells, row step, column step), so that C and F order compile once."""
+    n_rows, n_columns = matrix.shape
+    if matrix.flags.f_contiguous:
+        return frozen(matrix.ravel("F")), 1, n_rows
+    return frozen(matrix.ravel()), n_columns, 1
