@@ -1,0 +1,12 @@
+"""The one place where users' data and parameters become canonical arrays.
+
+Features pass through three stages: `tables` opens any container, `cells` reads a column's values,
+and `schema` turns them into the numbers that the model was fitted on.
+"""
+
+from skstump._input.arrays import Matrix
+from skstump._input.columns import Column
+from skstump._input.schema import Schema
+from skstump._input.training import TrainingSet
+
+__all__ = ["Column", "Matrix", "Schema", "TrainingSet"]

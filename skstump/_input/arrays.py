@@ -1,0 +1,80 @@
+"""The canonical matrix, and the way to it from arrays, lists and sparse matrices."""
+
+import copy
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+#: float64 with NaN for missing: C or F ordered, or CSR without duplicates or stored zeros.
+Matrix: TypeAlias = np.ndarray | sparse.csr_array
+
+REAL_KINDS = "biuf"
+
+
+def as_array(values: Any, name: str) -> np.ndarray:
+    """Return an array in which every value keeps its type. A masked array keeps its mask."""
+    array: np.ndarray
+    if isinstance(values, np.ma.MaskedArray):
+        array = values
+    else:
+        try:
+            array = np.asarray(values)
+        except ValueError as error:
+            raise ValueError(f"The rows of {name} must all have the same length.") from error
+        if array.dtype.kind in "USmM" and isinstance(values, list | tuple):
+            array = np.array(values, dtype=object)  # NumPy has coerced the numbers among them
+    refuse_complex(array.dtype, name)
+    return array
+
+
+def refuse_complex(dtype: np.dtype, name: str) -> None:
+    if dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: {name} must hold real numbers.")
+
+
+def as_floats(array: np.ndarray) -> np.ndarray:
+    """Return real numbers as contiguous float64, copying only if they are not so already."""
+    if isinstance(array, np.ma.MaskedArray):
+        array = np.where(np.ma.getmaskarray(array), np.nan, np.asarray(array.data, np.float64))
+    if array.dtype == np.float64 and array.flags.forc and array.flags.aligned:
+        return array
+    return array.astype(np.float64, order="K")
+
+
+def as_canonical_csr(X: Any) -> sparse.csr_array:
+    """Return a sparse matrix as a `Matrix`, sharing its arrays if they need no change."""
+    refuse_complex(X.dtype, "X")
+    if X.format in ("csr", "csc", "bsr"):
+        X = copy.copy(X)  # checking rebinds attributes
+        try:
+            X.check_format(full_check=True)
+        except ValueError as error:
+            raise ValueError(f"X is not a valid sparse matrix: {error}.") from error
+    matrix = sparse.csr_array(X)
+    if not (matrix.has_canonical_format and matrix.data.all()):
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+        matrix.eliminate_zeros()
+    parts = as_floats(matrix.data), *map(np.ascontiguousarray, (matrix.indices, matrix.indptr))
+    return sparse.csr_array(parts, shape=matrix.shape)
+
+
+def check_shape(shape: tuple[int, ...]) -> None:
+    """Refuse anything but a table with rows and columns, in the words scikit-learn expects."""
+    if len(shape) != 2:
+        raise ValueError(
+            f"X must be a 2D table with a row for each sample; got shape {shape}. Reshape your "
+            "data with X.reshape(-1, 1) for one feature or X.reshape(1, -1) for one sample, or "
+            "set feature_extractor for samples such as images and texts."
+        )
+    for size, unit in zip(shape, ("sample", "feature"), strict=True):
+        if size == 0:
+            raise ValueError(f"X has 0 {unit}(s) (shape={shape}) while a minimum of 1 is required.")
+
+
+def check_width(given: int, expected: int, owner: str) -> None:
+    if given != expected:
+        raise ValueError(
+            f"X has {given} features, but {owner} is expecting {expected} features as input."
+        )

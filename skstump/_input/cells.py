@@ -1,0 +1,219 @@
+"""One column's values, in a form that no longer depends on the library they came from."""
+
+import datetime as dt
+import sys
+from decimal import Decimal
+from numbers import Complex, Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skstump._input.arrays import REAL_KINDS, as_floats, refuse_complex
+
+_EPOCH = dt.datetime(1970, 1, 1)
+_TICKS_A_SECOND = {"ms": 10**3, "us": 10**6, "ns": 10**9, "ps": 10**12, "fs": 10**15, "as": 10**18}
+
+
+class Cells(NamedTuple):
+    """Either numbers with NaN for missing, or positions in `levels` with -1 for missing."""
+
+    #: "number", "date" or "duration" without levels; "text", "category" or "ordered" with them.
+    kind: str
+    #: Integers stay integers: as levels they can be too long for float64.
+    values: np.ndarray
+    levels: list | None = None
+    #: Some of the text stands for numbers, as in an array of strings or a column of mixed types.
+    spelled: bool = False
+
+    def is_empty(self) -> bool:
+        return bool((np.isnan(self.values) if self.levels is None else self.values < 0).all())
+
+    def spread(self, per_level: Any) -> np.ndarray:
+        """Give each row its level's number."""
+        return np.append(np.asarray(per_level, np.float64), np.nan).take(self.values)
+
+    def coded(self) -> "Cells":
+        """Return these cells as positions in a list of levels, each of which occurs."""
+        if self.levels is None:
+            distinct, codes = np.unique(self.values, return_inverse=True)
+            levels = [_level(self.kind, value) for value in distinct.tolist()]
+            return from_levels("category", codes, levels)
+        occurs = np.zeros(len(self.levels) + 1, bool)
+        occurs[self.values] = True
+        if occurs[:-1].all():
+            return self
+        levels = [level if seen else None for level, seen in zip(self.levels, occurs, strict=False)]
+        return _without_missing_levels(self._replace(levels=levels))
+
+
+def from_array(array: np.ndarray) -> Cells:
+    """Read a one-dimensional array of any dtype."""
+    refuse_complex(array.dtype, "it")
+    kind = array.dtype.kind
+    if isinstance(array, np.ma.MaskedArray):
+        hidden = np.ma.getmaskarray(array)
+        return with_gaps(from_array(np.asarray(array.data)[~hidden]), hidden)
+    if kind in REAL_KINDS:
+        return Cells("number", array if kind in "iu" else as_floats(array))
+    if kind in "mM":
+        return Cells("date" if kind == "M" else "duration", _seconds(array))
+    if kind in "US":
+        codes, levels = factorize(array.astype(str, copy=False).tolist())
+        # What NumPy writes for a missing value when it makes strings of everything.
+        levels = [None if level in ("nan", "None", "<NA>", "NaT") else level for level in levels]
+        return _without_missing_levels(Cells("text", codes, levels, spelled=True))
+    return from_objects(array.tolist())
+
+
+def from_objects(objects: list) -> Cells:
+    """Read Python objects: numbers, text, dates or durations, and any kind of missing value."""
+    types = set(map(type, objects))
+    if types <= {float, int, bool, np.float64, type(None)}:
+        numbers = np.array(objects, np.float64) if int not in types else _short_numbers(objects)
+        if numbers is not None:
+            return Cells("number", numbers)
+    try:
+        codes, distinct = factorize(objects)
+    except TypeError:  # something cannot be hashed: a masked value, or what _scalar refuses
+        codes, distinct = np.arange(len(objects)), objects
+    scalars = [_scalar(value) for value in distinct]
+    kinds = {kind for kind, _ in scalars} - {"missing"}
+    if kinds == {"date"} or kinds == {"duration"}:
+        return Cells(kinds.pop(), np.array([value for _, value in scalars], np.float64)[codes])
+    if "text" not in kinds and len(kinds) > 1:
+        raise TypeError(f"it mixes {' and '.join(sorted(f'{kind}s' for kind in kinds))}.")
+    kind = "text" if "text" in kinds else "number"
+    return _unify(kind, codes, [_level(*scalar) for scalar in scalars])
+
+
+def from_levels(kind: str, codes: np.ndarray, levels: list) -> Cells:
+    """Read a column that its library has already coded, whatever the type of its levels."""
+    if set(map(type, levels)) <= {str}:
+        return Cells(kind, codes, levels)
+    return _unify(kind, codes, [_level(*_scalar(level)) for level in levels])
+
+
+def with_gaps(cells: Cells, missing: np.ndarray) -> Cells:
+    """Put missing rows back among cells that were read without them."""
+    if not missing.any():
+        return cells
+    if cells.values.dtype.kind in "iu" and cells.levels is None and _are_long(cells.values):
+        cells = cells.coded()._replace(kind="number")
+    values = np.full(len(missing), np.nan if cells.levels is None else -1)
+    values[~missing] = cells.values
+    return cells._replace(values=values)
+
+
+def factorize(objects: list) -> tuple[np.ndarray, list]:
+    """Return each object's position among the distinct ones, and those. Both loops run in C."""
+    distinct = list(dict.fromkeys(objects))
+    position = dict(zip(distinct, range(len(distinct)), strict=True))
+    return np.fromiter(map(position.__getitem__, objects), np.intp, len(objects)), distinct
+
+
+def spell(level: Any) -> str:
+    """Write a level as text, the same for 3 and 3.0."""
+    return str(int(level) if isinstance(level, float) and level.is_integer() else level)
+
+
+def seconds_since_epoch(moment: dt.datetime) -> float:
+    """A moment without a time zone is taken to be in UTC."""
+    epoch = _EPOCH if moment.tzinfo is None else _EPOCH.replace(tzinfo=dt.UTC)
+    return _length(moment - epoch)
+
+
+def _length(span: dt.timedelta) -> float:
+    # Whole seconds plus a fraction, as in _seconds, so that both round alike.
+    return span.days * 86400 + span.seconds + span.microseconds / 10**6
+
+
+def _seconds(array: np.ndarray) -> np.ndarray:
+    """Whole seconds plus a fraction: one instant then rounds the same way in every unit."""
+    unit, _ = np.datetime_data(array.dtype)
+    unit = unit if unit in _TICKS_A_SECOND else "s"
+    ticks = array.astype(f"{array.dtype.kind}8[{unit}]", copy=False).view(np.int64)
+    per_second = _TICKS_A_SECOND.get(unit, 1)
+    whole = ticks // per_second
+    seconds = whole + (ticks - whole * per_second) / per_second
+    seconds[np.isnat(array)] = np.nan
+    return seconds
+
+
+def _are_long(numbers: np.ndarray) -> bool:
+    return bool(((numbers >= 2**53) | (numbers <= -(2**53))).any())
+
+
+def _short_numbers(objects: list) -> np.ndarray | None:
+    try:
+        numbers = np.array(objects, np.float64)
+    except OverflowError:
+        raise ValueError("it holds an integer too large for float64.") from None
+    return None if _are_long(numbers) else numbers
+
+
+def _scalar(value: Any) -> tuple[str, Any]:
+    """Return the kind of one value, and the value as a Python string, number or None."""
+    if isinstance(value, str):
+        return "text", str.__str__(value)
+    pandas = sys.modules.get("pandas")
+    if pandas is not None:
+        if value is pandas.NA or value is pandas.NaT:
+            value = None
+        elif isinstance(value, pandas.Interval):
+            return "text", str(value)
+        elif isinstance(value, pandas.Period):
+            value = value.start_time.asm8
+        elif isinstance(value, pandas.Timestamp | pandas.Timedelta):
+            value = value.asm8
+    if value is None or value is np.ma.masked:
+        return "missing", None
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        cells = from_array(np.array([value]))
+        return ("missing", None) if cells.is_empty() else (cells.kind, cells.values.item())
+    if isinstance(value, bool | np.bool_):
+        return "number", bool(value)
+    if isinstance(value, Integral):
+        return "number", int(value)
+    if isinstance(value, Real | Decimal):
+        return ("number", float(value)) if value == value else ("missing", None)
+    if isinstance(value, dt.datetime):
+        return "date", seconds_since_epoch(value)
+    if isinstance(value, dt.date):
+        return "date", _length(value - _EPOCH.date())
+    if isinstance(value, dt.timedelta):
+        return "duration", _length(value)
+    if isinstance(value, dt.time):
+        return "duration", seconds_since_epoch(dt.datetime.combine(_EPOCH, value))
+    if isinstance(value, bytes):
+        return "text", value.decode(errors="backslashreplace")
+    if isinstance(value, Complex):
+        refuse_complex(np.dtype(complex), "it")
+    raise TypeError(
+        "each argument must be a string, a number, a date or missing, "
+        f"not a {type(value).__name__}."
+    )
+
+
+def _level(kind: str, value: Any) -> Any:
+    """Levels are strings and numbers, so a date or a duration is written out."""
+    if value is None or value != value:
+        return None
+    if kind == "date":
+        return str(np.datetime64(round(value * 10**6), "us")).removesuffix(".000000")
+    return str(dt.timedelta(seconds=value)) if kind == "duration" else value
+
+
+def _unify(kind: str, codes: np.ndarray, levels: list) -> Cells:
+    """Make the levels all text or all numbers, and distinct."""
+    is_text = {isinstance(level, str) for level in levels if level is not None}
+    mixed = len(is_text) > 1
+    if mixed:
+        levels = [level if level is None else spell(level) for level in levels]
+    return _without_missing_levels(Cells(kind, codes, levels, spelled=mixed))
+
+
+def _without_missing_levels(cells: Cells) -> Cells:
+    """Merge equal levels, and make rows whose level is None missing."""
+    assert cells.levels is not None
+    moved, levels = factorize([None, *cells.levels])
+    return cells._replace(values=np.append(moved[1:] - 1, -1)[cells.values], levels=levels[1:])

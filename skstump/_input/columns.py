@@ -1,0 +1,120 @@
+"""What a fitted model knows of one column, and how it turns that column's cells into numbers."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+
+from skstump._input import text
+from skstump._input.arrays import as_floats
+from skstump._input.cells import Cells, spell
+
+KINDS = ("number", "date", "duration", "category", "ordered", "empty")
+
+
+@dataclass(frozen=True)
+class Column:
+    """One input column.
+
+    Attributes
+    ----------
+    kind : str
+        "number"; "date" (seconds since 1970, UTC); "duration" (seconds); "category" or "ordered"
+        (position in `levels`); or "empty" (no value was seen, so any is accepted and none is used).
+    levels : tuple
+        All strings or all numbers: sorted, or in their own order for "ordered". Else empty.
+    spelled : bool
+        Numbers came as text, or mixed with text, so either form is accepted.
+    """
+
+    kind: str
+    levels: tuple = ()
+    spelled: bool = False
+
+    def __reduce__(self) -> tuple:
+        return Column, (self.kind, self.levels, self.spelled)
+
+    @cached_property
+    def codes(self) -> dict[Any, float]:
+        """Each level's position. As keys, 1, 1.0 and True are one level."""
+        return dict(zip(self.levels, map(float, range(len(self.levels))), strict=True))
+
+    @cached_property
+    def has_text_levels(self) -> bool:
+        return bool(self.levels) and isinstance(self.levels[0], str)
+
+    def encode(self, cells: Cells) -> np.ndarray:
+        """Return the float64 values that the model sees."""
+        if self.kind == "empty" or cells.is_empty():
+            return np.full(len(cells.values), np.nan)
+        if self.levels:
+            cells = cells.coded()
+            return cells.spread(self._look_up(cells))
+        if cells.levels is None:
+            if cells.kind != self.kind:
+                raise self._mismatch(f"{cells.kind}s")
+            return as_floats(cells.values)
+        cells = cells.coded()
+        return cells.spread(self._quantities(cells))
+
+    def _look_up(self, cells: Cells) -> np.ndarray:
+        levels: Any = cells.levels
+        is_text = isinstance(levels[0], str)
+        if self.has_text_levels and not is_text:
+            if not self.spelled:
+                raise self._mismatch(f"numbers such as {levels[0]!r}")
+            levels = map(spell, levels)
+        elif is_text and not self.has_text_levels:
+            if not (self.spelled or cells.spelled):
+                raise self._mismatch(f"text such as {levels[0]!r}")
+            levels = text.parse(levels, "number")
+        return np.fromiter(map(self.codes.get, levels, repeat(np.nan)), np.float64)
+
+    def _quantities(self, cells: Cells) -> list:
+        levels: Any = cells.levels
+        if not isinstance(levels[0], str):
+            if self.kind != "number":
+                raise self._mismatch("numbers")
+            return levels
+        if self.kind == "date" or (self.kind == "number" and (self.spelled or cells.spelled)):
+            return text.parse(levels, self.kind)
+        if not any(map(str.strip, levels)):
+            return [np.nan] * len(levels)
+        raise self._mismatch(f"text such as {text.least_numeric(levels)!r}")
+
+    def _mismatch(self, given: str) -> ValueError:
+        fitted = f"levels such as {self.levels[0]!r}" if self.levels else f"{self.kind}s"
+        return ValueError(
+            f"it was fitted on {fitted}, but now holds {given}. "
+            "Pass it in the form that it had in fit."
+        )
+
+
+NUMBER = Column("number")
+EMPTY = Column("empty")
+
+
+def learn_column(cells: Cells, categorical: bool) -> tuple[Column, np.ndarray]:
+    """Decide what a training column is; return that, and its values."""
+    if cells.is_empty():
+        return EMPTY, EMPTY.encode(cells)
+    if not categorical and cells.kind in ("number", "date", "duration"):
+        column = Column(cells.kind)
+        return column, column.encode(cells)
+
+    cells = cells.coded()
+    assert cells.levels is not None
+    if cells.kind == "ordered":
+        column = Column("ordered", tuple(cells.levels), cells.spelled)
+        return column, cells.spread(np.arange(len(cells.levels)))
+    order = sorted(range(len(cells.levels)), key=cells.levels.__getitem__)
+    levels = list(map(cells.levels.__getitem__, order))
+    if cells.kind == "text" and not categorical:
+        kind = text.infer_kind(levels, len(cells.values), cells.spelled)
+        if kind != "category":
+            return Column(kind, spelled=True), cells.spread(text.parse(cells.levels, kind))
+    positions = np.empty(len(order))
+    positions[order] = np.arange(len(order))
+    return Column("category", tuple(levels), cells.spelled), cells.spread(positions)

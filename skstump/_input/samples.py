@@ -1,0 +1,52 @@
+"""X for a feature extractor: any sequence of samples, passed on as it is."""
+
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from skstump._input.arrays import REAL_KINDS, check_shape, check_width, refuse_complex
+from skstump._input.names import Names, check_labels, split_labels
+
+
+def open_samples(X: Any) -> tuple[Any, int]:
+    """Return X as something with rows, and their number."""
+    if hasattr(X, "__array__") and not hasattr(X, "shape"):
+        X = X if hasattr(X, "__len__") else np.asarray(X)
+    if isinstance(X, np.ndarray):
+        refuse_complex(X.dtype, "X")
+    shape = getattr(X, "shape", None)
+    is_sequence = hasattr(X, "__len__") and not isinstance(X, str | bytes | dict | set)
+    if not (is_sequence if shape is None else len(shape)):
+        raise TypeError(f"X must be a sequence of samples; got {type(X).__name__}.")
+    n_rows = len(X) if shape is None else shape[0]
+    check_shape((n_rows, 1) if _width(X) is None else shape or ())
+    return X, n_rows
+
+
+def describe_samples(X: Any) -> tuple[Names, int | None]:
+    """Return the column names and the number of columns, if X is a table."""
+    return split_labels(_labels(X))[0], _width(X)
+
+
+def check_samples(X: Any, names: Names, n_columns: int | None, owner: str) -> Any:
+    """Check new samples against what `describe_samples` said of the training ones."""
+    X, _ = open_samples(X)
+    if n_columns is not None:
+        if isinstance(X, np.ndarray) and X.ndim == 1 and X.dtype.kind in REAL_KINDS:
+            check_shape(X.shape)
+        check_labels(names, None, _labels(X), owner)
+        check_width(_width(X) or n_columns, n_columns, owner)
+    return X
+
+
+def _width(X: Any) -> int | None:
+    shape: Any = getattr(X, "shape", ())
+    return shape[1] if len(shape) == 2 else None
+
+
+def _labels(X: Any) -> list | None:
+    if isinstance(X, np.ndarray):
+        return None
+    frame = nw.from_native(X, pass_through=True)
+    return frame.columns if isinstance(frame, nw.DataFrame) else None

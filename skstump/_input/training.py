@@ -1,0 +1,73 @@
+"""Everything that a fit needs, read and checked before any model is touched."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from skstump._input import targets
+from skstump._input.schema import Schema
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """The rows of non-zero weight, in canonical form."""
+
+    #: A Matrix, or a FeatureSource if there is a feature extractor.
+    X: Any
+    #: float64 of shape (n,) or (n, k), or int64 positions in `classes`.
+    y: np.ndarray
+    #: Positive, with mean 1 and class weights included; None if all are equal.
+    weights: np.ndarray | None
+    #: int64 from 0, without gaps.
+    groups: np.ndarray | None
+    #: Where these rows are in the user's input; None if that is all of them.
+    kept: np.ndarray | None
+    n_given: int
+    #: None if there is a feature extractor.
+    schema: Schema | None
+    classes: np.ndarray | None
+    #: int8 for each column; None if none is constrained.
+    constraints: np.ndarray | None
+    #: Fitted; a DenseExtractor for plain columns.
+    extractor: Any
+    #: Of the user's X, if it was a table.
+    names: tuple[str, ...] | None = None
+    n_columns: int | None = None
+
+    def read_target(self, y: Any, n_rows: int, name: str = "y") -> np.ndarray:
+        """Read the targets of other rows in the form of `self.y`."""
+        array = targets.open_target(y, n_rows, self.y.ndim == 2, name)
+        if self.classes is None:
+            return targets.read_numbers(array, name)
+        labels, codes = targets.read_labels(array, name)
+        position = {label: code for code, label in enumerate(self.classes.tolist())}
+        for label in labels.tolist():
+            if label not in position:
+                raise ValueError(f"{name} holds the class {label!r}, which is not in y.")
+        return np.array([position[label] for label in labels.tolist()], np.int64)[codes]
+
+
+def read_outcomes(
+    y: np.ndarray, weights: np.ndarray | None, classify: bool, class_weight: Any
+) -> tuple[np.ndarray, np.ndarray | None, np.ndarray | None, np.ndarray | None]:
+    """Return y, classes, weights and kept, as in `TrainingSet`."""
+    kept = classes = None
+    if weights is not None and not weights.all():
+        kept = np.flatnonzero(weights)
+        y, weights = y[kept], weights[kept]
+    if not classify:
+        y = targets.read_numbers(y, "y")
+    else:
+        classes, y = targets.read_labels(y)
+        if class_weight is not None:
+            factors = targets.weigh_classes(class_weight, classes, y, weights)[y]
+            weights = factors if weights is None else weights * factors
+            if not weights.all():
+                rows = np.flatnonzero(weights)
+                kept, weights = rows if kept is None else kept[rows], weights[rows]
+                remaining, y = np.unique(y[rows], return_inverse=True)
+                classes = classes[remaining]
+    if weights is not None:
+        weights = None if weights.min() == weights.max() else weights / weights.mean()
+    return y, classes, weights, kept
