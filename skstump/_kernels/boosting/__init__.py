@@ -1,0 +1,1 @@
+"""Kernels of boosted stumps: buckets, derivatives, the scan, rounds, and prediction."""

@@ -1,0 +1,201 @@
+"""Vector operations that only boosting needs."""
+
+import math
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic, models, register_model
+
+from skstump._kernels.lanes import WIDTH, Lanes
+
+_DOUBLE, _INTEGER, _INDEX = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
+_FLOAT_LANES = Lanes(types.float64)
+
+
+def _address(context: Any, builder: Any, kind: Any, source: Any, start: Any, count: int) -> Any:
+    if isinstance(kind, types.Array):
+        array = context.make_array(kind)(context, builder, source)
+        source = array.data
+        if context.enable_boundscheck:
+            for index in (start, builder.add(start, _INTEGER(count - 1))):
+                cgutils.do_boundscheck(context, builder, index, array.nitems)
+    return builder.bitcast(builder.gep(source, [start]), ir.VectorType(_DOUBLE, count).as_pointer())
+
+
+def _item(context: Any, builder: Any, signature: Any, args: Any, size: int, count: int) -> Any:
+    """Return the address of `count` floats at item args[1] of args[0], whose items have `size`."""
+    start = builder.mul(args[1], _INTEGER(size))
+    return _address(context, builder, signature.args[0], args[0], start, count)
+
+
+def _shuffle(builder: Any, a: Any, b: Any, order: Any) -> Any:
+    return builder.shuffle_vector(a, b, ir.VectorType(_INDEX, len(order))(list(order)))
+
+
+def _like(value: Any, element: Any) -> Any:
+    is_vector = isinstance(value.type, ir.VectorType)
+    return ir.VectorType(element, value.type.count) if is_vector else element
+
+
+# A row's gradient and hessian lie side by side, as a pair. A tally is the sum, over some rows, of
+# (gradient, hessian, |gradient|, unused), so that adding a row to it is one instruction.
+
+
+class Tally(types.Type):
+    def __init__(self) -> None:
+        super().__init__("Tally")
+
+
+@register_model(Tally)
+class _TallyModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, tally: Tally) -> None:
+        super().__init__(manager, tally, ir.VectorType(_DOUBLE, 4))
+
+
+_TALLY = Tally()
+TALLY_SIZE = 4
+
+
+@intrinsic
+def empty_tally(_: Any) -> Any:
+    return _TALLY(), lambda *_: ir.VectorType(_DOUBLE, 4)(None)
+
+
+@intrinsic
+def tally_of_row(_: Any, pairs: Any, row: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pair = builder.load(_item(context, builder, signature, args, 2, 2), align=8)
+        twice = _shuffle(builder, pair, pair, [0, 1, 0, 1])
+        signs_off = ir.VectorType(_INTEGER, 4)([-1, -1, 2**63 - 1, 2**63 - 1])
+        bits = builder.and_(builder.bitcast(twice, signs_off.type), signs_off)
+        return builder.bitcast(bits, twice.type)
+
+    return _TALLY(pairs, types.int64), generate
+
+
+@intrinsic
+def merge(_: Any, a: Any, b: Any) -> Any:
+    """Add two tallies."""
+    return _TALLY(_TALLY, _TALLY), lambda _, builder, __, args: builder.fadd(*args)
+
+
+@intrinsic
+def load_tally(_: Any, tallies: Any, position: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_item(context, builder, signature, args, 4, 4), align=8)
+
+    return _TALLY(tallies, types.int64), generate
+
+
+@intrinsic
+def store_tally(_: Any, tallies: Any, position: Any, tally: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], _item(context, builder, signature, args, 4, 4), align=8)
+
+    return types.none(tallies, types.int64, _TALLY), generate
+
+
+@intrinsic
+def load_pairs(_: Any, pairs: Any, row: Any) -> Any:
+    """Read the gradients and the hessians of WIDTH rows, as two Lanes."""
+    result = types.UniTuple(_FLOAT_LANES, 2)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        both = builder.load(_item(context, builder, signature, args, 2, 2 * WIDTH), align=8)
+        halves = [_shuffle(builder, both, both, range(first, 2 * WIDTH, 2)) for first in (0, 1)]
+        return context.make_tuple(builder, result, halves)
+
+    return result(pairs, types.int64), generate
+
+
+@intrinsic
+def store_pairs(_: Any, pairs: Any, row: Any, gradients: Any, hessians: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        order = [lane + half for lane in range(WIDTH) for half in (0, WIDTH)]
+        both = _shuffle(builder, args[2], args[3], order)
+        builder.store(both, _item(context, builder, signature, args, 2, 2 * WIDTH), align=8)
+
+    return types.none(pairs, types.int64, _FLOAT_LANES, _FLOAT_LANES), generate
+
+
+@intrinsic
+def load_strided(_: Any, source: Any, start: Any, stride: Any) -> Any:
+    """Read source[start], source[start + stride], ... as Lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        lanes, position = ir.VectorType(_DOUBLE, WIDTH)(None), args[1]
+        for lane in range(WIDTH):
+            address = _address(context, builder, source, args[0], position, 1)
+            value = builder.extract_element(builder.load(address, align=8), _INDEX(0))
+            lanes = builder.insert_element(lanes, value, _INDEX(lane))
+            position = builder.add(position, args[2])
+        return lanes
+
+    return _FLOAT_LANES(source, types.int64, types.int64), generate
+
+
+# The C library's exp and log take one number a call. These take a float or Lanes, and are written
+# as LLVM instructions because that compiles faster than the same arithmetic in Python.
+
+_LOG_2_HEAD = 0.693145751953125  # few enough bits that a multiple of it is exact
+_LOG_2_TAIL = 1.4286068203094173e-06
+_ROUNDER = 1.5 * 2.0**52  # adding this leaves the nearest integer in a float's last bits
+
+
+def _constant(value: Any, number: float) -> Any:
+    is_vector = isinstance(value.type, ir.VectorType)
+    return value.type([number] * value.type.count if is_vector else number)
+
+
+def _multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
+    """Return a * b + c, as one instruction where the CPU has it."""
+    suffix = f"v{a.type.count}f64" if isinstance(a.type, ir.VectorType) else "f64"
+    kind = ir.FunctionType(a.type, [a.type] * 3)
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.{suffix}")
+    return builder.call(function, [a, b, c])
+
+
+def _polynomial(builder: Any, x: Any, coefficients: list[float]) -> Any:
+    total = _constant(x, coefficients[-1])
+    for coefficient in reversed(coefficients[:-1]):
+        total = _multiply_add(builder, total, x, _constant(x, coefficient))
+    return total
+
+
+@intrinsic
+def exp(_: Any, x: Any) -> Any:
+    """Return e ** x, for |x| <= 700, to about 1e-15."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        x = args[0]
+        rounder = _constant(x, _ROUNDER)
+        shifted = _multiply_add(builder, x, _constant(x, 1 / math.log(2)), rounder)
+        power = builder.fsub(shifted, rounder)
+        for part in (_LOG_2_HEAD, _LOG_2_TAIL):
+            x = _multiply_add(builder, power, _constant(x, -part), x)
+        series = _polynomial(builder, x, [1 / math.factorial(k) for k in range(13)])
+        bits = builder.bitcast(shifted, _like(x, _INTEGER))
+        exponent = builder.shl(bits, _constant(bits, 52))
+        return builder.bitcast(builder.add(builder.bitcast(series, bits.type), exponent), x.type)
+
+    return x(x), generate
+
+
+@intrinsic
+def log(_: Any, x: Any) -> Any:
+    """Return the logarithm of a positive, normal number, to about 1e-15."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        x = args[0]
+        bits = builder.bitcast(x, _like(x, _INTEGER))
+        root_half = builder.bitcast(_constant(x, math.sqrt(0.5)), bits.type)
+        power = builder.ashr(builder.sub(bits, root_half), _constant(bits, 52))
+        near_one = builder.sub(bits, builder.shl(power, _constant(bits, 52)))
+        near_one, one = builder.bitcast(near_one, x.type), _constant(x, 1.0)
+        z = builder.fdiv(builder.fsub(near_one, one), builder.fadd(near_one, one))
+        series = _polynomial(builder, builder.fmul(z, z), [2 / (2 * k + 1) for k in range(9)])
+        power = builder.sitofp(builder.trunc(power, _like(x, _INDEX)), x.type)
+        return _multiply_add(builder, power, _constant(x, math.log(2)), builder.fmul(series, z))
+
+    return x(x), generate
