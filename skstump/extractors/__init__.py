@@ -2,5 +2,15 @@
 
 from skstump.extractors.base import FeatureExtractor, NumbaFeatureExtractor
 from skstump.extractors.dense import DenseExtractor
+from skstump.extractors.haar import HaarFeatures
+from skstump.extractors.linear import LinearCombinations
+from skstump.extractors.pixels import PixelDifferences
 
-__all__ = ["DenseExtractor", "FeatureExtractor", "NumbaFeatureExtractor"]
+__all__ = [
+    "DenseExtractor",
+    "FeatureExtractor",
+    "HaarFeatures",
+    "LinearCombinations",
+    "NumbaFeatureExtractor",
+    "PixelDifferences",
+]
