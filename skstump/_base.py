@@ -51,10 +51,7 @@ class Estimator(BaseEstimator):
         else:
             X, n_given = samples.open_samples(X)
         y, classes, weights, kept = read_outcomes(
-            targets.open_target(y, n_given, tags.target_tags.multi_output),
-            targets.read_weights(sample_weight, n_given),
-            classify=tags.estimator_type == "classifier",
-            class_weight=self.class_weight,
+            y, sample_weight, self.class_weight, n_given, tags
         )
         groups = targets.read_groups(groups, n_given, kept)
 

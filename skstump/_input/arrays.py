@@ -10,6 +10,7 @@ from scipy import sparse
 Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
 REAL_KINDS = "biuf"
+_FLOAT64 = np.dtype(np.float64)
 
 
 def as_array(values: Any, name: str) -> np.ndarray:
@@ -37,7 +38,7 @@ def as_floats(array: np.ndarray) -> np.ndarray:
     """Return real numbers as contiguous float64, copying only if they are not so already."""
     if isinstance(array, np.ma.MaskedArray):
         array = np.where(np.ma.getmaskarray(array), np.nan, np.asarray(array.data, np.float64))
-    if array.dtype == np.float64 and array.flags.forc and array.flags.aligned:
+    if array.dtype == _FLOAT64 and (flags := array.flags).forc and flags.aligned:
         return array
     return array.astype(np.float64, order="K")
 

@@ -2,7 +2,9 @@
 
 import datetime as dt
 import sys
+from collections import defaultdict
 from decimal import Decimal
+from itertools import count
 from numbers import Complex, Integral, Real
 from typing import Any, NamedTuple
 
@@ -10,6 +12,7 @@ import numpy as np
 
 from skstump._input.arrays import REAL_KINDS, as_floats, refuse_complex
 
+_PLAIN_TYPES = {float, int, bool, np.float64, np.int64, type(None)}
 _EPOCH = dt.datetime(1970, 1, 1)
 _TICKS_A_SECOND = {"ms": 10**3, "us": 10**6, "ns": 10**9, "ps": 10**12, "fs": 10**15, "as": 10**18}
 
@@ -57,25 +60,29 @@ def from_array(array: np.ndarray) -> Cells:
         return Cells("number", array if kind in "iu" else as_floats(array))
     if kind in "mM":
         return Cells("date" if kind == "M" else "duration", _seconds(array))
-    if kind in "US":
-        codes, levels = factorize(array.astype(str, copy=False).tolist())
-        # What NumPy writes for a missing value when it makes strings of everything.
-        levels = [None if level in ("nan", "None", "<NA>", "NaT") else level for level in levels]
-        return _without_missing_levels(Cells("text", codes, levels, spelled=True))
+    if kind in "UST":
+        # An array of strings has turned its numbers and missing values into text too.
+        text = from_objects(array.tolist())
+        if text.levels is None:
+            return text
+        levels = [None if level in ("nan", "<NA>", "NaT") else level for level in text.levels]
+        return _without_missing_levels(Cells("text", text.values, levels, spelled=True))
     return from_objects(array.tolist())
 
 
 def from_objects(objects: list) -> Cells:
     """Read Python objects: numbers, text, dates or durations, and any kind of missing value."""
-    types = set(map(type, objects))
-    if types <= {float, int, bool, np.float64, type(None)}:
-        numbers = np.array(objects, np.float64) if int not in types else _short_numbers(objects)
-        if numbers is not None:
+    starts_with_text = bool(objects) and isinstance(objects[0], str)
+    if not starts_with_text and set(map(type, objects)) <= _PLAIN_TYPES:
+        numbers = np.array(objects, np.float64)
+        if not _are_long(numbers):
             return Cells("number", numbers)
     try:
         codes, distinct = factorize(objects)
     except TypeError:  # something cannot be hashed: a masked value, or what _scalar refuses
         codes, distinct = np.arange(len(objects)), objects
+    if distinct and set(map(type, distinct)) == {str}:
+        return Cells("text", codes, distinct)
     scalars = [_scalar(value) for value in distinct]
     kinds = {kind for kind, _ in scalars} - {"missing"}
     if kinds == {"date"} or kinds == {"duration"}:
@@ -105,15 +112,9 @@ def with_gaps(cells: Cells, missing: np.ndarray) -> Cells:
 
 
 def factorize(objects: list) -> tuple[np.ndarray, list]:
-    """Return each object's position among the distinct ones, and those. Both loops run in C."""
-    distinct = list(dict.fromkeys(objects))
-    position = dict(zip(distinct, range(len(distinct)), strict=True))
-    return np.fromiter(map(position.__getitem__, objects), np.intp, len(objects)), distinct
-
-
-def spell(level: Any) -> str:
-    """Write a level as text, the same for 3 and 3.0."""
-    return str(int(level) if isinstance(level, float) and level.is_integer() else level)
+    """Return each object's position among the distinct ones, and those. The loop runs in C."""
+    position: dict[Any, int] = defaultdict(count().__next__)
+    return np.fromiter(map(position.__getitem__, objects), np.intp, len(objects)), list(position)
 
 
 def seconds_since_epoch(moment: dt.datetime) -> float:
@@ -140,15 +141,8 @@ def _seconds(array: np.ndarray) -> np.ndarray:
 
 
 def _are_long(numbers: np.ndarray) -> bool:
+    """Say whether float64 could merge two of these, if they are integers."""
     return bool(((numbers >= 2**53) | (numbers <= -(2**53))).any())
-
-
-def _short_numbers(objects: list) -> np.ndarray | None:
-    try:
-        numbers = np.array(objects, np.float64)
-    except OverflowError:
-        raise ValueError("it holds an integer too large for float64.") from None
-    return None if _are_long(numbers) else numbers
 
 
 def _scalar(value: Any) -> tuple[str, Any]:
@@ -199,8 +193,12 @@ def _level(kind: str, value: Any) -> Any:
     if value is None or value != value:
         return None
     if kind == "date":
-        return str(np.datetime64(round(value * 10**6), "us")).removesuffix(".000000")
-    return str(dt.timedelta(seconds=value)) if kind == "duration" else value
+        written = str(np.datetime64(round(value * 10**6), "us"))
+        return written.removesuffix(".000000").removesuffix("T00:00:00")
+    if kind == "duration":
+        return str(dt.timedelta(seconds=value))
+    is_whole = isinstance(value, float) and value.is_integer() and abs(value) < 2**53
+    return int(value) if is_whole else value
 
 
 def _unify(kind: str, codes: np.ndarray, levels: list) -> Cells:
@@ -208,7 +206,7 @@ def _unify(kind: str, codes: np.ndarray, levels: list) -> Cells:
     is_text = {isinstance(level, str) for level in levels if level is not None}
     mixed = len(is_text) > 1
     if mixed:
-        levels = [level if level is None else spell(level) for level in levels]
+        levels = [level if level is None else str(level) for level in levels]
     return _without_missing_levels(Cells(kind, codes, levels, spelled=mixed))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from skstump._input import text
 from skstump._input.arrays import as_floats
-from skstump._input.cells import Cells, spell
+from skstump._input.cells import Cells
 
 KINDS = ("number", "date", "duration", "category", "ordered", "empty")
 
@@ -45,11 +45,17 @@ class Column:
     def has_text_levels(self) -> bool:
         return bool(self.levels) and isinstance(self.levels[0], str)
 
+    @cached_property
+    def _has_long_integers(self) -> bool:
+        return any(isinstance(level, int) and abs(level) > 2**53 for level in self.levels)
+
     def encode(self, cells: Cells) -> np.ndarray:
         """Return the float64 values that the model sees."""
         if self.kind == "empty" or cells.is_empty():
             return np.full(len(cells.values), np.nan)
         if self.levels:
+            if cells.kind in ("date", "duration") and not text.starts_with_digit(self.levels[0]):
+                raise self._mismatch(f"{cells.kind}s")
             cells = cells.coded()
             return cells.spread(self._look_up(cells))
         if cells.levels is None:
@@ -65,11 +71,13 @@ class Column:
         if self.has_text_levels and not is_text:
             if not self.spelled:
                 raise self._mismatch(f"numbers such as {levels[0]!r}")
-            levels = map(spell, levels)
+            levels = map(str, levels)
         elif is_text and not self.has_text_levels:
-            if not (self.spelled or cells.spelled):
+            if not cells.spelled:
                 raise self._mismatch(f"text such as {levels[0]!r}")
             levels = text.parse(levels, "number")
+        elif not is_text and self._has_long_integers and any(map(_is_rounded, levels)):
+            raise ValueError("its levels are integers too long to be passed as floats.")
         return np.fromiter(map(self.codes.get, levels, repeat(np.nan)), np.float64)
 
     def _quantities(self, cells: Cells) -> list:
@@ -92,6 +100,10 @@ class Column:
         )
 
 
+def _is_rounded(level: float) -> bool:
+    return isinstance(level, float) and abs(level) >= 2**53
+
+
 NUMBER = Column("number")
 EMPTY = Column("empty")
 
@@ -106,8 +118,9 @@ def learn_column(cells: Cells, categorical: bool) -> tuple[Column, np.ndarray]:
 
     cells = cells.coded()
     assert cells.levels is not None
+    spelled = cells.spelled and any(map(text.is_number, cells.levels))
     if cells.kind == "ordered":
-        column = Column("ordered", tuple(cells.levels), cells.spelled)
+        column = Column("ordered", tuple(cells.levels), spelled)
         return column, cells.spread(np.arange(len(cells.levels)))
     order = sorted(range(len(cells.levels)), key=cells.levels.__getitem__)
     levels = list(map(cells.levels.__getitem__, order))
@@ -117,4 +130,4 @@ def learn_column(cells: Cells, categorical: bool) -> tuple[Column, np.ndarray]:
             return Column(kind, spelled=True), cells.spread(text.parse(cells.levels, kind))
     positions = np.empty(len(order))
     positions[order] = np.arange(len(order))
-    return Column("category", tuple(levels), cells.spelled), cells.spread(positions)
+    return Column("category", tuple(levels), spelled), cells.spread(positions)

@@ -7,6 +7,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from narwhals import dependencies
 
 Names = tuple[str, ...] | None
 
@@ -63,6 +64,8 @@ def read_constraints(value: Any, names: Names, n_levels: np.ndarray) -> np.ndarr
     if value is None:
         return None
     n_columns = len(n_levels)
+    if dependencies.is_pandas_series(value):
+        value = value.to_dict()
     if isinstance(value, Mapping):
         signs = list(value.values())
         columns = _positions("monotonic_cst", list(value), names, n_columns)

@@ -1,6 +1,6 @@
 """The columns that a model was fitted on, and the reading of whole tables."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,15 +9,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from skstump._input.arrays import Matrix, as_canonical_csr, check_width
+from skstump._input.arrays import REAL_KINDS, Matrix, as_canonical_csr, as_floats, check_width
 from skstump._input.columns import EMPTY, NUMBER, Column, learn_column
 from skstump._input.names import Names, check_labels, label, mark_categorical, split_labels
 from skstump._input.tables import SparseTable, Table, open_table
 
-_FLOAT64 = np.dtype(np.float64)
 _PLAIN_NUMBERS = frozenset({float, int, bool})
-#: Up to this many rows, a Python loop over cells beats a library call for each column.
-_FEW_ROWS = 32
+#: Python reads about this many cells in the time that a library takes to hand over one column.
+_CELLS_FOR_A_CALL = 200
 #: Numeric columns of a mixed table are copied in blocks of about this many cells.
 _BLOCK_CELLS = 2**20
 
@@ -53,33 +52,32 @@ class Schema:
         return np.array([column.kind in ("number", "empty") for column in self.columns])
 
     @cached_property
-    def _is_plain(self) -> bool:
-        return bool(self._takes_numbers.all())
+    def _n_special(self) -> int:
+        return int((~self._takes_numbers).sum())
 
     def read(self, X: Any, owner: str = "the model") -> Matrix:
         """Return new rows as the numbers that `owner` was fitted on."""
         if (
             type(X) is np.ndarray
-            and X.dtype is _FLOAT64
             and X.shape[1:] == (len(self.columns),)
-            and self._is_plain
+            and X.dtype.kind in REAL_KINDS
+            and self._n_special == 0
             and self.names is None
             and len(X)
-            and (flags := X.flags).forc
-            and flags.aligned
         ):
-            return X
+            return as_floats(X)
         table = open_table(X)
         check_labels(self.names, self.other_labels, table.labels, owner)
         check_width(table.shape[1], len(self.columns), owner)
-        if table.shape[0] <= _FEW_ROWS and not self._is_plain and (rows := table.rows()):
+        is_small = table.shape[0] * table.shape[1] <= _CELLS_FOR_A_CALL * (self._n_special + 0.5)
+        if is_small and (rows := table.rows()):
             return self._read_rows(table, rows)
         together = table.numeric() & self._takes_numbers
         apart = ((j, self._encode(table, j)) for j in np.flatnonzero(~together).tolist())
         return _assemble(table, together, apart)
 
     def _encode(self, table: Table, j: int) -> np.ndarray:
-        with _naming_column(table, j):
+        with _naming_column(self.names or table.labels, j):
             return self.columns[j].encode(table.cells(j))
 
     def _read_rows(self, table: Table, rows: list) -> np.ndarray:
@@ -93,7 +91,7 @@ class Schema:
                 elif not (kind in _PLAIN_NUMBERS and column.kind == "number"):
                     if kind is str and column.has_text_levels:
                         value = column.codes.get(value, np.nan)
-                    elif kind in _PLAIN_NUMBERS and value in column.codes:
+                    elif kind in _PLAIN_NUMBERS and value in column.codes and abs(value) < 2**53:
                         value = column.codes[value]
                     else:
                         value = np.nan
@@ -114,7 +112,7 @@ def learn_schema(table: Table, categorical_features: Any) -> tuple[Schema, Matri
 
     def learn_the_rest() -> Iterator[tuple[int, np.ndarray]]:
         for j in np.flatnonzero(~together).tolist():
-            with _naming_column(table, j):
+            with _naming_column(table.labels, j):
                 columns[j], values = learn_column(table.cells(j), categorical[j])
             yield j, values
 
@@ -147,9 +145,9 @@ def _assemble(table: Table, together: np.ndarray, apart: Iterator) -> Matrix:
 
 
 @contextmanager
-def _naming_column(table: Table, j: int) -> Iterator[None]:
+def _naming_column(labels: Sequence | None, j: int) -> Iterator[None]:
     try:
         yield
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         kind = TypeError if isinstance(error, TypeError) else ValueError
-        raise kind(f"Cannot read column {label(table.labels, j)} of X: {error}") from None
+        raise kind(f"Cannot read column {label(labels, j)} of X: {error}") from None

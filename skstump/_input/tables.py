@@ -1,10 +1,11 @@
 """One view of every container of features: arrays, sparse matrices and data frames.
 
-Narwhals reads any data frame. pandas and Polars also have shortcuts, for the two cases in which its
-cost for each column would dominate: very wide tables and single rows.
+Narwhals recognises the frames. Each library is then asked directly, because a layer in between
+costs more for each column than a very wide table or a single row can afford.
 """
 
 from abc import ABC, abstractmethod
+from operator import attrgetter
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -22,6 +23,7 @@ from skstump._input.arrays import (
     check_shape,
 )
 from skstump._input.cells import Cells
+from skstump._input.series import read_series
 
 
 class Table(ABC):
@@ -97,46 +99,34 @@ class PandasTable(Table):
             return as_floats(frame.to_numpy(np.float64, na_value=np.nan))
 
     def cells(self, column: int) -> Cells:
-        pandas = dependencies.get_pandas()
-        series = self.data.iloc[:, column]
-        dtype, values = series.dtype, series.array
-        if isinstance(dtype, np.dtype):
-            return cells.from_array(series.to_numpy())
-        if isinstance(dtype, pandas.CategoricalDtype):
-            kind = "ordered" if dtype.ordered else "category"
-            return cells.from_levels(kind, values.codes, dtype.categories.tolist())
-        if isinstance(dtype, pandas.StringDtype):
-            codes, levels = values.factorize()
-            return Cells("text", codes, levels.tolist())
-        if isinstance(dtype, pandas.DatetimeTZDtype):
-            return cells.from_array(values.tz_convert(None).to_numpy())
-        if isinstance(dtype, pandas.ArrowDtype):
-            table = dependencies.get_pyarrow().table({"values": values})
-            return FrameTable(table).cells(0)
-        missing = np.asarray(values.isna())
-        return cells.with_gaps(cells.from_array(np.asarray(values[~missing])), missing)
+        return read_series(self.data.iloc[:, column])
 
     def rows(self) -> list | None:
         return self.data.to_numpy(object).tolist()
 
 
-class FrameTable(Table):
-    """Any data frame that Narwhals supports."""
-
+class ArrowTable(Table):
     def __init__(self, data: Any) -> None:
-        frame = nw.from_native(data, eager_only=True)
-        super().__init__(frame, frame.columns)
+        super().__init__(data, data.schema.names)
 
     def numeric(self) -> np.ndarray:
-        return np.array(
-            [dtype.is_float() or dtype.is_integer() for dtype in self.data.schema.dtypes()]
-        )
+        arrow = dependencies.get_pyarrow()
+        names = "float64", "float32", "int64", "int32", "int16", "int8", "uint32", "uint16", "uint8"
+        plain = {arrow.type_for_alias(name).id for name in names}
+        return np.isin(list(map(attrgetter("id"), self.data.schema.types)), list(plain))
 
     def numbers(self, columns: np.ndarray | None = None) -> Matrix:
-        return as_floats((self.data if columns is None else self.data[:, columns]).to_numpy())
+        table = self.data if columns is None else self.data.select(columns.tolist())
+        return np.array([column.to_numpy() for column in table.columns], np.float64).T
 
     def cells(self, column: int) -> Cells:
-        return _read_series(self.data[:, column])
+        return read_series(self.data.column(column))
+
+    def rows(self) -> list | None:
+        # Python has no nanoseconds, so times are left for `cells`.
+        is_temporal = dependencies.get_pyarrow().types.is_temporal
+        columns = [c if is_temporal(c.type) else c.to_pylist() for c in self.data.columns]
+        return list(zip(*columns, strict=True))
 
 
 class PolarsTable(Table):
@@ -154,7 +144,7 @@ class PolarsTable(Table):
         return as_floats((self.data if columns is None else self.data[:, columns]).to_numpy())
 
     def cells(self, column: int) -> Cells:
-        return _read_series(nw.from_native(self.data.to_series(column), series_only=True))
+        return read_series(self.data.to_series(column))
 
     def rows(self) -> list | None:
         return self.data.rows()
@@ -170,11 +160,14 @@ def open_table(X: Any) -> Table:
         return PolarsTable(X)
     if sparse.issparse(X):
         return SparseTable(X)
+    arrow = dependencies.get_pyarrow()
+    if arrow is not None and isinstance(X, arrow.Table | arrow.RecordBatch):
+        return ArrowTable(X if isinstance(X, arrow.Table) else arrow.table(X))
     frame = nw.from_native(X, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
         raise TypeError("X is a lazy table. Collect it into memory first.")
     if isinstance(frame, nw.DataFrame):
-        return FrameTable(X)
+        return PandasTable(frame.to_pandas())
     return ArrayTable(as_array(X, "X"))
 
 
@@ -190,30 +183,3 @@ def take_rows(X: Any, rows: np.ndarray) -> Any:
     if isinstance(frame, nw.DataFrame | nw.Series):
         return frame[rows].to_native()
     return [X[row] for row in rows.tolist()]
-
-
-def _read_series(series: Any) -> Cells:
-    dtype = series.dtype
-    if dtype == nw.Categorical and series.implementation.is_pyarrow():
-        # Only Arrow has levels that are not strings, which Narwhals cannot list.
-        coded = series.to_native().unify_dictionaries().combine_chunks()
-        codes = coded.indices.cast("int64").fill_null(-1).to_numpy()
-        kind = "ordered" if coded.type.ordered else "category"
-        return cells.from_levels(kind, codes, coded.dictionary.to_pylist())
-    if dtype in (nw.String, nw.Categorical, nw.Enum):
-        kind = "text" if dtype == nw.String else "ordered" if dtype == nw.Enum else "category"
-        levels = list(dtype.categories) if kind == "ordered" else None
-        series = series.cast(nw.String)
-        levels = levels or series.unique().drop_nulls().to_list()
-        if not levels:
-            return Cells(kind, np.full(len(series), -1), [])
-        codes = series.replace_strict(levels, list(range(len(levels))), return_dtype=nw.Int64)
-        return Cells(kind, codes.fill_null(-1).to_numpy(), levels)
-    if dtype.is_float() or dtype in (nw.Datetime, nw.Date, nw.Duration):
-        return cells.from_array(series.to_numpy())
-    if dtype == nw.Boolean or (dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128)):
-        if not series.null_count():
-            return cells.from_array(series.to_numpy())
-        present = cells.from_array(series.drop_nulls().to_numpy())
-        return cells.with_gaps(present, series.is_null().to_numpy())
-    return cells.from_objects(series.to_list())

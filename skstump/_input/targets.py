@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
@@ -12,6 +13,27 @@ from sklearn.exceptions import DataConversionWarning
 from skstump._input import cells, text
 from skstump._input.arrays import REAL_KINDS, as_array, as_floats
 from skstump._input.columns import Column, learn_column
+from skstump._input.series import is_series, read_series
+
+
+@dataclass(frozen=True)
+class CodedStrings:
+    """Strings that their library has coded in bulk, which spares making an object of each."""
+
+    codes: np.ndarray
+    levels: np.ndarray
+
+    def __getitem__(self, rows: np.ndarray) -> "CodedStrings":
+        return CodedStrings(self.codes[rows], self.levels)
+
+
+def open_labels(y: Any, n_rows: int, name: str = "y") -> np.ndarray | CodedStrings:
+    """Return a classifier's y, ready for `read_labels`."""
+    if is_series(y) and len(y) == n_rows and isinstance(np.asarray(y.head(1))[0], str):
+        column = read_series(y)
+        if column.levels and not column.spelled and column.values.min() >= 0:
+            return CodedStrings(column.values, np.array(column.levels, object))
+    return open_target(y, n_rows, False, name)
 
 
 def open_target(y: Any, n_rows: int, several_outputs: bool, name: str = "y") -> np.ndarray:
@@ -26,7 +48,7 @@ def open_target(y: Any, n_rows: int, several_outputs: bool, name: str = "y") -> 
             f"A column-vector {name} was passed when a 1d array was expected. "
             f"Give {name} the shape (n_samples,).",
             DataConversionWarning,
-            stacklevel=5,
+            stacklevel=6,
         )
         array = array[:, 0]
     if array.ndim != 1 and not (several_outputs and array.ndim == 2 and array.shape[1]):
@@ -56,8 +78,12 @@ def read_numbers(array: np.ndarray, name: str) -> np.ndarray:
     return numbers
 
 
-def read_labels(array: np.ndarray, name: str = "y") -> tuple[np.ndarray, np.ndarray]:
+def read_labels(array: np.ndarray | CodedStrings, name: str = "y") -> tuple[np.ndarray, np.ndarray]:
     """Return the sorted classes, of the labels' own type, and each row's position among them."""
+    if isinstance(array, CodedStrings):
+        used, codes = _numeric_labels(array.codes, name)
+        classes, positions = np.unique(array.levels[used], return_inverse=True)
+        return classes, positions[codes]
     if np.ma.is_masked(array):
         raise _missing_values(name)
     array = np.asarray(array)

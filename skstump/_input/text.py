@@ -18,14 +18,15 @@ _SAMPLE_SIZE = 200
 _NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.I | re.A)
 _INTEGER = re.compile(r"\d+", re.A)
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?", re.A)
-_CODE = re.compile(r"0\d[\d.]*|[A-Za-z][\w./ -]*\d[\w.-]*|\d+[A-Z][A-Z\d]*")
+_CODE = re.compile(r"0\d[\d.]*|(?:[A-Z][A-Z\d./ ]* |[A-Za-z][\w./-]*)\d[\w.-]*|\d+[A-Z][A-Z\d]*")
 _PLACEHOLDER = re.compile(r"\W+|#.+|n\.?/?a\.?|null|none|nil|missing", re.I)
 
 _CURRENCY = r"(?:[A-Z]{0,2}[$¢£¥\u20a0-\u20bf]|USD|EUR|GBP|CHF)"
 _DIGITS = r"(?:\d{1,3}(?:[,.'\u2019\s]\d{3})+|\d{1,2}(?:,\d\d)+,\d{3}|\d+)(?:[.,]\d+)?"
+_UNIT = r"(?!st|nd|rd|th)(?:\s?[a-z°µ][a-zA-Z/²]{0,3}|\s[A-Z][A-Za-z]{0,2})"
 _FORMATTED = re.compile(
     rf"[('+\u2212-]?{_CURRENCY}?\s?[(+\u2212-]?(?:{_DIGITS}|[.,]\d+)(?:[eE][+-]\d+)?"
-    rf"\s?(?:%|{_CURRENCY})?[)-]?"
+    rf"(?:\s?%|\s?{_CURRENCY}|{_UNIT})?[)-]?"
 )
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?"
@@ -76,13 +77,22 @@ def parse(levels: list[str], kind: str) -> list[float]:
     return [np.nan if _is_blank(text) else read(text) for text in map(str.strip, levels)]
 
 
+def is_number(level: str) -> bool:
+    return _NUMBER.fullmatch(level.strip()) is not None
+
+
+def starts_with_digit(level: object) -> bool:
+    """Dates and durations do, once they are written as levels."""
+    return isinstance(level, str) and level.lstrip("-")[:1].isdigit()
+
+
 def least_numeric(levels: list[str]) -> str:
     """Pick the value that best explains why a column of numbers arrived as text."""
-    return next((level for level in levels if not _NUMBER.fullmatch(level.strip())), levels[0])
+    return next((level for level in levels if not is_number(level)), levels[0])
 
 
 def _is_blank(text: str) -> bool:
-    return text in ("", "nan", "NaN", "NaT")
+    return text in ("", "nan", "NaN", "NaT", "None")
 
 
 def _form(text: str) -> str:
@@ -130,7 +140,7 @@ def _parse_date(text: str) -> float:
 def _not_a_number(text: str) -> ValueError:
     if _FORMATTED.fullmatch(text.strip()):
         return ValueError(
-            f"it holds numbers written as text, such as {text!r}, whose separators and symbols "
+            f"it holds numbers written as text, such as {text!r}, whose separators or units "
             "can be read in more than one way. Convert them (see thousands= and decimal= in "
             f"pandas.read_csv), {_OR_CATEGORIES}"
         )

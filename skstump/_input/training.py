@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn.utils import Tags
 
 from skstump._input import targets
 from skstump._input.schema import Schema
@@ -37,10 +38,10 @@ class TrainingSet:
 
     def read_target(self, y: Any, n_rows: int, name: str = "y") -> np.ndarray:
         """Read the targets of other rows in the form of `self.y`."""
-        array = targets.open_target(y, n_rows, self.y.ndim == 2, name)
         if self.classes is None:
+            array = targets.open_target(y, n_rows, self.y.ndim == 2, name)
             return targets.read_numbers(array, name)
-        labels, codes = targets.read_labels(array, name)
+        labels, codes = targets.read_labels(targets.open_labels(y, n_rows, name), name)
         position = {label: code for code, label in enumerate(self.classes.tolist())}
         for label in labels.tolist():
             if label not in position:
@@ -49,9 +50,15 @@ class TrainingSet:
 
 
 def read_outcomes(
-    y: np.ndarray, weights: np.ndarray | None, classify: bool, class_weight: Any
+    y: Any, sample_weight: Any, class_weight: Any, n_rows: int, tags: Tags
 ) -> tuple[np.ndarray, np.ndarray | None, np.ndarray | None, np.ndarray | None]:
     """Return y, classes, weights and kept, as in `TrainingSet`."""
+    classify = tags.estimator_type == "classifier"
+    if classify:
+        y = targets.open_labels(y, n_rows)
+    else:
+        y = targets.open_target(y, n_rows, tags.target_tags.multi_output)
+    weights = targets.read_weights(sample_weight, n_rows)
     kept = classes = None
     if weights is not None and not weights.all():
         kept = np.flatnonzero(weights)
