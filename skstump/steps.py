@@ -1,6 +1,6 @@
 """Step functions: the fitted form of boosted stumps."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -10,36 +10,15 @@ from scipy import sparse
 from skstump._kernels.boosting.lookup import BLOCK, LAYOUT_SIZE, add_steps
 from skstump._kernels.jit import flattened, frozen
 from skstump._parallel import count_threads, run_threads
+from skstump._record import CheckedRecord
 
 __all__ = ["StepFunction", "StepModel"]
 
 _CELLS_AT_ONCE = 2**20
 
 
-class _Record:
-    """A frozen dataclass that is checked by its constructor, also when it is unpickled."""
-
-    __dataclass_fields__: Any
-
-    def __reduce__(self) -> tuple:
-        return type(self), tuple(getattr(self, field.name) for field in fields(self))
-
-    def _keep_array(self, name: str, dtype: type, *dimensions: int) -> np.ndarray:
-        """Replace a field with a read-only copy, and return that."""
-        array = np.asarray(getattr(self, name))
-        if array.ndim not in dimensions or (array.size and not np.can_cast(array.dtype, dtype)):
-            raise ValueError(
-                f"{name} must be an array of {np.dtype(dtype)} with "
-                f"{' or '.join(map(str, dimensions))} dimensions; "
-                f"got {array.dtype} of shape {array.shape}."
-            )
-        array = frozen(np.array(array, dtype, order="C"))
-        object.__setattr__(self, name, array if array.ndim else array.item())
-        return array
-
-
 @dataclass(frozen=True, eq=False)
-class StepFunction(_Record):
+class StepFunction(CheckedRecord):
     """What one feature adds to the score.
 
     Parameters
@@ -92,7 +71,7 @@ class StepFunction(_Record):
 
 
 @dataclass(frozen=True, eq=False)
-class StepModel(_Record):
+class StepModel(CheckedRecord):
     """An intercept plus one step function for each used feature.
 
     Parameters
@@ -203,4 +182,4 @@ class StepModel(_Record):
 
 
 def _add_steps(*arguments: Any) -> None:
-    add_steps(*arguments, np.empty(BLOCK), np.empty(BLOCK, np.int64))
+    add_steps(*arguments, np.empty(BLOCK), np.empty(BLOCK, np.int64))  # type: ignore[call-arg]

@@ -1,0 +1,143 @@
+"""Columns sorted and cut into buckets for the stump search, and the way back to their values."""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from skstump._kernels.boosting.buckets import SPARE_BUCKETS, fill_buckets
+from skstump._kernels.boosting.state import CATEGORY, Columns
+from skstump._kernels.lanes import WIDTH
+from skstump._parallel import run_threads
+from skstump._ranks import column_chunks, rank_sparse, sort_columns
+
+#: A bucket holds up to this many times the square root of the rows beyond it.
+FINENESS = 1.5
+_CELLS_WORTH_THREADS = 100_000
+
+
+class Buckets:
+    """A matrix, as the kernels read it.
+
+    `n_levels` marks unordered categories, and `constraints` holds -1, 0 or 1 for each column.
+    """
+
+    def __init__(
+        self,
+        X: Any,
+        n_levels: np.ndarray | None = None,
+        constraints: np.ndarray | None = None,
+        max_bins: int | None = None,
+        n_threads: int = 1,
+    ) -> None:
+        n_rows, n_columns = X.shape
+        if n_rows >= 2**31:
+            raise ValueError(f"X must have fewer than 2**31 rows; got {n_rows}.")
+        self.X = X
+        self.n_levels = np.zeros(n_columns, np.int64) if n_levels is None else n_levels
+        self._max_bins = min(max_bins or 0, n_rows)
+        if sparse.issparse(X):
+            self._sort_sparse(constraints)
+        else:
+            self._sort_dense(constraints, n_threads if X.size > _CELLS_WORTH_THREADS else 1)
+        columns = self.columns
+        self.has_missing = columns.rows_below[columns.first_bucket[:-1] + 1] > 0
+        first = columns.first_bucket[:-1]
+        n_parts = columns.n_buckets - 1 + self.has_missing + columns.has_cuts[first + 1]
+        #: The columns that are not constant.
+        self.candidates = np.flatnonzero(n_parts > 1)
+
+    def thresholds(self, columns: np.ndarray, cuts: np.ndarray) -> np.ndarray:
+        """Return the threshold before each cut's entry; -inf if only missing rows come before."""
+        below, above = (self._values(columns, entries) for entries in (cuts - 1, cuts))
+        with np.errstate(invalid="ignore", under="ignore"):
+            middle = below / 2 + above / 2
+        threshold = np.where((below < middle) & (middle <= above), middle, above)
+        return np.where(np.isnan(below), -np.inf, threshold)
+
+    def cuts_off_missing(self, column: int, cut: int) -> bool:
+        """Tell whether only missing rows come before a cut."""
+        return bool(cut == self.columns.first_entry[self.columns.first_bucket[column] + 1])
+
+    def levels(self, column: int) -> np.ndarray:
+        """Return the level in each of a category's buckets, after the one for missing rows."""
+        first, count = self.columns.first_bucket[column], self.columns.n_buckets[column]
+        entries = self.columns.first_entry[first + 1 : first + count]
+        return self._values(np.full(len(entries), column), entries).astype(np.int64)
+
+    def _values(self, columns: np.ndarray, entries: np.ndarray) -> np.ndarray:
+        return self.X[self.columns.rows[entries], columns] if len(entries) else np.empty(0)
+
+    def _allocate(self, sizes: np.ndarray, constraints: np.ndarray | None, n_codes: int) -> None:
+        n_rows, n_columns = self.X.shape
+        # The sum of 1 / width over the rows; buckets are on average at least half full.
+        expected = 4 * math.sqrt(n_rows / 2) / FINENESS
+        room = np.where(self.n_levels, self.n_levels, self._max_bins or math.ceil(2 * expected))
+        first_bucket = np.zeros(n_columns + 1, np.int64)
+        np.cumsum(np.minimum(room, sizes) + SPARE_BUCKETS + 2, out=first_bucket[1:])
+        n_entries, n_buckets = sizes.sum(), first_bucket[-1] + WIDTH
+        kind = np.where(self.n_levels, CATEGORY, 0 if constraints is None else constraints)
+        self.columns = Columns(
+            n_rows=n_rows,
+            n_columns=n_columns,
+            rows=np.empty(n_entries, np.int32),
+            is_cut=np.zeros(n_entries, np.int8),
+            codes=np.empty(n_codes, np.uint16),
+            kind=kind.astype(np.int64),
+            first_bucket=first_bucket,
+            n_buckets=np.empty(n_columns, np.int64),
+            common=np.empty(n_columns, np.int64),
+            first_code=np.empty(n_columns, np.int64),
+            first_entry=np.zeros(n_buckets, np.int64),
+            rows_below=np.zeros(n_buckets),
+            has_cuts=np.zeros(n_buckets, np.int8),
+        )
+
+    def _sort_dense(self, constraints: np.ndarray | None, n_threads: int) -> None:
+        X = self.X if self.X.flags.forc else np.ascontiguousarray(self.X)
+        n_rows, n_columns = X.shape
+        self._allocate(np.full(n_columns, n_rows), constraints, X.size)
+        rows = np.arange(n_rows)
+
+        def sort(chunk: slice) -> None:
+            ranks = np.empty((chunk.stop - chunk.start, n_rows), np.int32)
+            order = sort_columns(X, rows, chunk, ranks).ravel()
+            starts = np.arange(chunk.start, chunk.stop + 1) * n_rows
+            fill_buckets(
+                self.columns,
+                chunk.start,
+                starts,
+                order,
+                ranks.ravel(),
+                FINENESS,
+                self._max_bins,
+                True,
+            )
+
+        run_threads(sort, column_chunks(n_rows, n_columns), n_threads)
+
+    def _sort_sparse(self, constraints: np.ndarray | None) -> None:
+        X = self.X.tocsc()
+        n_rows, n_columns = X.shape
+        stored, zero = rank_sparse(X)
+        counts = np.diff(X.indptr).astype(np.int64)
+        owner = np.repeat(np.arange(n_columns), counts)
+        # Rows increase within a column, so those that equal their position come before any zero.
+        is_leading = X.indices == np.arange(X.nnz) - X.indptr[owner]
+        first_zero = np.bincount(owner[is_leading], minlength=n_columns)
+
+        has_zeros = counts < n_rows
+        ends = X.indptr[1:][has_zeros]
+        rows = np.insert(X.indices, ends, first_zero[has_zeros])
+        ranks = np.insert(stored, ends, zero[has_zeros]).astype(np.int32, copy=False)
+        sizes = counts + has_zeros
+        starts = np.concatenate([[0], np.cumsum(sizes)])
+        offsets = np.repeat(starts[:-1], sizes)
+        order = np.argsort(offsets * 2 + ranks, kind="stable")
+
+        self._allocate(sizes, constraints, 0)
+        fill_buckets(
+            self.columns, 0, starts, order - offsets, ranks, FINENESS, self._max_bins, False
+        )
+        self.columns.rows[:] = rows[order]

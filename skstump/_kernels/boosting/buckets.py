@@ -1,0 +1,102 @@
+"""Cut sorted columns into buckets, once a fit."""
+
+import math
+
+import numpy as np
+
+from skstump._kernels.boosting.state import CATEGORY, Columns
+from skstump._kernels.jit import kernel
+from skstump._kernels.machine import pointers
+
+#: A column with this share of its rows in one bucket is summed from its other entries.
+_COMMON_SHARE = 0.3
+_MOST_CODES = 2**16
+#: Zeros and common values get buckets of their own, whatever came before.
+SPARE_BUCKETS = 6
+
+
+@kernel
+def fill_buckets(
+    columns: Columns,
+    first_column: int,
+    starts: np.ndarray,
+    order: np.ndarray,
+    ranks: np.ndarray,
+    fineness: float,
+    max_bins: int,
+    is_dense: bool,
+) -> None:
+    """Fill in a run of columns, whose entries lie between consecutive `starts`.
+
+    `order` and `ranks` begin at the first of those entries, and are as `sort_columns` gives them. A
+    column with fewer entries than rows has its zeros as its last (unsorted) entry.
+
+    A bucket's bound is loose by its size over the square root of the rows beyond it. So a bucket
+    may hold `fineness` times that root, unless `max_bins` asks for equal shares.
+    """
+    n_columns = len(starts) - 1
+    columns, starts = pointers(columns), pointers(starts)
+    order, ranks = pointers(order), pointers(ranks)
+    n_rows = columns.n_rows
+    for i in range(n_columns):
+        column, start, size = first_column + i, starts[i], starts[i + 1] - starts[i]
+        local = start - starts[0]
+        first = columns.first_bucket[column]
+        room = columns.first_bucket[column + 1] - first - 2
+        is_category = columns.kind[column] == CATEGORY
+        is_binned = max_bins > 0 and not is_category
+        n_values = ranks[local + order[local + size - 1]]
+        is_few = is_category or n_values <= (max_bins if is_binned else room >> 1)
+
+        columns.first_entry[first] = start
+        bucket, filled, width, below, entry = 0, 0, 0.0, 0, 0
+        common, common_size = -1, int(_COMMON_SHARE * n_rows)
+        while entry < size:
+            # One run of equal values.
+            run_start, rank = entry, ranks[local + order[local + entry]]
+            count = 0
+            while entry < size and ranks[local + order[local + entry]] == rank:
+                columns.rows[start + entry] = order[local + entry]
+                entry += 1
+                count += 1
+            holds_zeros = size < n_rows and rank == ranks[local + size - 1]
+            count += (n_rows - size) * holds_zeros
+
+            if is_binned:
+                is_full = filled + count / 2 > width and bucket < max_bins
+            else:
+                is_full = holds_zeros or (filled + count > width and bucket < room - SPARE_BUCKETS)
+                is_full = is_full or bucket == common
+            if rank > 0 and (is_full or is_few or bucket == 0):
+                bucket += 1
+                filled = 0
+                columns.first_entry[first + bucket] = start + run_start
+                columns.rows_below[first + bucket] = below
+                if is_binned:
+                    width = (n_rows - below) / (max_bins - bucket + 1)
+                else:
+                    nearer_end = min(below - columns.rows_below[first + 1], n_rows - below)
+                    width = fineness * math.sqrt(nearer_end)
+                columns.is_cut[start + run_start] = 1
+            elif rank > 0 and not is_binned:
+                columns.has_cuts[first + bucket] = 1
+                columns.is_cut[start + run_start] = 1
+            if holds_zeros:
+                common, common_size = bucket, n_rows
+            elif count > common_size and filled == 0:
+                common, common_size = bucket, count
+            filled += count
+            below += count
+
+        n_buckets = bucket + 1
+        columns.n_buckets[column] = n_buckets
+        columns.first_entry[first + n_buckets] = start + size
+        columns.rows_below[first + n_buckets] = n_rows
+        columns.common[column] = common
+        columns.first_code[column] = -1
+        if is_dense and common < 0 and n_buckets < _MOST_CODES:
+            first_code = columns.first_code[column] = column * n_rows
+            for bucket in range(n_buckets):
+                end = columns.first_entry[first + bucket + 1]
+                for entry in range(columns.first_entry[first + bucket], end):
+                    columns.codes[first_code + columns.rows[entry]] = bucket

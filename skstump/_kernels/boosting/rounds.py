@@ -1,0 +1,109 @@
+"""Rounds of boosting, run by any number of threads.
+
+A round has two phases: chunks of rows are differentiated, and then columns are scanned. Threads
+claim a phase's tasks from a counter, and whichever finishes the last one takes the serial step and
+opens the next phase. No thread is special, so one that starts late or never holds nobody up.
+"""
+
+import numpy as np
+
+from skstump._kernels.boosting.choice import choose_stump, draw_below, draw_columns, sum_chunks
+from skstump._kernels.boosting.derivatives import CHUNK, derive_chunk
+from skstump._kernels.boosting.levels import scan_levels
+from skstump._kernels.boosting.merit import whole_of
+from skstump._kernels.boosting.scan import scan_numbers, tally_buckets
+from skstump._kernels.boosting.state import (
+    CATEGORY,
+    GIVEN,
+    SLACK,
+    Columns,
+    Record,
+    Rows,
+    Rules,
+    Scratch,
+    Search,
+)
+from skstump._kernels.boosting.team import claim, give_way, increase, read
+from skstump._kernels.jit import kernel
+from skstump._kernels.machine import pointers
+
+#: The counters that threads share. Tasks are numbered through the whole batch.
+CLAIMED, OPENED, FINISHED, PHASE_START, SCANNING, ROUND, STOPPED, N_COUNTERS = range(8)
+#: `random` holds the generator's state, and then where the subsample's window is.
+WINDOW = 1
+
+
+@kernel
+def run_rounds(
+    columns: Columns,
+    rules: Rules,
+    rows: Rows,
+    search: Search,
+    record: Record,
+    scratch: Scratch,
+    random: np.ndarray,
+    counters: np.ndarray,
+) -> None:
+    """Fill `record`, stopping early if a full search finds nothing to gain.
+
+    `counters` starts as zeros with OPENED at the number of chunks, and ends with the rounds done at
+    ROUND. With a GIVEN loss there is one round, whose marks are left for the caller.
+    """
+    columns, rows, search = pointers(columns), pointers(rows), pointers(search)
+    record, scratch, random = pointers(record), pointers(scratch), pointers(random)
+    tasks_per_output = (rules.n_drawn + rules.columns_per_task - 1) // rules.columns_per_task
+    while not read(counters, STOPPED):
+        task, opened = read(counters, CLAIMED), read(counters, OPENED)
+        if task >= opened:
+            give_way()
+            continue
+        if not claim(counters, CLAIMED, task):
+            continue
+        task -= counters[PHASE_START]
+        scanning, round_ = counters[SCANNING], counters[ROUND]
+
+        if scanning:
+            output = task // tasks_per_output
+            first = (task - output * tasks_per_output) * rules.columns_per_task
+            whole = whole_of(rules, search, output)
+            for i in range(first, min(first + rules.columns_per_task, rules.n_drawn)):
+                column = search.candidates[output * columns.n_columns + i]
+                slot = output * columns.n_columns + column
+                ceiling = search.ceiling[slot]
+                if ceiling * ceiling < search.to_beat[output] * (1 - SLACK):
+                    continue
+                tally_buckets(columns, column, rows, output, whole, scratch)
+                if columns.kind[column] == CATEGORY:
+                    scan_levels(columns, column, output, whole, rules, search, scratch)
+                else:
+                    scan_numbers(
+                        columns, column, rows, output, whole, rules.min_leaf, search, scratch
+                    )
+                # Threads race here, which is harmless: any merit that was reached prunes safely.
+                if search.merit[slot] > search.to_beat[output]:
+                    search.to_beat[output] = search.merit[slot]
+        else:
+            derive_chunk(rules, rows, task, random[WINDOW])
+        if increase(counters, FINISHED, 1) < opened:
+            continue
+
+        is_full_draw = rules.n_drawn == search.n_candidates
+        if scanning:
+            goes_on = (rows.n_windows > 1) | (not is_full_draw)
+            for output in range(rules.n_outputs):
+                goes_on |= choose_stump(columns, rules, rows, search, output, record, round_)
+            random[WINDOW] = draw_below(random, rows.n_windows)
+            counters[ROUND] = round_ + goes_on
+            goes_on &= rules.loss != GIVEN
+            n_tasks = (rows.n_padded + CHUNK - 1) // CHUNK
+        else:
+            sum_chunks(columns.n_columns, rules, rows, search, record, round_)
+            n_tasks = rules.n_outputs * tasks_per_output
+            goes_on = (round_ < record.n_rounds) & (n_tasks > 0)
+            if goes_on & (not is_full_draw):
+                draw_columns(columns.n_columns, rules, search, random)
+        counters[PHASE_START], counters[SCANNING] = opened, 1 - scanning
+        if goes_on:
+            increase(counters, OPENED, n_tasks)
+        else:
+            increase(counters, STOPPED, 1)

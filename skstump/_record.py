@@ -1,0 +1,30 @@
+"""The parent of the dataclasses that hold a fitted booster."""
+
+from dataclasses import fields
+from typing import ClassVar
+
+import numpy as np
+
+from skstump._kernels.jit import frozen
+
+
+class CheckedRecord:
+    """A frozen dataclass that is checked by its constructor, also when it is unpickled."""
+
+    __dataclass_fields__: ClassVar[dict]
+
+    def __reduce__(self) -> tuple:
+        return type(self), tuple(getattr(self, field.name) for field in fields(self))
+
+    def _keep_array(self, name: str, dtype: type, *dimensions: int) -> np.ndarray:
+        """Replace a field with a read-only copy, and return that."""
+        array = np.asarray(getattr(self, name))
+        if array.ndim not in dimensions or (array.size and not np.can_cast(array.dtype, dtype)):
+            raise ValueError(
+                f"{name} must be an array of {np.dtype(dtype)} with "
+                f"{' or '.join(map(str, dimensions))} dimensions; "
+                f"got {array.dtype} of shape {array.shape}."
+            )
+        array = frozen(np.array(array, dtype, order="C"))
+        object.__setattr__(self, name, array if array.ndim else array.item())
+        return array

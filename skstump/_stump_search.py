@@ -1,0 +1,164 @@
+"""Holds the state of the boosting kernel between its calls."""
+
+import numpy as np
+
+from skstump._buckets import Buckets
+from skstump._kernels.boosting import rounds
+from skstump._kernels.boosting.derivatives import CHUNK, SUMMARY_SIZE
+from skstump._kernels.boosting.levels import N_GRADES
+from skstump._kernels.boosting.state import GIVEN, Record, Rows, Rules, Scratch, Search
+from skstump._kernels.boosting.vectors import TALLY_SIZE
+from skstump._kernels.lanes import WIDTH
+from skstump._parallel import run_threads
+
+#: One scanning task covers about this many entries, so that claiming it costs little.
+_ENTRIES_PER_TASK = 8000
+_N_WINDOWS = 2**14
+
+#: A single full search of given gradients and hessians, which accepts any cut.
+PLAIN_SEARCH = Rules(
+    loss=GIVEN,
+    n_outputs=1,
+    discrete=True,
+    learning_rate=1.0,
+    max_step=np.inf,
+    l2=0.0,
+    min_leaf=1.0,
+    least_gain=-1.0,
+    sampled_share=1.0,
+    n_drawn=2**62,
+    columns_per_task=1,
+)
+
+
+def aligned_zeros(size: int) -> np.ndarray:
+    """Return float64 zeros that start on a cache line, so that no vector straddles two."""
+    space = np.zeros(size + 8)
+    start = -space.__array_interface__["data"][0] % 64 // 8
+    return space[start : start + size]
+
+
+class StumpSearch:
+    """Rows, and what is known of their columns. `scores`, `pairs` and `marks` are views to use."""
+
+    def __init__(
+        self,
+        rules: Rules,
+        n_rows: int,
+        rng: np.random.Generator | None = None,
+        weights: np.ndarray | None = None,
+    ) -> None:
+        self.rules = self._given_rules = rules
+        n_outputs, n_padded = rules.n_outputs, -(-n_rows // WIDTH) * WIDTH
+        n_cells, n_windows = n_outputs * n_padded, 1
+        lottery = np.ones(n_padded, np.int8)
+        if rng is not None and rules.sampled_share < 1:
+            n_windows = _N_WINDOWS
+            lottery = (rng.random(n_padded + n_windows) < rules.sampled_share).view(np.int8)
+        self.rows = rows = Rows(
+            n_padded=n_padded,
+            weighted=weights is not None,
+            targets=aligned_zeros(n_padded),
+            weights=aligned_zeros(0 if weights is None else n_padded),
+            roles=np.zeros(n_padded, np.int8),
+            lottery=lottery,
+            n_windows=n_windows,
+            normalisers=aligned_zeros(n_padded),
+            scores=aligned_zeros(n_cells),
+            pairs=aligned_zeros(2 * n_cells),
+            marks=np.zeros(n_cells, np.int8),
+            marked_step=np.zeros(n_outputs),
+            other_step=np.zeros(n_outputs),
+            summaries=np.zeros(-(-n_padded // CHUNK) * n_outputs * SUMMARY_SIZE),
+        )
+        if weights is not None:
+            rows.weights[:n_rows] = weights
+        self.scores = rows.scores.reshape(n_outputs, n_padded)[:, :n_rows]
+        self.pairs = rows.pairs.reshape(n_outputs, n_padded, 2)[:, :n_rows]
+        self.marks = rows.marks.reshape(n_outputs, n_padded)[:, :n_rows].view(bool)
+        self._random = np.array([0 if rng is None else rng.integers(2**63), 0])
+        self._buckets: Buckets | None = None
+
+    def in_sample(self) -> np.ndarray:
+        """Return which rows the next round draws."""
+        start = self._random[rounds.WINDOW]
+        return self.rows.lottery[start : start + self.scores.shape[1]].view(bool)
+
+    def start(self, buckets: Buckets, n_rounds: int) -> Record:
+        """Turn to these columns, and return an empty record for a batch of rounds."""
+        if buckets is not self._buckets:
+            self._adopt(buckets)
+        size = n_rounds * self.rules.n_outputs
+        most_levels = int(buckets.n_levels.max()) + 1
+        return Record(
+            n_rounds=n_rounds,
+            losses=np.zeros(2 * (n_rounds + 1)),
+            column=np.full(size, -1),
+            cut=np.zeros(size, np.int64),
+            missing_left=np.zeros(size, np.int8),
+            left_value=np.zeros(size),
+            right_value=np.zeros(size),
+            gain=np.zeros(size),
+            marked_left=np.zeros(size, np.int8),
+            marked_weight=np.zeros(size),
+            most_levels=most_levels,
+            goes_left=np.zeros(size * most_levels, np.int8),
+        )
+
+    def run(self, record: Record, first_round: int = 0, n_threads: int = 1) -> int:
+        """Run the kernel from a round of the record, and return how many rounds that now holds."""
+        counters = np.zeros(rounds.N_COUNTERS, np.int64)
+        counters[rounds.OPENED] = -(-self.rows.n_padded // CHUNK)
+        counters[rounds.ROUND] = first_round
+        while len(self._scratch) < n_threads:
+            self._scratch.append(_make_scratch(self._columns.n_buckets.max()))
+
+        def work(scratch: Scratch) -> None:
+            state = self._columns, self.rules, self.rows, self._search
+            rounds.run_rounds(*state, record, scratch, self._random, counters)
+
+        run_threads(work, self._scratch[:n_threads], n_threads)
+        return int(counters[rounds.ROUND])
+
+    def _adopt(self, buckets: Buckets) -> None:
+        self._buckets, self._columns = buckets, buckets.columns
+        self._scratch: list[Scratch] = []
+        n_outputs, n_columns = self.rules.n_outputs, buckets.columns.n_columns
+        n_candidates, n_slots = len(buckets.candidates), n_outputs * n_columns
+        self.rules = self._given_rules._replace(
+            n_drawn=min(self._given_rules.n_drawn, n_candidates),
+            columns_per_task=1 + _ENTRIES_PER_TASK * n_columns // len(buckets.columns.rows),
+        )
+        candidates = np.zeros((n_outputs, n_columns), np.int64)
+        candidates[:, :n_candidates] = buckets.candidates
+        n_buckets = len(buckets.columns.first_entry) if buckets.n_levels.any() else 0
+        self._search = Search(
+            n_candidates=n_candidates,
+            gradient=np.zeros(n_outputs),
+            hessian=np.zeros(n_outputs),
+            noise=np.zeros(n_outputs),
+            to_beat=np.zeros(n_outputs),
+            candidates=candidates.ravel(),
+            ceiling=np.full(n_slots, np.inf),
+            merit=np.zeros(n_slots),
+            cut=np.zeros(n_slots, np.int64),
+            missing_left=np.zeros(n_slots, np.int8),
+            left_gradient=np.zeros(n_slots),
+            left_hessian=np.zeros(n_slots),
+            explained=np.zeros(n_slots),
+            n_buckets=n_buckets,
+            goes_left=np.zeros(n_outputs * n_buckets, np.int8),
+        )
+
+
+def _make_scratch(n_buckets: int) -> Scratch:
+    size = int(max(n_buckets + 2 * WIDTH, 3 * N_GRADES))
+    return Scratch(
+        size=size,
+        tallies=aligned_zeros(TALLY_SIZE * size),
+        gradient_below=np.zeros(size),
+        hessian_below=np.zeros(size),
+        spread=np.zeros(size),
+        edge_merit=np.zeros(2 * size),
+        inner_bound=np.zeros(2 * size),
+    )

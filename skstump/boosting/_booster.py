@@ -1,0 +1,236 @@
+"""What the classifier and the regressor share: checking parameters, fitting, and raw scores."""
+
+import copy
+from collections.abc import Callable, Iterator
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from skstump._base import Estimator
+from skstump._input import TrainingSet
+from skstump._input.parameters import check_choice, check_integer, check_real, count_features
+from skstump._kernels.boosting.state import GIVEN, TRAINING, Rules
+from skstump._parallel import count_threads, progress
+from skstump._random import draw_seed
+from skstump.boosting._features import ExtractedFeatures, TableFeatures, column_reader, extract
+from skstump.boosting._fitting import ValidationRows, boost
+from skstump.boosting._folds import assign_roles, check_folds
+from skstump.boosting._objective import Objective
+from skstump.boosting._runs import NumpyRun, Run
+from skstump.boosting._table import collapse, mean_scores, stages
+from skstump.extractors._source import FeatureSource
+from skstump.losses import Loss
+from skstump.steps import StepFunction, StepModel
+from skstump.stumps import StumpTable
+
+#: A gain below this share of the squared gradients is rounding error.
+_LEAST_GAIN = 1e-14
+_EXTRACTED_AT_ONCE = 2**22
+
+
+class StumpBooster(Estimator):
+    """The parent of both boosters, which supply the loss and the meaning of a score."""
+
+    n_estimators: int | str
+    learning_rate: float
+    loss: str | Loss
+    algorithm: str
+    min_samples_leaf: int
+    l2_regularization: float
+    subsample: float
+    max_features: Any
+    max_bins: int | None
+    cv: Any
+    n_jobs: int | None
+    random_state: Any
+    verbose: int
+
+    model_: StepModel
+    stumps_: StumpTable
+    loss_: Loss
+    n_iter_: int
+    used_features_: np.ndarray
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+    ) -> Self:
+        """Fit the stumps.
+
+        Parameters
+        ----------
+        X : table, array or sparse matrix of shape (n, n_features)
+            With a feature extractor, any n samples that it accepts.
+        y : array-like of shape (n,)
+        sample_weight : array-like of shape (n,), default=None
+            Multiplies each row's loss.
+        groups : array-like of shape (n,), default=None
+            Rows of one group stay in one fold.
+        X_val, y_val : default=None
+            Held-out rows. `n_estimators="auto"` stops on them instead of cross-validating.
+
+        Returns
+        -------
+        self
+        """
+        self._check_parameters()
+        loss, n_threads = self._make_loss(), count_threads(self.n_jobs)
+        rng = np.random.default_rng(draw_seed(self.random_state))
+        training = self._read_training(X, y, sample_weight, groups)
+        held_out = self._read_validation(training, X_val, y_val)
+        weights = np.ones(len(training.y)) if training.weights is None else training.weights
+        objective = self._make_objective(loss, training, weights)
+
+        n_rounds = None if self.n_estimators == "auto" else int(self.n_estimators)
+        if training.y.min() == training.y.max():
+            n_rounds = 0
+        folds = [np.full(len(training.y), TRAINING, np.int8)]
+        if n_rounds is None and held_out is None:
+            folds = assign_roles(self.cv, training, rng)
+        rules = self._make_rules(training, objective)
+        run = NumpyRun if rules.discrete or rules.loss == GIVEN else Run
+        runs = [run(objective, rules, training.weights, roles, rng) for roles in folds]
+        features = self._make_features(training, rules, rng, n_threads)
+        validation = held_out and ValidationRows(
+            objective, features.reader(held_out[0]), held_out[1]
+        )
+        with progress(n_rounds, self.verbose, "round") as report:
+            fit = boost(runs, features, validation, n_rounds, n_threads, report)
+
+        stumps, fitted = fit.stumps, {}
+        for side in ("left_value", "right_value"):
+            stumps[side] = stumps[side] * (objective.unit / len(runs))
+        if isinstance(features, ExtractedFeatures):
+            numbers, stumps["feature"] = np.unique(stumps["feature"], return_inverse=True)
+            fitted["used_features_"], n_features = features.describe(numbers), len(numbers)
+        else:
+            n_features = training.X.shape[1]
+        table = StumpTable(**stumps)
+        start = objective.origin + objective.unit * objective.start
+        gains = np.bincount(table.feature, table.gain, n_features)
+        has_held_out = n_rounds is None or held_out is not None
+        with np.errstate(over="ignore", invalid="ignore"):
+            fitted["train_score_"] = fit.training_loss * objective.loss_unit
+            fitted["validation_score_"] = (
+                fit.held_out_loss[: None if has_held_out else 0] * objective.loss_unit
+            )
+        self._adopt(
+            training,
+            model_=collapse(table, start, n_features, training.schema),
+            stumps_=table,
+            loss_=loss,
+            n_iter_=len(fit.training_loss),
+            feature_importances_=gains / (gains.sum() or 1.0),
+            **fitted,
+        )
+        return self
+
+    @property
+    def intercept_(self) -> Any:
+        """The mean raw score of the training rows: a float, or one for each class."""
+        check_is_fitted(self)
+        return self.model_.intercept
+
+    @property
+    def step_functions_(self) -> dict[Any, StepFunction]:
+        """Each used feature's `StepFunction`, by its name, or its position if X had no names.
+
+        With an extractor, the position is in `used_features_`.
+        """
+        check_is_fitted(self)
+        names = self.schema_ and self.schema_.names
+        keys = [names[j] if names else j for j in self.model_.features.tolist()]
+        return dict(zip(keys, self.model_.functions, strict=True))
+
+    def contributions(self, X: Any) -> np.ndarray:
+        """Return what each feature adds to `intercept_` to make the raw score.
+
+        Returns
+        -------
+        ndarray of shape (n, n_features), or (n, n_features, n_classes) for more than two classes
+            With an extractor, the features are `used_features_`.
+        """
+        X = self._read_columns(X)
+        return self.model_.contributions(X)
+
+    def _raw_scores(self, X: Any) -> np.ndarray:
+        X = self._read(X)
+        if self.schema_ is not None:
+            return self.model_.predict(X, self.n_jobs)
+        size = 1 + _EXTRACTED_AT_ONCE // (len(self.used_features_) + 1)
+        batches = (slice(start, start + size) for start in range(0, X.n_rows, size))
+        return np.concatenate(
+            [self.model_.predict(extract(X, self.used_features_, rows)) for rows in batches]
+        )
+
+    def _staged_scores(self, X: Any) -> Iterator[np.ndarray]:
+        """Yield the scores after each round; if there was none, the constant's."""
+        X, table, model = self._read_columns(X), self.stumps_, self.model_
+        n_outputs = np.size(model.intercept)
+        start = model.intercept - np.bincount(table.output, mean_scores(table), n_outputs)
+        scores = np.repeat(start[:, None], X.shape[0], axis=1)
+        for stage in stages(table, column_reader(X), scores, range(self.n_iter_ - 1)):
+            yield (stage[0] if n_outputs == 1 else stage.T).copy()
+        yield model.predict(X)
+
+    def _read_columns(self, X: Any) -> Any:
+        X = self._read(X)
+        return extract(X, self.used_features_) if isinstance(X, FeatureSource) else X
+
+    def _check_parameters(self) -> None:
+        check_integer("n_estimators", self.n_estimators, 1, also=["auto"])
+        check_real("learning_rate", self.learning_rate, 0, closed="neither")
+        check_choice("algorithm", self.algorithm, ["real", "discrete"])
+        check_integer("min_samples_leaf", self.min_samples_leaf, 1)
+        check_real("l2_regularization", self.l2_regularization, 0)
+        check_real("subsample", self.subsample, 0, 1, closed="right")
+        check_integer("max_bins", self.max_bins, 2, also=[None])
+        check_folds(self.cv)
+        if not isinstance(self.verbose, bool):
+            check_integer("verbose", self.verbose, 0)
+
+    def _choose_loss(self, named: dict[str, Callable[[], Loss]]) -> Loss:
+        if isinstance(self.loss, Loss):
+            return copy.deepcopy(self.loss)
+        if isinstance(self.loss, str) and self.loss in named:
+            return named[self.loss]()
+        raise ValueError(
+            f"loss must be {', '.join(map(repr, named))} or an instance of skstump.losses.Loss; "
+            f"got {self.loss!r}."
+        )
+
+    def _make_rules(self, training: TrainingSet, objective: Objective) -> Rules:
+        extractor, n_rows = training.extractor, len(training.y)
+        cap = extractor.max_candidates if training.schema is None else None
+        return Rules(
+            loss=objective.code,
+            n_outputs=len(objective.start),
+            discrete=self.algorithm == "discrete",
+            learning_rate=float(self.learning_rate),
+            max_step=objective.max_step,
+            l2=min(float(self.l2_regularization), 1e50),
+            min_leaf=float(min(self.min_samples_leaf, n_rows)),
+            least_gain=_LEAST_GAIN,
+            sampled_share=float(self.subsample),
+            n_drawn=count_features(self.max_features, int(extractor.n_features_), cap),
+            columns_per_task=1,
+        )
+
+    def _make_features(
+        self, training: TrainingSet, rules: Rules, rng: np.random.Generator, n_threads: int
+    ) -> TableFeatures | ExtractedFeatures:
+        if training.schema is not None:
+            return TableFeatures(training, self.max_bins, n_threads)
+        return ExtractedFeatures(training.X, rules.n_drawn, self.max_bins, rng, n_threads)
+
+    def _make_loss(self) -> Loss:
+        raise NotImplementedError
+
+    def _make_objective(self, loss: Loss, training: TrainingSet, weights: np.ndarray) -> Objective:
+        raise NotImplementedError

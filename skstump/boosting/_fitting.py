@@ -1,0 +1,115 @@
+"""Advance the folds together, a batch of rounds at a time, until it is time to stop."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from skstump._buckets import Buckets
+from skstump._parallel import run_threads
+from skstump.boosting import _stopping
+from skstump.boosting._features import ColumnReader, ExtractedFeatures, TableFeatures
+from skstump.boosting._objective import Objective
+from skstump.boosting._runs import NumpyRun, Run
+from skstump.boosting._table import Stumps, join, read_record, stages
+from skstump.stumps import StumpTable
+
+#: Work is counted in entries scanned, each about half a nanosecond. Python gets control back, to
+#: notice Ctrl-C and report progress, after each batch.
+_WORK_PER_BATCH = 4e8
+_WORK_PER_ROW = 4
+_WORK_PER_COLUMN = 300
+_WORK_PER_ROUND = 2000
+#: What a batch, and a round, must cost for threads to pay.
+_BATCH_WORTH_THREADS = 4e6
+_ROUND_WORTH_THREADS = 5e4
+_NUMPY_ROUND_WORTH_THREADS = 2e6
+
+
+class ValidationRows:
+    """Rows outside the training set, whose loss is followed round by round."""
+
+    def __init__(self, objective: Objective, read: ColumnReader, y: np.ndarray) -> None:
+        self.objective, self.read = objective, read
+        self.y, self.weights = objective.split(objective.rescale(y)), np.ones(len(y))
+        self.scores = np.repeat(objective.start[:, None], len(y), axis=1)
+
+    def loss(self) -> float:
+        return self.objective.mean_loss(self.y, self.scores, self.weights)
+
+    def follow(self, stumps: Stumps, rounds: range) -> list[float]:
+        return [self.loss() for _ in stages(StumpTable(**stumps), self.read, self.scores, rounds)]
+
+
+@dataclass(frozen=True)
+class Fit:
+    """The stumps of all folds, on the objective's scale, and the mean losses after each round."""
+
+    stumps: Stumps
+    training_loss: np.ndarray
+    held_out_loss: np.ndarray
+
+
+def boost(
+    runs: list[Run],
+    features: TableFeatures | ExtractedFeatures,
+    validation: ValidationRows | None,
+    n_rounds: int | None,
+    n_threads: int,
+    report: Callable[[int], Any],
+) -> Fit:
+    """Do `n_rounds` rounds, or with None as many as are best for the held-out rows."""
+    limit = _stopping.MAX_ROUNDS if n_rounds is None else n_rounds
+    n_outputs, total_weight = len(runs[0].objective.start), runs[0].weights.sum()
+    batches: list[Stumps] = []
+    losses = np.zeros((1, 2))  # training and held out, from before the first round
+    done = 0
+    while done < limit:
+        buckets = features.draw()
+        work = _round_work(runs[0], buckets)
+        count = int(min(limit - done, 1 + _WORK_PER_BATCH / (work * len(runs))))
+        if n_rounds is None:
+            count = min(count, _stopping.patience(done) // 2)
+        count = count if features.is_fixed else 1
+        results = _advance(runs, buckets, count, work, n_threads)
+        n_done = max(n for _, n in results) if features.is_fixed else 1
+
+        for record, _ in results:
+            batches.append(read_record(record, buckets, n_outputs, done, total_weight))
+            batches[-1]["feature"] = features.register(batches[-1]["feature"])
+        new = np.mean([record.losses for record, _ in results], axis=0).reshape(-1, 2)[: n_done + 1]
+        if validation is not None:
+            new[:, 1] = (
+                validation.loss(),
+                *validation.follow(batches[-1], range(done, done + n_done)),
+            )
+        losses = np.concatenate([losses[:-1], new])
+        done += n_done
+        report(n_done)
+        if n_done < count or (n_rounds is None and _stopping.has_converged(losses[:, 1])):
+            break
+    n_kept = _stopping.best_round(losses[:, 1]) if n_rounds is None else done
+    return Fit(join(batches, n_kept), losses[1 : n_kept + 1, 0], losses[1 : n_kept + 1, 1])
+
+
+def _round_work(run: Run, buckets: Buckets) -> float:
+    columns, rules = buckets.columns, run.search.rules
+    n_drawn = min(rules.n_drawn, len(buckets.candidates))
+    per_column = len(columns.rows) / columns.n_columns + _WORK_PER_COLUMN
+    rest = _WORK_PER_ROW * columns.n_rows + 10 * columns.n_columns + 10 * buckets.n_levels.max()
+    work = rules.n_outputs * (n_drawn * per_column + rest) + _WORK_PER_ROUND
+    if isinstance(run, NumpyRun):
+        work += rules.n_outputs * (100 * columns.n_rows + 3e5)
+    return work
+
+
+def _advance(runs: list[Run], buckets: Buckets, count: int, work: float, n_threads: int) -> list:
+    """Threads take whole folds if there are enough, and share each fold's rounds otherwise."""
+    least = _NUMPY_ROUND_WORTH_THREADS if isinstance(runs[0], NumpyRun) else 0
+    if work * count * len(runs) < _BATCH_WORTH_THREADS or work < least:
+        n_threads = 1
+    helpers = int(max(1, min(n_threads // len(runs), work // max(least, _ROUND_WORTH_THREADS) + 1)))
+    advance = functools.partial(Run.advance, buckets=buckets, n_rounds=count, n_threads=helpers)
+    return run_threads(advance, runs, min(n_threads, len(runs)))

@@ -1,0 +1,72 @@
+"""Which rows train and which are held out in each fold of the cross-validation."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import check_cv
+
+from skstump._input import TrainingSet
+from skstump._input.parameters import check_integer
+from skstump._kernels.boosting.state import HELD_OUT, TRAINING
+
+
+def check_folds(cv: Any) -> None:
+    """Refuse a `cv` that is not a number of folds, a splitter or a collection of splits."""
+    is_splitter = hasattr(cv, "split") or hasattr(cv, "__iter__")
+    if not is_splitter or isinstance(cv, str | bytes):
+        check_integer("cv", cv, 2)
+
+
+def assign_roles(cv: Any, training: TrainingSet, rng: np.random.Generator) -> list[np.ndarray]:
+    """Return each fold's role for every row."""
+    if not isinstance(cv, Integral):
+        return _follow_splitter(cv, training)
+    if training.groups is not None:
+        folds = _deal_groups(training.groups, int(cv), rng)
+    else:
+        # Dealing rows out in order of their target spreads classes and outliers evenly.
+        order = rng.permutation(len(training.y))
+        order = order[training.y[order].argsort(kind="stable")]
+        n_folds = min(int(cv), len(order))
+        turns = np.tile(np.arange(n_folds), (len(order) // n_folds + 1, 1))
+        folds = np.empty(len(order), np.int64)
+        folds[order] = rng.permuted(turns, axis=1).ravel()[: len(order)]
+    return [np.where(folds == k, HELD_OUT, TRAINING).astype(np.int8) for k in np.unique(folds)]
+
+
+def _deal_groups(groups: np.ndarray, n_folds: int, rng: np.random.Generator) -> np.ndarray:
+    """Deal groups out from the largest down, back and forth, so that folds are of similar size."""
+    sizes = np.bincount(groups)
+    if len(sizes) < 2:
+        raise ValueError("n_estimators='auto' needs at least two groups, or X_val.")
+    order = rng.permutation(len(sizes))
+    order = order[(-sizes[order]).argsort(kind="stable")]
+    turns = np.arange(min(n_folds, len(sizes)))
+    folds = np.empty(len(sizes), np.int64)
+    folds[order] = np.resize(np.concatenate([turns, turns[::-1]]), len(sizes))
+    return folds[groups]
+
+
+def _follow_splitter(cv: Any, training: TrainingSet) -> list[np.ndarray]:
+    """A splitter sees the rows of non-zero weight; listed splits count all that were given."""
+    is_listed = not hasattr(cv, "split")
+    n_rows = training.n_given if is_listed else len(training.y)
+    splitter = check_cv(cv)
+    groups = {} if training.groups is None else {"groups": training.groups}
+    folds = []
+    for train, test in splitter.split(np.empty((n_rows, 1)), training.y, **groups):
+        roles = np.zeros(n_rows, np.int8)
+        try:
+            roles[np.asarray(test)] = HELD_OUT
+            overlaps = roles[np.asarray(train)].any()
+            roles[np.asarray(train)] = TRAINING
+        except IndexError as error:
+            raise ValueError(f"cv must give positions of the {n_rows} rows: {error}") from None
+        roles = roles[training.kept] if is_listed and training.kept is not None else roles
+        if overlaps or TRAINING not in roles or HELD_OUT not in roles:
+            raise ValueError("Each split of cv must have training rows, and other rows to test.")
+        folds.append(roles)
+    if not folds:
+        raise ValueError("cv must give at least one split.")
+    return folds

@@ -1,0 +1,134 @@
+"""A loss with its targets, brought to a scale on which no sum overflows or vanishes."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import special
+
+from skstump._kernels.boosting import state
+from skstump.losses import (
+    Exponential,
+    Huber,
+    LogLoss,
+    Loss,
+    Poisson,
+    Quantile,
+    SquaredError,
+    evaluate,
+    line_search,
+)
+
+#: No stump moves a log-odds, a log-mean or a scaled target by more. Newton steps have no such limit
+#: of their own where the hessian is nearly zero.
+MAX_STEP = 4.0
+#: Log-odds beyond which a probability rounds to 0 or 1.
+CERTAINTY = 36.0
+
+
+@dataclass(frozen=True)
+class Objective:
+    """What the rounds minimise. The user's score is `origin + unit * score`."""
+
+    loss: Loss
+    #: The kernel's name for the loss; GIVEN if it is differentiated in NumPy.
+    code: int
+    #: Numbers, or class codes.
+    targets: np.ndarray
+    #: Each output's best constant.
+    start: np.ndarray
+    classify: bool = False
+    max_step: float = MAX_STEP
+    origin: float = 0.0
+    unit: float = 1.0
+    #: The factors by which targets and losses were divided.
+    target_unit: float = 1.0
+    loss_unit: float = 1.0
+
+    def rescale(self, y: np.ndarray) -> np.ndarray:
+        """Return other rows' targets on the scale of `targets`."""
+        if self.code == state.POISSON:
+            _check_counts(y, "y_val")
+            return y / self.target_unit
+        return y / self.unit - self.origin / self.unit
+
+    def split(self, targets: np.ndarray) -> np.ndarray:
+        """Return the `y` that the loss sees for each output."""
+        if len(self.start) == 1:
+            return targets[None]
+        return (targets == np.arange(len(self.start))[:, None]).astype(np.float64)
+
+    def mean_loss(self, y: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> float:
+        """Return the weighted mean loss. `y` and `scores` are (outputs, rows)."""
+        if self.code == state.SOFTMAX:
+            losses = special.logsumexp(scores, axis=0) - (y * scores).sum(axis=0)
+        else:
+            losses = sum(
+                evaluate(self.loss.adapt(*rows, weights), "loss", *rows)
+                for rows in zip(y, scores, strict=True)
+            )
+        mean = float((losses * weights).sum() / weights.sum())
+        if np.isnan(mean):
+            raise ValueError(f"{type(self.loss).__name__}.loss must not return NaN.")
+        return mean
+
+
+def classification(loss: Loss, y: np.ndarray, weights: np.ndarray, n_classes: int) -> Objective:
+    totals = np.bincount(y, weights, n_classes)
+    targets = y.astype(np.float64)
+    if n_classes == 1:
+        return Objective(loss, state.GIVEN, targets, np.array([-CERTAINTY]), classify=True)
+    rest = np.array([np.delete(totals, k).sum() for k in range(n_classes)])
+    log_odds = (np.log(totals) - np.log(rest))[int(n_classes == 2) :]
+    if type(loss) is LogLoss and n_classes > 2:
+        start = np.log(totals) - np.log(totals).mean()
+        return Objective(loss, state.SOFTMAX, targets, start, classify=True)
+    codes: dict[type, int] = {LogLoss: state.LOGISTIC, Exponential: state.EXPONENTIAL}
+    objective = Objective(loss, codes.get(type(loss), state.GIVEN), targets, log_odds, True)
+    if objective.code != state.GIVEN:
+        return objective
+    zeros = np.zeros(len(y))
+    constants = [
+        line_search(loss, y, zeros, weights, limit=CERTAINTY) for y in objective.split(targets)
+    ]
+    return replace(objective, start=np.array(constants))
+
+
+def regression(loss: Loss, y: np.ndarray, weights: np.ndarray) -> Objective:
+    zeros, start = np.zeros(len(y)), np.zeros(1)
+    if type(loss) is Poisson:
+        _check_counts(y, "y")
+        if not y.any():
+            raise ValueError("loss='poisson' needs at least one positive value in y.")
+        mean = float(np.average(y / y.max(), weights=weights) * y.max())
+        units = {"origin": np.log(mean), "target_unit": mean, "loss_unit": mean}
+        return Objective(loss, state.POISSON, y / mean, start, **units)
+    if type(loss) not in (SquaredError, Huber, Quantile):
+        start[0] = loss.best_shift(y, zeros, weights)
+        return Objective(loss, state.GIVEN, y, start, max_step=np.inf)
+
+    # These losses do not care about the target's origin or unit.
+    size = _power_of_two(np.abs(y).max())
+    y = y / size
+    centre = float(np.clip(loss.best_shift(y, zeros, weights), y.min(), y.max()))
+    spread = min(_power_of_two(np.abs(y - centre).max()), 1.0)
+    unit = size * spread
+    return Objective(
+        loss,
+        state.SQUARED if type(loss) is SquaredError else state.GIVEN,
+        (y - centre) / spread,
+        start,
+        max_step=2 * MAX_STEP,
+        origin=centre * size,
+        unit=unit,
+        loss_unit=unit if type(loss) is Quantile else unit * unit,
+    )
+
+
+def _power_of_two(size: float) -> float:
+    """Return the power of two at or below `size`; dividing by it loses no bits."""
+    return float(np.ldexp(1.0, np.frexp(size)[1] - 1))
+
+
+def _check_counts(y: np.ndarray, name: str) -> None:
+    if y.min() < 0:
+        raise ValueError(f"loss='poisson' needs {name} of at least 0; got {y.min()}.")

@@ -1,0 +1,194 @@
+"""One sequence of rounds on one set of training rows.
+
+Newton steps on a built-in smooth loss run whole in the kernel. Any other loss, and any line search,
+is worked out here in NumPy around the same search.
+"""
+
+import numpy as np
+from scipy import special
+
+from skstump._buckets import Buckets
+from skstump._kernels.boosting import state
+from skstump._kernels.boosting.state import HELD_OUT, TRAINING, Record, Rules
+from skstump._kernels.jit import frozen
+from skstump._parallel import stop_if_cancelled
+from skstump._stump_search import StumpSearch
+from skstump.boosting._objective import CERTAINTY, Objective
+from skstump.boosting._values import Sides
+from skstump.losses import Loss, evaluate
+
+#: Gradients that have fallen to this share of the first round's leave nothing to gain.
+_EXHAUSTED = 1e-30
+
+
+class Run:
+    """Rounds that run whole in the kernel. `roles` says which rows train and which are held out."""
+
+    def __init__(
+        self,
+        objective: Objective,
+        rules: Rules,
+        weights: np.ndarray | None,
+        roles: np.ndarray,
+        rng: np.random.Generator,
+    ) -> None:
+        n_rows = len(roles)
+        self.objective = objective
+        self.search = StumpSearch(rules, n_rows, rng, weights)
+        self.search.rows.targets[:n_rows] = objective.targets
+        self.search.rows.roles[:n_rows] = roles
+        self.search.scores[:] = objective.start[:, None]
+        self.weights = np.ones(n_rows) if weights is None else weights
+        self.totals = np.bincount(roles, self.weights, 3)[1:]
+        self.totals[self.totals == 0] = 1.0
+        self.constants = np.zeros(2)
+        if rules.loss == state.POISSON:  # the kernel leaves out what does not depend on the score
+            y = objective.targets
+            self.constants = np.bincount(roles, self.weights * (special.xlogy(y, y) - y), 3)[1:]
+
+    def advance(self, buckets: Buckets, n_rounds: int, n_threads: int) -> tuple[Record, int]:
+        """Run a batch. Return its record and how many rounds were done.
+
+        The record's losses are means, and stay level after the last round done.
+        """
+        record = self.search.start(buckets, n_rounds)
+        n_done = self._fill(record, buckets, n_threads)
+        losses = record.losses.reshape(-1, 2)
+        losses[:] = (losses + self.constants) / self.totals
+        losses[n_done + 1 :] = losses[n_done]
+        return record, n_done
+
+    def _fill(self, record: Record, buckets: Buckets, n_threads: int) -> int:
+        return self.search.run(record, n_threads=n_threads)
+
+
+class NumpyRun(Run):
+    """Rounds whose derivatives and steps come from a `Loss` object."""
+
+    def __init__(
+        self,
+        objective: Objective,
+        rules: Rules,
+        weights: np.ndarray | None,
+        roles: np.ndarray,
+        rng: np.random.Generator,
+    ) -> None:
+        super().__init__(objective, rules._replace(loss=state.GIVEN), weights, roles, rng)
+        self.rules, self.y = rules, objective.split(objective.targets)
+        self.is_training = roles == TRAINING
+        self.parts = [np.flatnonzero(roles == role) for role in (TRAINING, HELD_OUT)]
+        self.losses = self._total_losses()
+        self.first_gradient = self.first_step = 0.0  # the units in which gains are recorded
+
+    def _total_losses(self) -> list[float]:
+        return [
+            total * self.objective.mean_loss(*self._take(rows)) if len(rows) else 0.0
+            for rows, total in zip(self.parts, self.totals, strict=True)
+        ]
+
+    def _take(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        y, scores = self.y.take(rows, axis=1), self.search.scores.take(rows, axis=1)
+        return frozen(y), scores, self.weights.take(rows)
+
+    def _fill(self, record: Record, buckets: Buckets, n_threads: int) -> int:
+        record.losses[:2] = self.losses
+        for round_ in range(record.n_rounds):
+            stop_if_cancelled()
+            if not self._add_round(record, round_, buckets, n_threads):
+                return round_
+            record.losses[2 * round_ + 2 : 2 * round_ + 4] = self.losses = self._total_losses()
+        return record.n_rounds
+
+    def _add_round(self, record: Record, round_: int, buckets: Buckets, n_threads: int) -> bool:
+        search, n_outputs = self.search, self.rules.n_outputs
+        rows = np.flatnonzero(self.is_training & search.in_sample())
+        rows = rows if len(rows) else self.parts[0]
+        y, scores, weights = self._take(rows)
+        margins = _Margins(scores, self.objective.code == state.SOFTMAX)
+        losses = [self.objective.loss.adapt(y[k], margins[k], weights) for k in range(n_outputs)]
+        pairs = [_differentiate(losses[k], y[k], margins[k], weights) for k in range(n_outputs)]
+
+        # The kernel's thresholds for "nothing to gain" assume derivatives of about 1.
+        gradient_unit = max(np.abs(gradient).max() for gradient, _, _ in pairs) or 1.0
+        hessian_unit = max(hessian.max() for _, hessian, _ in pairs) or 1.0
+        if not self.first_gradient:
+            self.first_gradient, self.first_step = gradient_unit, gradient_unit / hessian_unit
+        if (decline := gradient_unit / self.first_gradient) < _EXHAUSTED:
+            return False
+        search.pairs[:] = 0.0
+        for k, (gradient, hessian, _) in enumerate(pairs):
+            search.pairs[k, :, 0][rows] = gradient / gradient_unit
+            search.pairs[k, :, 1][rows] = hessian / hessian_unit
+        search.rules = search.rules._replace(l2=float(self.rules.l2 / hessian_unit))
+        if search.run(record, round_, n_threads) == round_:
+            return False
+
+        for k, (gradient, hessian, is_newton) in enumerate(pairs):
+            at = round_ * n_outputs + k
+            if record.column[at] < 0:
+                continue
+            is_left = search.marks[k] == bool(record.marked_left[at])
+            search.marks[k] = False
+            stump = Sides(losses[k], y[k], margins[k], weights, gradient, hessian, is_left[rows])
+            if self.rules.discrete:
+                values = stump.opposite_values(CERTAINTY if self.objective.classify else np.inf)
+            else:
+                is_alone = buckets.cuts_off_missing(record.column[at], record.cut[at])
+                kind = 0 if is_alone else buckets.columns.kind[record.column[at]]
+                values = self._own_values(stump, is_newton, kind)
+            values *= self.rules.learning_rate
+            limit = CERTAINTY if self.rules.discrete and self.objective.classify else None
+            limit = limit or self.objective.max_step
+            record.right_value[at], record.left_value[at] = values = values.clip(-limit, limit)
+            record.gain[at] *= decline * min(gradient_unit / hessian_unit / self.first_step, 1e100)
+            search.scores[k] += values.take(is_left)
+            if self.rules.discrete:  # each line search starts from the classes before it
+                margins.add(k, values.take(stump.is_left))
+        return True
+
+    def _own_values(self, stump: Sides, is_newton: bool, kind: int) -> np.ndarray:
+        if not is_newton:
+            limit = CERTAINTY if self.objective.classify else None
+            values = stump.searched_values(self.rules.l2, limit)
+        else:
+            values = stump.newton_values(self.rules.l2)
+            if self.objective.max_step == np.inf:
+                values = stump.backtrack(values)
+        if abs(kind) == 1 and kind * (values[0] - values[1]) < 0:
+            values[:] = values[np.abs(values).argmin()] * (values.prod() > 0)
+        return values
+
+
+def _differentiate(
+    loss: Loss, y: np.ndarray, score: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, bool]:
+    """Return weighted gradients and hessians, and whether the loss gave the hessians."""
+    gradient, hessian = (evaluate(loss, name, y, score) for name in ("gradient", "hessian"))
+    name = type(loss).__name__
+    if not np.isfinite(gradient).all():
+        raise ValueError(f"{name}.gradient must return finite numbers; try a lower learning_rate.")
+    if hessian is not None and not 0 <= hessian.min() <= hessian.max() < np.inf:
+        raise ValueError(f"{name}.hessian must return finite numbers of at least 0.")
+    if hessian is None or not hessian.any():
+        return gradient * weights, weights, False
+    return gradient * weights, hessian * weights, True
+
+
+class _Margins:
+    """Each output's score as the loss sees it. Under softmax, that is against the other classes."""
+
+    def __init__(self, scores: np.ndarray, is_softmax: bool) -> None:
+        self.scores, self.is_softmax = scores, is_softmax
+        if is_softmax:
+            scores -= scores.max(axis=0)
+            self.powers = np.exp(scores)
+            self.total = self.powers.sum(axis=0)
+
+    def __getitem__(self, k: int) -> np.ndarray:
+        if not self.is_softmax:
+            return frozen(self.scores[k])
+        return self.scores[k] - np.log(np.maximum(self.total - self.powers[k], 1e-16))
+
+    def add(self, k: int, change: np.ndarray) -> None:
+        if self.is_softmax:
+            self.total += self.powers[k] * np.expm1(change)

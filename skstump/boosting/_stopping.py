@@ -1,0 +1,30 @@
+"""When to stop, given the held-out loss so far."""
+
+import numpy as np
+
+MAX_ROUNDS = 30_000
+#: Rounds go on while the last `_PATIENCE_SHARE` of them, and at least `_PATIENCE`, still helped.
+_PATIENCE = 100
+_PATIENCE_SHARE = 0.25
+#: Helping is lowering the loss by this share of itself, plus a little of where it started.
+_TOLERANCE = 1e-4
+_TOLERANCE_OF_START = 1e-5
+
+
+def patience(n_rounds: int) -> int:
+    return max(_PATIENCE, int(_PATIENCE_SHARE * n_rounds))
+
+
+def has_converged(losses: np.ndarray) -> bool:
+    """`losses` starts with that of the constant model."""
+    window = patience(len(losses) - 1)
+    if len(losses) <= window:
+        return False
+    earlier, recent = losses[:-window].min(), losses[-window:].min()
+    enough = _TOLERANCE * abs(earlier) + _TOLERANCE_OF_START * (losses[0] - earlier)
+    return not recent < earlier - enough
+
+
+def best_round(losses: np.ndarray) -> int:
+    """Return how many rounds to keep."""
+    return int(losses.argmin())

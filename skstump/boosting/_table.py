@@ -1,0 +1,131 @@
+"""From the kernel's records to a table of stumps, and from that to step functions."""
+
+from collections.abc import Iterator
+from dataclasses import fields
+
+import numpy as np
+
+from skstump._buckets import Buckets
+from skstump._input import Schema
+from skstump._kernels.boosting.state import Record
+from skstump.boosting._features import ColumnReader
+from skstump.steps import StepFunction, StepModel
+from skstump.stumps import StumpTable
+
+#: The fields of a StumpTable, not yet checked.
+Stumps = dict[str, np.ndarray]
+
+
+def read_record(
+    record: Record, buckets: Buckets, n_outputs: int, first_round: int, total_weight: float
+) -> Stumps:
+    """Turn a batch's entries and buckets back into thresholds and levels."""
+    at = np.flatnonzero(record.column >= 0)
+    column = record.column[at]
+    is_number = buckets.n_levels[column] == 0
+    threshold = np.full(len(at), np.nan)
+    threshold[is_number] = buckets.thresholds(column[is_number], record.cut[at][is_number])
+    marked_share = record.marked_weight[at] / total_weight
+    left_share = np.where(record.marked_left[at], marked_share, 1 - marked_share)
+    left_is_heavier = left_share > 0.5 - 1e-9
+    missing_left = np.where(buckets.has_missing[column], record.missing_left[at], left_is_heavier)
+
+    goes_left = record.goes_left.reshape(-1, record.most_levels)[at].view(bool)
+    by_level = np.zeros(goes_left.shape, bool)
+    for category in np.unique(column[~is_number]):
+        stumps, levels = np.flatnonzero(column == category), buckets.levels(category)
+        # A level without training rows goes with the missing ones.
+        by_level[stumps, : buckets.n_levels[category]] = missing_left[stumps, None]
+        by_level[stumps[:, None], levels] = goes_left[stumps, 1 : len(levels) + 1]
+    return {
+        "round": first_round + at // n_outputs,
+        "output": at % n_outputs,
+        "feature": column,
+        "threshold": threshold,
+        "missing_left": missing_left.astype(bool),
+        "left_value": record.left_value[at],
+        "right_value": record.right_value[at],
+        "left_share": left_share,
+        "gain": record.gain[at],
+        "n_left_levels": by_level.sum(axis=1),
+        "left_levels": by_level.nonzero()[1],
+    }
+
+
+def join(batches: list[Stumps], n_rounds: int) -> Stumps:
+    """Return the stumps of the first `n_rounds` rounds, in order of round."""
+    names = [field.name for field in fields(StumpTable)]
+    if not batches:
+        return dict.fromkeys(names, np.empty(0, np.int64))
+    every = {name: np.concatenate([batch[name] for batch in batches]) for name in names}
+    order = every["round"].argsort(kind="stable")[: np.count_nonzero(every["round"] < n_rounds)]
+    counts, levels = every["n_left_levels"], every.pop("left_levels")
+    joined = {name: column[order] for name, column in every.items()}
+    moves = counts.cumsum()[order] - counts[order].cumsum()
+    joined["left_levels"] = levels[np.repeat(moves, counts[order]) + np.arange(counts[order].sum())]
+    return joined
+
+
+def stages(
+    table: StumpTable, read: ColumnReader, scores: np.ndarray, rounds: range
+) -> Iterator[np.ndarray]:
+    """Add each round's stumps to `scores`, (outputs, rows), in place, and yield it."""
+    index = 0
+    for round_ in rounds:
+        while index < len(table) and table.round[index] == round_:
+            scores[table.output[index]] += table.score(index, read(int(table.feature[index])))
+            index += 1
+        yield scores
+
+
+def mean_scores(table: StumpTable) -> np.ndarray:
+    """Return each stump's mean over the training rows."""
+    return table.left_share * table.left_value + (1 - table.left_share) * table.right_value
+
+
+def collapse(
+    table: StumpTable, start: np.ndarray, n_features: int, schema: Schema | None
+) -> StepModel:
+    """Add up each feature's stumps, centred on the training rows."""
+    n_outputs, means = len(start), mean_scores(table)
+    left, right = table.left_value - means, table.right_value - means
+    missing = np.where(table.missing_left, left, right)
+    shape = (n_outputs,) if n_outputs > 1 else ()
+    order = table.feature.argsort(kind="stable")
+    features, firsts = np.unique(table.feature[order], return_index=True)
+    functions = []
+    for feature, stumps in zip(features, np.split(order, firsts[1:]), strict=False):
+        levels = (schema.columns[feature].levels or None) if schema is not None else None
+        output, thresholds = table.output[stumps], table.threshold[stumps]
+        if np.isnan(thresholds[0]):
+            assert levels is not None
+            scores = np.zeros((len(levels), n_outputs))
+            for i in stumps:
+                step = np.full(len(levels), right[i])
+                step[table.levels_of(i)] = left[i]
+                scores[:, table.output[i]] += step
+        else:
+            thresholds, scores = _add_up(thresholds, output, left[stumps], right[stumps], n_outputs)
+            if levels is not None:
+                scores = scores[thresholds.searchsorted(np.arange(len(levels)), "right")]
+        functions.append(
+            StepFunction(
+                thresholds if levels is None else np.empty(0),
+                scores.reshape(-1, *shape),
+                np.bincount(output, missing[stumps], n_outputs).reshape(shape),
+                levels,
+            )
+        )
+    intercept = start + np.bincount(table.output, means, n_outputs)
+    return StepModel(intercept.reshape(shape), features, tuple(functions), n_features)
+
+
+def _add_up(
+    thresholds: np.ndarray, output: np.ndarray, left: np.ndarray, right: np.ndarray, n_outputs: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return distinct thresholds, and the scores of the intervals around them."""
+    edges = np.unique(np.append(thresholds, -np.inf))
+    size = len(edges) * n_outputs
+    jumps = np.bincount(edges.searchsorted(thresholds) * n_outputs + output, right - left, size)
+    jumps[:n_outputs] += np.bincount(output, left, n_outputs)
+    return edges[1:], jumps.reshape(-1, n_outputs).cumsum(axis=0)

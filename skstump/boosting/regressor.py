@@ -1,0 +1,79 @@
+"""Boosted stumps for regression."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from sklearn.base import RegressorMixin
+
+from skstump._input import TrainingSet
+from skstump.boosting._booster import StumpBooster
+from skstump.boosting._objective import Objective, regression
+from skstump.losses import Huber, Loss, Poisson, Quantile, SquaredError
+
+
+class StumpBoostRegressor(RegressorMixin, StumpBooster):
+    """Boosted decision stumps for regression."""
+
+    def __init__(
+        self,
+        n_estimators: int | str = "auto",
+        *,
+        learning_rate: float = 0.1,
+        loss: str | Loss = "squared_error",
+        quantile: float = 0.5,
+        algorithm: str = "real",
+        min_samples_leaf: int = 2,
+        l2_regularization: float = 0.0,
+        subsample: float = 0.5,
+        max_features: int | float | str | None = 0.5,
+        max_bins: int | None = None,
+        categorical_features: Any = "from_dtype",
+        monotonic_cst: Any = None,
+        feature_extractor: Any = None,
+        cv: Any = 5,
+        n_jobs: int | None = -1,
+        random_state: Any = 0,
+        verbose: int = 0,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.learning_rate = learning_rate
+        self.loss = loss
+        self.quantile = quantile
+        self.algorithm = algorithm
+        self.min_samples_leaf = min_samples_leaf
+        self.l2_regularization = l2_regularization
+        self.subsample = subsample
+        self.max_features = max_features
+        self.max_bins = max_bins
+        self.categorical_features = categorical_features
+        self.monotonic_cst = monotonic_cst
+        self.feature_extractor = feature_extractor
+        self.cv = cv
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the predicted targets."""
+        scores = self._raw_scores(X)
+        return self.loss_.inverse_link(scores)
+
+    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
+        """Yield `predict` after each round."""
+        for scores in self._staged_scores(X):
+            yield self.loss_.inverse_link(scores)
+
+    def _make_loss(self) -> Loss:
+        quantile = Quantile(self.quantile)
+        return self._choose_loss(
+            {
+                "squared_error": SquaredError,
+                "huber": Huber,
+                "quantile": lambda: quantile,
+                "poisson": Poisson,
+            }
+        )
+
+    def _make_objective(self, loss: Loss, training: TrainingSet, weights: np.ndarray) -> Objective:
+        return regression(loss, training.y, weights)

@@ -1,0 +1,268 @@
+"""Decision stumps: the best one for given weights, and the table of those in a booster."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_array
+
+from skstump._buckets import Buckets
+from skstump._input.schema import learn_schema
+from skstump._input.tables import open_table
+from skstump._record import CheckedRecord
+from skstump._stump_search import PLAIN_SEARCH, StumpSearch
+
+__all__ = ["Cut", "Stump", "StumpRecord", "StumpTable", "compute_threshold", "train_stump"]
+
+
+class Cut(NamedTuple):
+    """The result of `compute_threshold`."""
+
+    threshold: float
+    polarity: int
+    gain: float
+
+
+@dataclass(frozen=True)
+class Stump:
+    """Gives `polarity` where `X[:, feature] >= threshold`, and `-polarity` below.
+
+    Examples
+    --------
+    >>> from skstump.stumps import Stump
+    >>> Stump(feature=1, threshold=0.5, polarity=-1).predict([[9, 0], [9, 1]])
+    array([ 1., -1.])
+    """
+
+    feature: int
+    threshold: float
+    polarity: int
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.feature, Integral) or self.feature < 0:
+            raise ValueError(f"feature must be a non-negative integer; got {self.feature!r}.")
+        if not isinstance(self.threshold, Real) or np.isnan(self.threshold):
+            raise ValueError(f"threshold must be a number; got {self.threshold!r}.")
+        if self.polarity not in (-1, 1):
+            raise ValueError(f"polarity must be -1 or 1; got {self.polarity!r}.")
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return +1 or -1 for each row of X."""
+        X = _read_numbers(X, "X")
+        if self.feature >= X.shape[1]:
+            raise ValueError(f"X has {X.shape[1]} columns, but the stump reads {self.feature}.")
+        above = read_column(X, self.feature) >= self.threshold
+        return np.where(above, 1.0, -1.0) * self.polarity
+
+
+def compute_threshold(values: Any, weights: Any) -> Cut:
+    """Return the threshold and polarity that maximise `sum(weights * output)`.
+
+    The output is `polarity` for a value at or above the threshold, and `-polarity` below it. Only
+    cuts between distinct values compete. Ties go to the lowest threshold, then to polarity +1.
+
+    Parameters
+    ----------
+    values : array-like of shape (n,)
+        One feature, with no missing values.
+    weights : array-like of shape (n,)
+        Finite, of either sign.
+
+    Returns
+    -------
+    Cut
+        `(threshold, polarity, gain)`, which is `(0.0, 1, 0.0)` for a constant feature.
+
+    Examples
+    --------
+    >>> from skstump.stumps import compute_threshold
+    >>> compute_threshold([0, 1, 2], [1, 3, -1])
+    Cut(threshold=1.5, polarity=-1, gain=5.0)
+    """
+    values = np.asanyarray(values)
+    if values.ndim != 1:
+        raise ValueError(f"values must have one dimension; got shape {values.shape}.")
+    X = _read_numbers(values[:, None], "values")
+    return _best_cut(X, _read_weights(weights, "weights", X.shape[0]))[1]
+
+
+def train_stump(X: Any, loss_gradient: Any) -> Stump:
+    """Return the stump that points most steeply down a loss.
+
+    That is the best `compute_threshold(column, -loss_gradient)` over the columns: the lowest one on
+    ties, and a constant one only if all are.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n, n_features)
+        Numbers, with no missing values.
+    loss_gradient : array-like of shape (n,)
+
+    Returns
+    -------
+    Stump
+
+    Examples
+    --------
+    >>> from skstump.stumps import train_stump
+    >>> train_stump([[5, 0], [5, 1], [5, 2]], [-1, -3, 1])
+    Stump(feature=1, threshold=1.5, polarity=-1)
+    """
+    X = _read_numbers(X, "X")
+    feature, cut = _best_cut(X, -_read_weights(loss_gradient, "loss_gradient", X.shape[0]))
+    return Stump(feature, cut.threshold, cut.polarity)
+
+
+def _best_cut(X: Any, weights: np.ndarray) -> tuple[int, Cut]:
+    exponent = np.frexp(np.abs(weights).max())[1]
+    weights = np.ldexp(weights, -exponent)  # so that squares neither overflow nor vanish
+    buckets, search = Buckets(X), StumpSearch(PLAIN_SEARCH, len(weights))
+    search.pairs[0, :, 0], search.pairs[0, :, 1] = -weights, 1.0
+    record = search.start(buckets, n_rounds=1)
+    if not search.run(record):
+        return 0, Cut(0.0, 1, 0.0)
+    is_right = search.marks[0] != bool(record.marked_left[0])
+    agreement = np.where(is_right, weights, -weights).sum()
+    is_tie = abs(agreement) <= 4 * np.finfo(float).eps * np.abs(weights).sum()
+    threshold = float(buckets.thresholds(record.column, record.cut)[0])
+    polarity, gain = 1 if is_tie or agreement > 0 else -1, np.ldexp(abs(agreement), exponent)
+    return int(record.column[0]), Cut(threshold, polarity, float(gain))
+
+
+def _read_numbers(X: Any, name: str) -> Any:
+    schema, X = learn_schema(open_table(X), "from_dtype")
+    if any(column.levels for column in schema.columns):
+        raise ValueError(f"{name} must hold numbers. StumpBoostClassifier takes categories.")
+    if np.isnan(X.data if sparse.issparse(X) else X).any():
+        raise ValueError(f"{name} must have no missing values. StumpBoostClassifier takes them.")
+    return X
+
+
+def _read_weights(weights: Any, name: str, n_rows: int) -> np.ndarray:
+    if np.shape(weights) != (n_rows,):
+        raise ValueError(f"{name} must have shape ({n_rows},); got {np.shape(weights)}.")
+    return check_array(weights, dtype=np.float64, ensure_2d=False, input_name=name)
+
+
+def read_column(X: Any, column: int) -> np.ndarray:
+    """Return one column of a dense or sparse matrix."""
+    return X[:, [column]].toarray().ravel() if sparse.issparse(X) else X[:, column]
+
+
+class StumpRecord(NamedTuple):
+    """One row of a `StumpTable`. `left_levels` is None unless the feature is a category."""
+
+    round: int
+    output: int
+    feature: int
+    threshold: float
+    left_levels: tuple[int, ...] | None
+    missing_left: bool
+    left_value: float
+    right_value: float
+
+
+@dataclass(frozen=True, eq=False)
+class StumpTable(CheckedRecord):
+    """A booster's stumps in order of round. It is a sequence of `StumpRecord`, stored by field.
+
+    Parameters
+    ----------
+    round, output, feature : ndarray of int
+        `output` is the class whose score the stump adds to, or 0 if there is one score.
+    threshold : ndarray of float
+        `x < threshold` goes left. It is -inf for a stump that cuts off missing values alone, and
+        NaN for an unordered category.
+    missing_left : ndarray of bool
+    left_value, right_value : ndarray of float
+        What each side adds to the score, after the learning rate.
+    left_share : ndarray of float
+        The share of the training weight that goes left.
+    gain : ndarray of float
+        What the search maximised, up to a factor common to the table.
+    n_left_levels, left_levels : ndarray of int
+        How many levels each stump sends left, and all of those levels, one stump after another, as
+        positions in the feature's `StepFunction.levels`.
+
+    Examples
+    --------
+    >>> from skstump import StumpBoostRegressor
+    >>> model = StumpBoostRegressor(1, learning_rate=1, subsample=1.0, min_samples_leaf=1)
+    >>> stump = model.fit([[0], [1]], [0, 4]).stumps_[0]
+    >>> stump.threshold, stump.left_value, stump.right_value
+    (0.5, -2.0, 2.0)
+    """
+
+    round: np.ndarray
+    output: np.ndarray
+    feature: np.ndarray
+    threshold: np.ndarray
+    missing_left: np.ndarray
+    left_value: np.ndarray
+    right_value: np.ndarray
+    left_share: np.ndarray
+    gain: np.ndarray
+    n_left_levels: np.ndarray
+    left_levels: np.ndarray
+
+    def __post_init__(self) -> None:
+        counts = ("round", "output", "feature", "n_left_levels", "left_levels")
+        numbers = ("left_value", "right_value", "left_share", "gain")
+        for name in counts:
+            if (self._keep_array(name, np.int64, 1) < 0).any():
+                raise ValueError(f"{name} must not be negative.")
+        for name in numbers:
+            if not np.isfinite(self._keep_array(name, np.float64, 1)).all():
+                raise ValueError(f"{name} must be finite.")
+        self._keep_array("threshold", np.float64, 1)
+        self._keep_array("missing_left", np.bool_, 1)
+        for name in (*counts[:-1], *numbers, "threshold", "missing_left"):
+            if len(getattr(self, name)) != len(self):
+                raise ValueError(f"{name} must have one entry for each of the {len(self)} stumps.")
+        if (self.round[1:] < self.round[:-1]).any():
+            raise ValueError("round must not decrease.")
+        if self.n_left_levels.sum(dtype=np.float64) != len(self.left_levels):
+            raise ValueError("n_left_levels must add up to the length of left_levels.")
+        object.__setattr__(self, "_level_ends", np.cumsum(self.n_left_levels))
+
+    def __len__(self) -> int:
+        return len(self.round)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return [self[i] for i in range(len(self))[index]]
+        threshold = float(self.threshold[index])
+        return StumpRecord(
+            int(self.round[index]),
+            int(self.output[index]),
+            int(self.feature[index]),
+            threshold,
+            tuple(self.levels_of(index).tolist()) if np.isnan(threshold) else None,
+            bool(self.missing_left[index]),
+            float(self.left_value[index]),
+            float(self.right_value[index]),
+        )
+
+    def __iter__(self) -> Iterator[StumpRecord]:
+        return (self[i] for i in range(len(self)))
+
+    def __repr__(self) -> str:
+        return f"<StumpTable of {len(self)} stumps>"
+
+    def levels_of(self, index: int) -> np.ndarray:
+        """Return the levels that one stump sends left."""
+        end = vars(self)["_level_ends"][index]
+        return self.left_levels[end - self.n_left_levels[index] : end]
+
+    def score(self, index: int, values: np.ndarray) -> np.ndarray:
+        """Return what one stump adds for these values of its feature."""
+        threshold, missing_left = self.threshold[index], self.missing_left[index]
+        if np.isnan(threshold):
+            codes = np.fmax(values, -1).astype(np.int64)
+            goes_left = np.isin(codes, self.levels_of(index)) | (missing_left & (codes < 0))
+        else:
+            goes_left = ~(values >= threshold) if missing_left else values < threshold
+        return np.array([self.right_value[index], self.left_value[index]]).take(goes_left)

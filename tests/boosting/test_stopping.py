@@ -1,0 +1,94 @@
+"""n_estimators="auto"."""
+
+import numpy as np
+import pytest
+from sklearn.model_selection import GroupKFold, KFold, TimeSeriesSplit
+
+from skstump import StumpBoostClassifier, StumpBoostRegressor
+from tests.boosting.reference import PLAIN, awkward_table, classes_of
+
+
+@pytest.fixture(scope="module")
+def table():
+    return awkward_table(np.random.default_rng(0), 300, missing=0.05)
+
+
+def test_it_stops_where_the_validation_rows_do_best(table):
+    X, y = table
+    rows = X[:200], y[:200]
+    held_out = {"X_val": X[200:], "y_val": y[200:]}
+    model = StumpBoostRegressor(learning_rate=0.2, **PLAIN).fit(*rows, **held_out)
+    longer = StumpBoostRegressor(model.n_iter_ + 50, learning_rate=0.2, **PLAIN).fit(
+        *rows, **held_out
+    )
+    assert model.n_iter_ == len(model.stumps_) == longer.validation_score_.argmin() + 1
+    np.testing.assert_allclose(model.predict(X), list(longer.staged_predict(X))[model.n_iter_ - 1])
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "quantile"])
+def test_the_model_is_the_mean_of_folds_that_never_saw_their_held_out_rows(loss):
+    rng = np.random.default_rng(0)
+    X = rng.integers(5, size=(200, 3))
+    y = X[:, 0] + rng.normal(size=200)
+    folds = list(KFold(2).split(X))
+    model = StumpBoostRegressor(cv=folds, loss=loss, learning_rate=0.3, **PLAIN).fit(X, y)
+    assert np.bincount(model.stumps_.round).tolist() == [2] * model.n_iter_
+
+    scores = np.full((2, 200), y.mean() if loss == "squared_error" else np.sort(y)[99])
+    for position, stump in enumerate(model.stumps_):
+        train, _ = folds[position % 2]
+        left, score = X[:, stump.feature] < stump.threshold, scores[position % 2]
+        shift = model.loss_.best_shift(
+            y[train][left[train]], score[train][left[train]], np.ones(left[train].sum())
+        )
+        assert 2 * stump.left_value == pytest.approx(0.3 * shift)
+        score += 2 * np.where(left, stump.left_value, stump.right_value)
+    losses = [
+        model.loss_.loss(y, score)[test].mean()
+        for score, (_, test) in zip(scores, folds, strict=True)
+    ]
+    assert model.validation_score_[-1] == pytest.approx(np.mean(losses))
+    np.testing.assert_allclose(model.predict(X), scores.mean(axis=0))
+
+
+@pytest.mark.parametrize("cv", [5, GroupKFold(3)])
+def test_groups_keep_repeated_rows_from_looking_like_signal(cv):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(60, 5)).repeat(8, axis=0), rng.normal(size=60).repeat(8)
+    fooled = StumpBoostRegressor().fit(X, y)
+    honest = StumpBoostRegressor(cv=cv).fit(X, y, groups=np.arange(60).repeat(8))
+    assert fooled.score(X, y) > 0.9
+    assert honest.score(X, y) < 0.5
+
+
+def test_listed_splits_count_rows_of_zero_weight(table):
+    X, y = table
+    weights = np.arange(300) >= 50
+    weighted = StumpBoostRegressor(cv=[(np.arange(200), np.arange(200, 300))]).fit(X, y, weights)
+    deleted = StumpBoostRegressor(cv=[(np.arange(150), np.arange(150, 250))]).fit(X[50:], y[50:])
+    np.testing.assert_array_equal(weighted.predict(X), deleted.predict(X))
+
+
+def test_a_splitter_may_leave_rows_out(table):
+    X, y = table[0], classes_of(table[1])
+    assert StumpBoostClassifier(cv=TimeSeriesSplit(3)).fit(X, y).score(X, y) > 0.65
+
+
+def test_noise_gives_nearly_a_constant():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(2000, 10)), rng.normal(size=2000)
+    assert StumpBoostRegressor().fit(X, y).predict(X).std() < 0.1
+
+
+@pytest.mark.parametrize(
+    ("cv", "groups", "message"),
+    [
+        (5, np.zeros(300), "two groups"),
+        ([], None, "at least one split"),
+        ([([0, 1], [1, 2])], None, "other rows"),
+        ([([0], [300])], None, "positions"),
+    ],
+)
+def test_impossible_folds_are_refused(cv, groups, message, table):
+    with pytest.raises(ValueError, match=message):
+        StumpBoostRegressor(cv=cv).fit(*table, groups=groups)

@@ -1,0 +1,165 @@
+"""One battery for every loss, built in or not."""
+
+import numpy as np
+import pytest
+from scipy import special
+
+from skstump import StumpBoostClassifier, StumpBoostRegressor
+from skstump.losses import (
+    Exponential,
+    Huber,
+    LogLoss,
+    Loss,
+    Poisson,
+    Quantile,
+    SquaredError,
+    line_search,
+)
+from tests.boosting.reference import awkward_table
+from tests.boosting.tasks import booster_for, output_of
+
+
+class LogCosh(Loss):
+    def loss(self, y, score):
+        return np.logaddexp(score - y, y - score)
+
+    def gradient(self, y, score):
+        return np.tanh(score - y)
+
+
+class NewtonLogCosh(LogCosh):
+    def hessian(self, y, score):
+        return 1 - np.tanh(score - y) ** 2
+
+
+class Brier(Loss):
+    """A classifier's loss whose score is the probability itself."""
+
+    def loss(self, y, score):
+        return (score - y) ** 2
+
+    def gradient(self, y, score):
+        return 2 * (score - y)
+
+    def inverse_link(self, score):
+        return score.clip(0.01, 0.99)
+
+
+CLASSIFYING = [LogLoss(), Exponential(), Brier()]
+REGRESSING = [
+    SquaredError(),
+    Huber(),
+    Quantile(0.8),
+    Poisson(),
+    LogCosh(),
+    NewtonLogCosh(),
+]
+
+
+@pytest.mark.parametrize("loss", CLASSIFYING + REGRESSING, ids=lambda loss: type(loss).__name__)
+class TestEveryLoss:
+    @pytest.fixture
+    def rows(self, loss):
+        rng = np.random.default_rng(0)
+        y = rng.integers(2, size=200) * (1.0 if loss in CLASSIFYING else rng.exponential(3, 200))
+        return y, rng.normal(size=200), rng.exponential(size=200)
+
+    def test_derivatives_match_differences(self, loss, rows):
+        y, score, _ = rows
+        is_bounded, loss = isinstance(loss, Huber), loss.adapt(*rows)
+
+        def difference(function):
+            return (function(y, score + 1e-7) - function(y, score - 1e-7)) / 2e-7
+
+        np.testing.assert_allclose(loss.gradient(y, score), difference(loss.loss), atol=1e-6)
+        hessian, expected = loss.hessian(y, score), difference(loss.gradient)
+        if is_bounded:
+            assert (hessian >= expected - 1e-6).all()
+        elif hessian is not None:
+            np.testing.assert_allclose(hessian, expected, atol=1e-6)
+
+    def test_the_best_shift_is_a_minimum(self, loss, rows):
+        y, score, weights = rows
+        loss = loss.adapt(*rows)
+        shifts = loss.best_shift(*rows) + np.array([-1e-3, 0, 1e-3])
+        assert np.argmin([weights @ loss.loss(y, score + shift) for shift in shifts]) == 1
+        assert line_search(loss, *rows, guess=1e9) == pytest.approx(shifts[1], abs=1e-9)
+
+    def test_extreme_scores_give_finite_results(self, loss):
+        y, score = np.array([0.0, 1, 0, 1]), np.array([-1e5, -1e5, 1e5, 1e5])
+        for result in (loss.loss(y, score), loss.gradient(y, score), loss.inverse_link(score)):
+            assert np.isfinite(result).all()
+
+    @pytest.mark.parametrize("algorithm", ["real", "discrete"])
+    def test_rounds_lower_the_loss(self, loss, algorithm):
+        X, signal = awkward_table(np.random.default_rng(0), 200, missing=0.1)
+        task = loss, 2 * (loss in CLASSIFYING), algorithm
+        model, y = booster_for(task, np.abs(signal) ** 2, 30, learning_rate=0.3)
+        scores = model.fit(X, y).train_score_
+        assert scores[-1] < 0.95 * scores[0]
+        assert loss == Huber() or (np.diff(scores) < 1e-12).all()  # Huber's width moves
+
+
+@pytest.mark.parametrize(
+    ("built_in", "n_classes"),
+    [(SquaredError, 0), (Poisson, 0), (LogLoss, 2), (Exponential, 2), (Exponential, 3)],
+)
+def test_a_loss_in_numpy_gives_the_model_of_the_kernel(built_in, n_classes):
+    class Mine(built_in):
+        pass
+
+    X, signal = awkward_table(np.random.default_rng(0), 200, missing=0.1)
+    weights, fits = np.random.default_rng(1).exponential(size=200), []
+    for loss in (built_in(), Mine()):
+        model, y = booster_for((loss, n_classes), np.abs(signal), 25, subsample=0.7, max_features=4)
+        fits.append(model.set_params(min_samples_leaf=10).fit(X, y, weights))
+    np.testing.assert_allclose(output_of(fits[0], X), output_of(fits[1], X), atol=1e-8)
+    np.testing.assert_allclose(fits[0].train_score_, fits[1].train_score_)
+    np.testing.assert_allclose(fits[0].feature_importances_, fits[1].feature_importances_)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_classifier_follows_its_own_link(n_classes):
+    X, signal = awkward_table(np.random.default_rng(0), 200)
+    model, y = booster_for((Brier(), n_classes), signal, 30)
+    shares = model.fit(X, y).predict_proba(X)
+    own = (model.intercept_ + model.contributions(X).sum(axis=1)).clip(0.01, 0.99)
+    own = np.c_[1 - own, own] if n_classes == 2 else own
+    np.testing.assert_allclose(shares, own / own.sum(axis=1, keepdims=True))
+    np.testing.assert_array_equal(model.predict(X), shares.argmax(axis=1))
+    np.testing.assert_allclose(
+        special.expit(model.decision_function(X)), own[:, int(n_classes == 2) :].squeeze()
+    )
+
+
+def test_a_quantile_is_covered():
+    rng = np.random.default_rng(0)
+    X = rng.random((6000, 1))
+    y = X[:, 0] * (3 + rng.normal(size=6000))
+    model = StumpBoostRegressor(200, loss="quantile", quantile=0.9).fit(X[:2000], y[:2000])
+    assert np.mean(y[2000:] <= model.predict(X[2000:])) == pytest.approx(0.9, abs=0.025)
+
+
+@pytest.mark.parametrize(
+    ("method", "function", "message"),
+    [
+        ("gradient", lambda y, score: (score - y).sum(), "one number a row"),
+        ("gradient", lambda y, score: y * np.nan, "finite"),
+        ("gradient", lambda y, score: y - score, "sign"),
+        ("hessian", lambda y, score: -np.ones_like(y), "at least 0"),
+        ("loss", lambda y, score: y * np.nan, "NaN"),
+        ("loss", lambda y, score: None, "one number a row"),
+    ],
+)
+def test_a_faulty_loss_is_named(method, function, message):
+    faulty = type("Faulty", (LogCosh,), {method: staticmethod(function)})()
+    with pytest.raises(ValueError, match=f"Faulty.*{message}"):
+        StumpBoostRegressor(3, loss=faulty).fit(np.eye(9), np.arange(9))
+
+
+def test_targets_that_a_loss_cannot_take_are_refused():
+    for y in ([1, -1], [0, 0]):
+        with pytest.raises(ValueError, match="poisson"):
+            StumpBoostRegressor(loss="poisson").fit([[0], [1]], y)
+    with pytest.raises(ValueError, match="for classification"):
+        StumpBoostClassifier(loss=Huber()).fit([[0], [1]], [0, 1])
