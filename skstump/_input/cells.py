@@ -1,7 +1,9 @@
 """One column's values, in a form that no longer depends on the library they came from."""
 
 import datetime as dt
+import math
 import sys
+from bisect import bisect_left
 from collections import defaultdict
 from decimal import Decimal
 from itertools import count
@@ -123,6 +125,18 @@ def seconds_since_epoch(moment: dt.datetime) -> float:
     return _length(moment - epoch)
 
 
+def first_microsecond(seconds: float) -> int:
+    """Return the lowest count of microseconds that is read as `seconds` or more."""
+    near, slack = int(seconds * 10**6), 2 + int(4 * 10**6 * math.ulp(seconds))
+    counts = range(near - slack, near + slack)
+    return counts[bisect_left(counts, seconds, key=lambda n: n // 10**6 + n % 10**6 / 10**6)]
+
+
+def write_date(microseconds: int) -> str:
+    """Write an instant in ISO 8601, in UTC, without the parts at the end that are zero."""
+    return str(np.datetime64(microseconds, "us")).removesuffix(".000000").removesuffix("T00:00:00")
+
+
 def _length(span: dt.timedelta) -> float:
     # Whole seconds plus a fraction, as in _seconds, so that both round alike.
     return span.days * 86400 + span.seconds + span.microseconds / 10**6
@@ -193,8 +207,7 @@ def _level(kind: str, value: Any) -> Any:
     if value is None or value != value:
         return None
     if kind == "date":
-        written = str(np.datetime64(round(value * 10**6), "us"))
-        return written.removesuffix(".000000").removesuffix("T00:00:00")
+        return write_date(round(value * 10**6))
     if kind == "duration":
         return str(dt.timedelta(seconds=value))
     is_whole = isinstance(value, float) and value.is_integer() and abs(value) < 2**53

@@ -46,7 +46,7 @@ class Column:
         return bool(self.levels) and isinstance(self.levels[0], str)
 
     @cached_property
-    def _has_long_integers(self) -> bool:
+    def has_long_integers(self) -> bool:
         return any(isinstance(level, int) and abs(level) > 2**53 for level in self.levels)
 
     def encode(self, cells: Cells) -> np.ndarray:
@@ -76,7 +76,7 @@ class Column:
             if not cells.spelled:
                 raise self._mismatch(f"text such as {levels[0]!r}")
             levels = text.parse(levels, "number")
-        elif not is_text and self._has_long_integers and any(map(_is_rounded, levels)):
+        elif not is_text and self.has_long_integers and any(map(_is_rounded, levels)):
             raise ValueError("its levels are integers too long to be passed as floats.")
         return np.fromiter(map(self.codes.get, levels, repeat(np.nan)), np.float64)
 

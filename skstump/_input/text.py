@@ -81,6 +81,10 @@ def is_number(level: str) -> bool:
     return _NUMBER.fullmatch(level.strip()) is not None
 
 
+def is_date(level: str) -> bool:
+    return _ISO_DATE.fullmatch(level) is not None
+
+
 def starts_with_digit(level: object) -> bool:
     """Dates and durations do, once they are written as levels."""
     return isinstance(level, str) and level.lstrip("-")[:1].isdigit()
