@@ -45,7 +45,8 @@ class Dialect:
             return self._microseconds(column)
         text = f"NULLIF({self.as_text(column)}, '')"
         zoned, plain = (self._microseconds(f"CAST({text} AS TIMESTAMP{z})") for z in ("TZ", ""))
-        return f"CASE WHEN regexp_replace({text}, {_HAS_ZONE}, '') = {text} THEN {plain} ELSE {zoned} END"
+        has_no_zone = f"regexp_replace({text}, {_HAS_ZONE}, '') = {text}"
+        return f"CASE WHEN {has_no_zone} THEN {plain} ELSE {zoned} END"
 
     def _microseconds(self, moment: str) -> str:
         raise NotImplementedError
@@ -97,7 +98,7 @@ class SQLite(Dialect):
         fraction, exponent = math.frexp(value)
         operator, shift = "*" if exponent > 53 else "/", abs(exponent - 53)
         powers = [2**62] * (shift // 62) + [2 ** (shift % 62)]
-        return f" {operator} ".join([f"CAST({int(fraction * 2**53)} AS REAL)", *map(str, powers)])
+        return f" {operator} ".join([f"{int(fraction * 2**53)}.0", *map(str, powers)])
 
     def as_text(self, column: str) -> str:
         return f"{super().as_text(column)} COLLATE BINARY"

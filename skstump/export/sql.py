@@ -48,7 +48,8 @@ def to_sql(
     >>> import sqlite3
     >>> from skstump import StumpBoostRegressor
     >>> from skstump.export import to_sql
-    >>> model = StumpBoostRegressor(300).fit([[1]] * 50 + [[9]] * 50, [10] * 50 + [30] * 50)
+    >>> model = StumpBoostRegressor(300, learning_rate=0.5)
+    >>> model = model.fit([[1]] * 50 + [[9]] * 50, [10] * 50 + [30] * 50)
     >>> query = f"SELECT round({to_sql(model)}) FROM (SELECT 7 AS x0)"
     >>> sqlite3.connect(":memory:").execute(query).fetchone()
     (30.0,)

@@ -230,7 +230,9 @@ def _draw_intervals(ax: Any, term: Term, line_kw: dict) -> list:
     scores = term.function.scores[: len(thresholds) + 1]
     if len(thresholds):
         low, high = thresholds[0], thresholds[-1]
-        margin = (high - low) / 10 or (86400 if term.kind == "date" else abs(low) or 1)
+        margin = (high - low) / min(10, len(thresholds)) or (
+            86400 if term.kind == "date" else abs(low) or 1
+        )
         edges = np.r_[low - margin, thresholds, high + margin]
     else:
         edges = np.array([0.0, 1.0])

@@ -26,15 +26,15 @@ class Scorecard:
     --------
     >>> from skstump import StumpBoostClassifier
     >>> from skstump.inspection import Scorecard
-    >>> X, y = [[1]] * 50 + [[9]] * 50, ["repaid"] * 40 + ["lost"] * 50 + ["repaid"] * 10
-    >>> model = StumpBoostClassifier(300).fit(X, y)
+    >>> X, y = [[1]] * 50 + [[9]] * 25, ["repaid"] * 40 + ["lost"] * 30 + ["repaid"] * 5
+    >>> model = StumpBoostClassifier(300, learning_rate=0.5, subsample=1.0).fit(X, y)
     >>> card = Scorecard.from_estimator(model, good_class="repaid")
     >>> print(card)
     feature  value    points
-    (base)               487
-    x0       < 5          40
-             >= 5        -40
-             missing      40
+    (base)               500
+    x0       < 5          27
+             >= 5        -53
+             missing      27
     >>> card.points([[2], [7]])
     array([527., 447.])
     """
@@ -80,6 +80,9 @@ class Scorecard:
         terms = list_terms(model, "Scorecard")
         if len(getattr(model, "classes_", ())) != 2:
             raise ValueError("A Scorecard needs a classifier that was fitted on two classes.")
+        probe = np.array([-2.0, 0.5, 3.0])
+        if not np.allclose(model._decide(probe), probe):
+            raise ValueError("A Scorecard needs a loss whose scores are log-odds.")
         sign = 1 if find_class(model, good_class, "good_class") else -1
         base_points = check_real("base_points", base_points, -math.inf)
         base_odds = check_real("base_odds", base_odds, 0, closed="neither")
@@ -166,7 +169,7 @@ class Scorecard:
                     rows.append((name, text, points[i], edges[i], edges[i + 1], None))
             else:
                 for level, score in zip(function.levels, points, strict=True):
-                    rows.append((name, f"= {level}", score, nan, nan, level))
+                    rows.append((name, f"is {level}", score, nan, nan, level))
             rows.append((name, "missing", function.missing / unit, nan, nan, None))
         return rows
 

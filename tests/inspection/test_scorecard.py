@@ -4,11 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse
+from scipy import sparse, special
 
 from skstump import StumpBoostClassifier, StumpBoostRegressor
 from skstump.extractors import LinearCombinations
 from skstump.inspection import Scorecard
+from skstump.losses import LogLoss
 
 
 @pytest.fixture(scope="module")
@@ -102,6 +103,11 @@ def test_sparse_rows_extractors_and_a_constant_model(loans):
     assert len(card.to_frame()) == 1 and card.reasons(X[:1]).tolist() == [[None] * 3]
 
 
+class SteepLink(LogLoss):
+    def inverse_link(self, score):
+        return special.expit(3 * score)
+
+
 def test_refusals(loans):
     model, X, _ = loans
     for name, value in (
@@ -115,3 +121,5 @@ def test_refusals(loans):
     for other in StumpBoostRegressor(1), StumpBoostClassifier(1):
         with pytest.raises(ValueError, match="two classes"):
             Scorecard.from_estimator(other.fit(X, np.arange(500) % 3), 1)
+    with pytest.raises(ValueError, match="log-odds"):
+        Scorecard.from_estimator(StumpBoostClassifier(1, loss=SteepLink()).fit(X, loans[2]), "lost")
