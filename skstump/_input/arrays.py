@@ -18,6 +18,8 @@ def as_array(values: Any, name: str) -> np.ndarray:
     array: np.ndarray
     if isinstance(values, np.ma.MaskedArray):
         array = values
+    elif isinstance(values, list) and values and isinstance(values[0], np.ma.MaskedArray):
+        array = np.ma.array(values)
     else:
         try:
             array = np.asarray(values)

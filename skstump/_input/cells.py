@@ -97,7 +97,7 @@ def from_objects(objects: list) -> Cells:
 
 def from_levels(kind: str, codes: np.ndarray, levels: list) -> Cells:
     """Read a column that its library has already coded, whatever the type of its levels."""
-    if set(map(type, levels)) <= {str}:
+    if set(map(type, levels)) <= {str} and len(set(levels)) == len(levels):
         return Cells(kind, codes, levels)
     return _unify(kind, codes, [_level(*_scalar(level)) for level in levels])
 

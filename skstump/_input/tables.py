@@ -123,10 +123,9 @@ class ArrowTable(Table):
         return read_series(self.data.column(column))
 
     def rows(self) -> list | None:
-        # Python has no nanoseconds, so times are left for `cells`.
         is_temporal = dependencies.get_pyarrow().types.is_temporal
-        columns = [c if is_temporal(c.type) else c.to_pylist() for c in self.data.columns]
-        return list(zip(*columns, strict=True))
+        columns = self.data.columns
+        return _zip_rows([_unread(c) if is_temporal(c.type) else c.to_pylist() for c in columns])
 
 
 class PolarsTable(Table):
@@ -147,7 +146,10 @@ class PolarsTable(Table):
         return read_series(self.data.to_series(column))
 
     def rows(self) -> list | None:
-        return self.data.rows()
+        if not any(dtype.is_temporal() for dtype in self.data.dtypes):
+            return self.data.rows()
+        columns = self.data.get_columns()
+        return _zip_rows([_unread(c) if c.dtype.is_temporal() else c.to_list() for c in columns])
 
 
 def open_table(X: Any) -> Table:
@@ -183,3 +185,12 @@ def take_rows(X: Any, rows: np.ndarray) -> Any:
     if isinstance(frame, nw.DataFrame | nw.Series):
         return frame[rows].to_native()
     return [X[row] for row in rows.tolist()]
+
+
+def _unread(times: Any) -> list:
+    """Python's datetime lacks nanoseconds and far years, so times are left for `cells`."""
+    return [...] * len(times)
+
+
+def _zip_rows(columns: list[list]) -> list:
+    return list(zip(*columns, strict=True))

@@ -87,6 +87,7 @@ def test_masked_values_are_missing(dtype):
     X = np.ma.masked_equal(np.array([[1], [-999], [3]], dtype), -999)
     assert_array_equal(fit(X).training_.X.ravel(), [1, nan, 3])
     assert_array_equal(read(fit(X), X), [1, nan, 3])
+    assert_array_equal(read(fit(X), list(X)), [1, nan, 3])
     assert X.data[1, 0] == -999
 
 
@@ -366,3 +367,14 @@ def test_reading_does_not_change_a_pickle():
     before = pickle.dumps(model.schema_)
     model._read(column(["b"]))
     assert pickle.dumps(model.schema_) == before
+
+
+def test_dates_beyond_the_range_of_python():
+    X = pl.DataFrame({"x": [10**8]}).cast(pl.Date)
+    for table in X, X.to_arrow():
+        assert_array_equal(read(fit(table), table), [86400 * 10**8])
+
+
+def test_an_arrow_dictionary_may_repeat_a_level():
+    X = pa.table({"x": pa.DictionaryArray.from_arrays([0, 1, 2], ["a", "a", "b"])})
+    assert_array_equal(fit(X).training_.X.ravel(), [0, 0, 1])
