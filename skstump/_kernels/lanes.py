@@ -72,6 +72,7 @@ def _define(function: Callable[..., Any], operation: str) -> None:
 for _function, _operation in [
     *[(operator.add, "add"), (operator.iadd, "add"), (operator.sub, "sub"), (operator.isub, "sub")],
     *[(operator.mul, "mul"), (operator.truediv, "div"), (operator.rshift, "ashr")],
+    *[(operator.lshift, "shl")],
     *[(operator.and_, "and_"), (operator.or_, "or_"), (operator.eq, "=="), (operator.lt, "<")],
     *[(operator.le, "<="), (operator.gt, ">"), (operator.ge, ">="), (max, "max"), (min, "min")],
 ]:
@@ -150,6 +151,18 @@ def convert(_: Any, lanes: Any, number: Any) -> Any:
         return getattr(builder, instruction)(args[0], context.get_value_type(result))
 
     return result(lanes, number), generate
+
+
+@intrinsic
+def square_root(_: Any, lanes: Any) -> Any:
+    """Return the square root of each float64."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = ir.FunctionType(args[0].type, [args[0].type])
+        root = cgutils.get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{WIDTH}f64")
+        return builder.call(root, args)
+
+    return lanes(lanes), generate
 
 
 @intrinsic

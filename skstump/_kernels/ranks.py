@@ -21,6 +21,13 @@ def key_of(value: float) -> int:
     return choose(value != value, MISSING_KEY, bits ^ ((bits >> 63) & _MAGNITUDE))
 
 
+@step
+def threshold_between(low: float, high: float) -> float:
+    """Return the threshold that separates two neighbouring values."""
+    middle = low / 2 + high / 2
+    return middle if low < middle <= high else high
+
+
 @kernel
 def pack_columns(
     cells: np.ndarray,

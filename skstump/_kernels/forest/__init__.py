@@ -1,0 +1,1 @@
+"""Growing and walking trees. Each node runs draw, gather, search, partition."""

@@ -1,0 +1,87 @@
+"""Rank floats within a node, for features that have no ranks from the start.
+
+A few values are ranked by counting the lower ones, which is quadratic but free of branches. More are
+dealt into buckets first: evenly by value, and after that by their bits, which bounds the depth.
+"""
+
+import numpy as np
+
+from skstump._kernels.forest.state import MISSING, Ranking
+from skstump._kernels.jit import step
+from skstump._kernels.lanes import WIDTH, convert, load, repeat, store, where
+from skstump._kernels.machine import bit_length, choose
+from skstump._kernels.ranks import MISSING_KEY, key_of
+
+_FEW = 48
+
+
+@step
+def count_lower(r: Ranking, start: int, stop: int, base: int, ranks: np.ndarray) -> None:
+    for first in range(start, stop, WIDTH):
+        keys, lower = load(r.keys, first), repeat(base)
+        for i in range(start, stop):
+            lower = where(keys > r.keys[i], lower + 1, lower)
+        store(
+            r.buckets, first - start, convert(where(keys > MISSING_KEY, lower, MISSING), np.int32)
+        )
+    for i in range(start, stop):
+        ranks[r.origins[i]] = r.buckets[i - start]
+
+
+@step
+def rank_values(r: Ranking, values: np.ndarray, size: int, ranks: np.ndarray) -> None:
+    """Write 1 + the number of lower values for each, or MISSING for NaN."""
+    least, most = np.inf, -np.inf
+    for i in range(size):
+        r.keys[i], r.origins[i] = key_of(values[i]), i
+        least = values[i] if values[i] < least else least
+        most = values[i] if values[i] > most else most
+    by_value = 1e-300 < most - least < np.inf
+    start, stop, n_runs = 0, size, 0
+    while True:
+        # Runs alternate between two halves of the scratch space.
+        base = start - size if start >= size else start
+        lowest = highest = r.keys[start]
+        if stop - start > _FEW:
+            for i in range(start, stop):
+                lowest, highest = min(lowest, r.keys[i]), max(highest, r.keys[i])
+        if stop - start <= _FEW:
+            count_lower(r, start, stop, base + 1, ranks)
+        elif lowest == highest:
+            for i in range(start, stop):
+                ranks[r.origins[i]] = MISSING if lowest == MISSING_KEY else base + 1
+        else:
+            bits = min(bit_length(stop - start) - 2, 11)
+            if by_value:
+                scale = (1 << bits) / (most - least)
+                for i in range(size):
+                    position = (values[i] - least) * scale + 1
+                    r.buckets[i] = np.int32(choose(position >= 1, position, 0.0))
+            else:
+                shift = max(bit_length(highest - lowest) - bits, 0)
+                for i in range(start, stop):
+                    r.buckets[i - start] = (r.keys[i] >> shift) - (lowest >> shift)
+            by_value = False
+            for bucket in range((1 << bits) + 2):
+                r.cursors[bucket] = 0
+            for i in range(stop - start):
+                r.cursors[r.buckets[i]] += 1
+            place = run_start = base if start >= size else base + size
+            for bucket in range((1 << bits) + 2):
+                count = r.cursors[bucket]
+                if place + count - run_start > WIDTH and place > run_start:
+                    r.runs[2 * n_runs], r.runs[2 * n_runs + 1] = run_start, place
+                    n_runs, run_start = n_runs + 1, place
+                r.cursors[bucket] = place
+                place += count
+            if place > run_start:
+                r.runs[2 * n_runs], r.runs[2 * n_runs + 1] = run_start, place
+                n_runs += 1
+            for i in range(start, stop):
+                place = r.cursors[r.buckets[i - start]]
+                r.cursors[r.buckets[i - start]] = place + 1
+                r.keys[place], r.origins[place] = r.keys[i], r.origins[i]
+        if not n_runs:
+            return
+        n_runs -= 1
+        start, stop = r.runs[2 * n_runs], r.runs[2 * n_runs + 1]

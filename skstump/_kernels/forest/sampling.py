@@ -1,0 +1,54 @@
+"""Random numbers (SplitMix64) and the rows that each tree draws."""
+
+import numpy as np
+
+from skstump._kernels.forest.state import Bag
+from skstump._kernels.jit import kernel, step
+from skstump._kernels.machine import pointers
+
+GOLDEN = 0x9E3779B97F4A7C15 - 2**64  # added to the state for each number
+
+
+@step
+def scramble(state: int) -> int:
+    state = (state ^ ((state >> 30) & (2**34 - 1))) * (0xBF58476D1CE4E5B9 - 2**64)
+    state = (state ^ ((state >> 27) & (2**37 - 1))) * (0x94D049BB133111EB - 2**64)
+    return state ^ ((state >> 31) & (2**33 - 1))
+
+
+@step
+def random_below(state: int, limit: int) -> int:
+    """Return the number in [0, limit) that belongs to a state, for limit < 2**31."""
+    bits = scramble(state)
+    return (((bits >> 32) & 0xFFFFFFFF) * limit + (((bits & 0xFFFFFFFF) * limit) >> 32)) >> 32
+
+
+@step
+def count_draws(bag: Bag, tree: int, counts: np.ndarray) -> int:
+    """Count how often a tree draws each unit. Returns the random state that its nodes go on from."""
+    state = scramble(bag.seed + tree * GOLDEN)
+    for unit in range(bag.n_units):
+        counts[unit] = 0
+    if bag.replace:
+        for _ in range(bag.n_draws):
+            state += GOLDEN
+            counts[random_below(state, bag.n_units)] += 1
+    else:
+        wanted = bag.n_draws
+        for unit in range(bag.n_units):
+            state += GOLDEN
+            counts[unit] = random_below(state, bag.n_units - unit) < wanted
+            wanted -= counts[unit]
+    return state
+
+
+@kernel
+def mark_out_of_bag(
+    bag: Bag, first: int, n_trees: int, counts: np.ndarray, bits: np.ndarray
+) -> None:
+    """Set bit t of each unit that tree `first + t` left out. `counts` ends as the last tree's."""
+    counts, bits = pointers(counts), pointers(bits)
+    for tree in range(n_trees):
+        count_draws(bag, first + tree, counts)
+        for unit in range(bag.n_units):
+            bits[unit] |= np.int64(counts[unit] == 0) << tree

@@ -1,0 +1,183 @@
+"""What the grower is given, what it works in, and what it writes.
+
+Rows are numbered in the order of their first target, so a node's rows stay grouped by class and
+near each other in memory.
+
+The search sees a node as **items**. An item has a key (the feature's rank; 0 is missing), a group (a
+class or an output) and an amount: its weighted residual in fixed point, with its number of draws in
+the low bits. One integer add then updates both, and no sum depends on the order of its terms.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+MISSING = 0
+NO_CUT = -1
+ROW_MASK = 2**32 - 1
+
+
+class Training(NamedTuple):
+    targets: np.ndarray  # (outputs, rows), flat; class codes for a classifier
+    weights: np.ndarray  # (rows,), or empty
+    units: np.ndarray  # (rows,): the row or group that the bootstrap draws
+    constraints: np.ndarray  # (features,), or empty
+    n_rows: int
+    n_outputs: int
+    n_classes: int  # 0 unless there are more than two; two classes are one 0/1 target
+    weighted: bool
+    constrained: bool
+
+
+class Bag(NamedTuple):
+    seed: int
+    n_units: int
+    n_draws: int
+    replace: bool
+
+
+class Rules(NamedTuple):
+    n_candidates: int
+    max_candidates: int  # how far to keep drawing for a node that has no split yet
+    n_features: int
+    min_leaf: int
+    min_split: int
+    min_leaf_weight: float
+    max_depth: int
+    max_direct: int  # up to so many distinct cuts are tried without buckets
+    max_buckets: int
+
+
+class DenseColumns(NamedTuple):
+    ranks: np.ndarray  # (features, rows), flat
+    cells: np.ndarray  # X itself, for the thresholds
+    row_offsets: np.ndarray  # (rows,): where each row starts in `cells`
+    column_step: int
+
+
+class SparseColumns(NamedTuple):
+    starts: np.ndarray  # CSC
+    rows: np.ndarray
+    values: np.ndarray
+    ranks: np.ndarray
+    zero_ranks: np.ndarray  # (features,)
+    places: np.ndarray  # scratch (rows,): where in its node a row was last seen
+
+
+class Extracted(NamedTuple):
+    address: int
+    data: Any
+    pool: np.ndarray  # (features, width)
+    given_rows: np.ndarray  # (rows,): each row's number in the user's X
+    rows: np.ndarray  # scratch: the same for the node
+    values: np.ndarray  # scratch
+    best_values: np.ndarray  # scratch
+    chosen: np.ndarray  # output (nodes, width)
+
+
+class Levels(NamedTuple):
+    """Scratch for unordered categories."""
+
+    is_category: np.ndarray  # (features,)
+    numbers: np.ndarray  # by key: the level's number within the node, or -1
+    present: np.ndarray  # by number: the level's key
+    amounts: np.ndarray
+    weights: np.ndarray
+    masses: np.ndarray
+    scores: np.ndarray
+    ranks: np.ndarray
+    kept_keys: np.ndarray  # `present` and `ranks` of the best column so far
+    kept_ranks: np.ndarray
+
+
+class Ranking(NamedTuple):
+    """Scratch for ranking floats within a node."""
+
+    keys: np.ndarray
+    origins: np.ndarray
+    buckets: np.ndarray
+    cursors: np.ndarray
+    runs: np.ndarray
+
+
+class Scratch(NamedTuple):
+    # The tree
+    counts: np.ndarray  # (units,)
+    members: np.ndarray  # draws << 32 | row, node after node
+    spare_members: np.ndarray
+    features: np.ndarray  # a permutation whose head is the node's draw
+    pending: np.ndarray  # nodes to visit: (index, start, stop, depth, draws)
+    intervals: np.ndarray  # and the values that their constraints allow
+    # The node
+    masses: np.ndarray  # draws times weight
+    residuals: np.ndarray
+    centres: np.ndarray  # (groups,): the mean of each output
+    totals: np.ndarray  # (groups,): the sum of the amounts
+    means: np.ndarray  # (groups,): the amount per weight that a useless cut would leave
+    shares: np.ndarray  # (groups,): a class's share of the weight
+    best_keys: np.ndarray
+    # Items, in three regions: the node's own, then two that subsets alternate between
+    region: int
+    keys: np.ndarray
+    amounts: np.ndarray
+    weights: np.ndarray
+    groups: np.ndarray
+    # The search
+    buckets: np.ndarray
+    picked: np.ndarray
+    histogram: np.ndarray
+    bounds: np.ndarray
+    run_of: np.ndarray
+    runs: np.ndarray  # (start, stop) of the items that are still to be searched
+    prefixes: np.ndarray  # what lies left of each run: amounts by group, draws, weight
+    missing: np.ndarray  # the same sums for the missing rows
+
+
+class Node(NamedTuple):
+    start: int
+    n_rows: int
+    n_items: int
+    n_groups: int
+    draws: int
+    draw_bits: int
+    weighted: bool
+    weight: int  # in fixed point; the draws when there are no weights
+    min_leaf: int
+    min_weight: int
+    reach: float  # the largest residual, as amount per weight
+    noise: float  # gains this close differ by rounding alone
+    gain_unit: float  # turns a gain into a decrease of squared error
+
+
+class Cut(NamedTuple):
+    gain: float
+    bar: float  # what another cut must reach to be looked at
+    key: int  # keys up to this go left
+    missing_right: int
+
+
+class Grown(NamedTuple):
+    """The grower's output; `nodes.py` describes the format."""
+
+    tally: np.ndarray
+    roots: np.ndarray
+    nodes: np.ndarray
+    measures: np.ndarray  # (nodes,): a split's gain, a leaf's weight
+    levels: np.ndarray
+    leaf_outputs: np.ndarray
+    leaf_values: np.ndarray
+
+
+# What `Grown.tally` counts
+N_TREES, N_NODES, N_LEVELS, N_ENTRIES, N_PENDING, RANDOM_STATE = range(6)
+
+
+class Trees(NamedTuple):
+    """A forest, as the walk reads it."""
+
+    nodes: np.ndarray
+    roots: np.ndarray  # and, last, the number of nodes
+    levels: np.ndarray
+    leaf_outputs: np.ndarray
+    leaf_values: np.ndarray
+    n_outputs: int  # 0 if leaves are plain numbers

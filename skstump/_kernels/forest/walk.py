@@ -1,0 +1,191 @@
+"""Walk rows down trees.
+
+A walk is a chain of dependent loads with an unpredictable end. So hundreds of (tree, row) pairs take
+a few steps in turn, without branches, and those that have arrived are then dropped. Many rows share
+one tree; a single row walks many trees.
+
+Rows come as `keys`: unsigned keys, row after row, each led by the zero column (see `nodes.py`).
+"""
+
+import numpy as np
+
+from skstump._kernels.forest.nodes import (
+    COLUMN_MASK,
+    JUMP_SHIFT,
+    LEVEL_BITS,
+    LEVEL_LIST,
+    MAX_BIT_KEY,
+    MISSING_RIGHT,
+    SPAN_MASK,
+    SPAN_SHIFT,
+    unsigned_key,
+)
+from skstump._kernels.forest.state import Trees
+from skstump._kernels.jit import kernel, step
+from skstump._kernels.machine import choose, pointers, reinterpret
+
+PAIRS = 1024
+WALK_SCRATCH = 4 * PAIRS
+# What `walk` does with the leaves
+ADD, ADD_MOMENTS, LIST = range(3)
+# The columns that ADD_MOMENTS adds up: a row's leaf values are measured from the first of them
+COUNT, PIVOT, FIRST_POWER, SECOND_POWER, THIRD_POWER = range(1, 6)
+
+
+@step
+def level_key(code: float) -> int:
+    return np.int64(code) + 1 if 0 <= code < 2**31 else 0
+
+
+@kernel
+def make_keys(
+    cells: np.ndarray,
+    row_step: int,
+    column_step: int,
+    first_row: int,
+    n_rows: int,
+    width: int,
+    category_columns: np.ndarray,
+    keys: np.ndarray,
+) -> bool:
+    """Fill `keys` from a dense matrix. Returns whether the walk must mind missing values or levels."""
+    cells, keys = pointers(cells[first_row * row_step :]), pointers(keys)
+    missing = False
+    if column_step == 1:
+        for row in range(n_rows):
+            for column in range(width - 1):
+                value = cells[row * row_step + column]
+                keys[row * width + column + 1] = unsigned_key(value)
+                missing |= value != value
+    else:
+        for first in range(0, n_rows, 64):
+            for column in range(width - 1):
+                for row in range(first, min(first + 64, n_rows)):
+                    value = cells[row + column * column_step]
+                    keys[row * width + column + 1] = unsigned_key(value)
+                    missing |= value != value
+    for row in range(n_rows):
+        keys[row * width] = 0
+        for i in range(len(category_columns)):
+            column = category_columns[i]
+            keys[row * width + column + 1] = level_key(cells[row * row_step + column * column_step])
+    return missing or len(category_columns) > 0
+
+
+@step
+def is_listed(levels: np.ndarray, span: int, key: int) -> bool:
+    start, length = span >> SPAN_SHIFT, span & SPAN_MASK
+    while length > 1:
+        half = length >> 1
+        start += choose(levels[start + half] <= key, half, 0)
+        length -= half
+    return levels[start] == key
+
+
+@step
+def child_of(trees: Trees, node: int, key: int) -> int:
+    """Return where a key leads from a node of any kind."""
+    test, link = trees.nodes[2 * node], trees.nodes[2 * node + 1]
+    missing_right = link & MISSING_RIGHT != 0
+    by_number = (np.uint64(key) > np.uint64(test)) | ((key == 0) & missing_right)
+    bit = np.int64(min(np.uint64(key), np.uint64(MAX_BIT_KEY + 1)))
+    right = choose(link & LEVEL_BITS != 0, ((test >> bit) & 1 != 0) != missing_right, by_number)
+    if link & LEVEL_LIST:
+        right = is_listed(trees.levels, test, key) != missing_right
+    return node + (link >> JUMP_SHIFT) + right
+
+
+@step
+def plain_step(nodes: np.ndarray, keys: np.ndarray, node: int, offset: int) -> int:
+    link = nodes[2 * node + 1]
+    right = np.uint64(keys[offset + (link & COLUMN_MASK)]) > np.uint64(nodes[2 * node])
+    return node + (link >> JUMP_SHIFT) + right
+
+
+@step
+def descend(
+    trees: Trees, keys: np.ndarray, careful: bool, n_pairs: int, scratch: np.ndarray
+) -> None:
+    """Walk pairs to their leaves.
+
+    The four quarters of `scratch` hold each pair's node, its `number << 32 | key offset`, its leaf
+    once that is found, and whatever the caller likes.
+    """
+    nodes, rounds = trees.nodes, 4
+    while n_pairs:
+        for _ in range(rounds):
+            if careful:
+                for i in range(n_pairs):
+                    node, offset = scratch[i], scratch[PAIRS + i] & COLUMN_MASK
+                    node = child_of(trees, node, keys[offset + (nodes[2 * node + 1] & COLUMN_MASK)])
+                    node = child_of(trees, node, keys[offset + (nodes[2 * node + 1] & COLUMN_MASK)])
+                    scratch[i] = node
+            else:
+                for i in range(n_pairs):
+                    offset = scratch[PAIRS + i] & COLUMN_MASK
+                    node = plain_step(nodes, keys, scratch[i], offset)
+                    scratch[i] = plain_step(nodes, keys, node, offset)
+        rounds, n_walking = 2, 0
+        for i in range(n_pairs):
+            node, pair = scratch[i], scratch[PAIRS + i]
+            scratch[2 * PAIRS + (pair >> 32)] = node
+            scratch[n_walking], scratch[PAIRS + n_walking] = node, pair
+            n_walking += nodes[2 * node + 1] != 0
+        n_pairs = n_walking
+
+
+@step
+def add_leaf(trees: Trees, leaf: int, scale: float, sums: np.ndarray, start: int) -> None:
+    """Add a leaf's outputs to `sums[start:]`."""
+    word = trees.nodes[2 * leaf]
+    if not trees.n_outputs:
+        sums[start] += reinterpret(word) * scale
+    elif not word & SPAN_MASK:
+        sums[start + (word >> SPAN_SHIFT)] += scale
+    else:
+        for entry in range(word >> SPAN_SHIFT, (word >> SPAN_SHIFT) + (word & SPAN_MASK)):
+            sums[start + trees.leaf_outputs[entry]] += trees.leaf_values[entry] * scale
+
+
+@kernel
+def walk(
+    forest: Trees,
+    first_tree: int,
+    n_trees: int,
+    keys: np.ndarray,
+    n_rows: int,
+    width: int,
+    careful: bool,
+    wanted: np.ndarray,
+    scratch: np.ndarray,
+    scale: float,
+    sums: np.ndarray,
+    stride: int,
+    listing: bool,
+) -> None:
+    """Add each row's leaves, times `scale`, to its `stride` sums, tree after tree.
+
+    If `wanted` is not empty, a row walks only the trees whose bit is set in its word. If `listing`,
+    column t of the sums receives instead the number of the node that the row reaches in tree t.
+    """
+    masked = len(wanted) > 0
+    trees, keys, wanted = pointers(forest), pointers(keys), pointers(wanted)
+    scratch, sums = pointers(scratch), pointers(sums)
+    tree, next_row = 0, 0
+    while tree < n_trees:
+        n_pairs = 0
+        while tree < n_trees and n_pairs < PAIRS - min(n_rows, PAIRS // 4) + 1:
+            root, column = trees.roots[first_tree + tree], tree * listing
+            stop = min(next_row + PAIRS - n_pairs, n_rows)
+            for row in range(next_row, stop):
+                scratch[n_pairs], scratch[PAIRS + n_pairs] = root, n_pairs << 32 | row * width
+                scratch[3 * PAIRS + n_pairs] = row * stride + column
+                n_pairs += (wanted[row] >> tree) & 1 if masked else 1
+            tree, next_row = (tree + 1, 0) if stop == n_rows else (tree, stop)
+        descend(trees, keys, careful, n_pairs, scratch)
+        for pair in range(n_pairs):
+            leaf, start = scratch[2 * PAIRS + pair], scratch[3 * PAIRS + pair]
+            if listing:
+                sums[start] = leaf
+            else:
+                add_leaf(trees, leaf, scale, sums, start)
