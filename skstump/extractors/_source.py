@@ -61,7 +61,14 @@ class FeatureSource:
             raise TypeError(
                 f"{self.name}.sample_features must return numbers; got dtype {features.dtype}."
             )
-        return np.array(features, np.float64 if features.dtype.kind == "f" else np.int64, order="C")
+        features = np.array(features, float if features.dtype.kind == "f" else np.int64, order="C")
+        form = features.shape[1], features.dtype.name
+        if form != (first := vars(self).setdefault("_feature_form", form)):
+            raise ValueError(
+                f"{self.name}.sample_features must always return the same width and kind of "
+                f"number; got {first} and then {form}."
+            )
+        return features
 
     def columns(self, features: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Return the values of `features` for `rows`, as (features, rows)."""

@@ -1,1 +1,6 @@
 """Random forests."""
+
+from skstump.forest.classifier import BreimanForestClassifier
+from skstump.forest.regressor import BreimanForestRegressor
+
+__all__ = ["BreimanForestClassifier", "BreimanForestRegressor"]

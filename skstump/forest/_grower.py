@@ -1,7 +1,7 @@
 """Lay a training set out for the grower, and grow batches of trees from it."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -9,12 +9,13 @@ from scipy import sparse
 from skstump._input import TrainingSet
 from skstump._kernels.forest import state
 from skstump._kernels.forest.grow import grow
-from skstump._kernels.forest.nodes import COLUMN_MASK, LEVEL_LIST, SPAN_MASK, SPAN_SHIFT
+from skstump._kernels.forest.nodes import COLUMN_MASK, LEVEL_LIST, SPAN_MASK, measure_trees
 from skstump._kernels.jit import flattened, frozen
 from skstump._kernels.lanes import WIDTH
 from skstump._parallel import stop_if_cancelled
 from skstump._ranks import rank_columns, rank_sparse
 from skstump.extractors._source import FeatureSource
+from skstump.trees._packed import Batch, scale_leaves
 
 _CELLS_BETWEEN_PAUSES = 10_000_000
 _POOL = 1024  # features drawn from an extractor at a time, at least
@@ -68,19 +69,6 @@ class Job:
     bag: state.Bag
     rules: state.Rules
     target_unit: float  # the targets have been divided by this power of two
-
-
-class Batch(NamedTuple):
-    """Trees in the format of `_kernels/forest/nodes.py`, with spans that count from this batch."""
-
-    nodes: np.ndarray
-    roots: np.ndarray
-    levels: np.ndarray
-    leaf_outputs: np.ndarray
-    leaf_values: np.ndarray
-    leaf_weights: np.ndarray
-    gains: np.ndarray  # by column, or by split with an extractor: shares of each tree's total gain
-    features: np.ndarray | None  # with an extractor, each split's feature
 
 
 def grow_batch(job: Job, first_tree: int, n_trees: int) -> Batch:
@@ -144,7 +132,6 @@ def _with_pool(
             best_values=np.empty(size),
             chosen=np.empty((n_nodes, pool.shape[1]), pool.dtype),
         )
-    columns.source.check_alike(extracted.pool, pool)
     return extracted._replace(pool=pool)
 
 
@@ -172,6 +159,7 @@ def _make_scratch(job: Job) -> state.Scratch:
         features=np.empty(rules.n_features, np.int32),
         pending=np.empty(5 * 64, np.int64),
         intervals=np.empty(2 * 64),
+        tree_mass=np.empty(1),
         masses=np.zeros(rows),
         residuals=np.zeros(region),
         centres=np.empty(n_groups),
@@ -243,13 +231,24 @@ def _make_output(job: Job, n_trees: int) -> state.Grown:
 
 def _collect(job: Job, grown: state.Grown, chosen: np.ndarray | None) -> Batch:
     n_nodes, n_levels, n_entries = grown.tally[[state.N_NODES, state.N_LEVELS, state.N_ENTRIES]]
-    return Batch(
-        grown.nodes[: 2 * n_nodes],
-        grown.roots,
-        grown.levels[:n_levels],
-        grown.leaf_outputs[:n_entries],
-        grown.leaf_values[:n_entries],
-        None,
-        None,
-        None,
-    )
+    nodes, roots = grown.nodes[: 2 * n_nodes], np.append(grown.roots, n_nodes)
+    tests, links = nodes[0::2], nodes[1::2]
+    features, n_columns = None, job.rules.n_features
+    if chosen is not None:
+        splits = np.flatnonzero(links)
+        features, n_columns = chosen[splits], len(splits)
+        links[splits] = (links[splits] & ~COLUMN_MASK) + np.arange(1, n_columns + 1)
+    gains = np.zeros(n_columns + 1, np.int64)
+    leaf_weights = np.empty((n_nodes + len(grown.roots)) // 2, np.float32)
+    measure_trees(nodes, roots, grown.measures, gains, leaf_weights)
+
+    levels = grown.levels[:n_levels]
+    if n_levels:
+        lengths = np.sort(tests[links & LEVEL_LIST != 0]) & SPAN_MASK
+        levels = np.sort(np.repeat(np.arange(len(lengths)) << 32, lengths) + levels).astype(np.int32)
+    training, leaf_values = job.training, grown.leaf_values[:n_entries]
+    n_outputs = training.n_classes or (training.n_outputs if training.n_outputs > 1 else 0)
+    trees = state.Trees(nodes, roots, levels, grown.leaf_outputs[:n_entries], leaf_values, n_outputs)
+    if job.target_unit != 1:
+        scale_leaves(trees, job.target_unit)
+    return Batch(trees, leaf_weights, gains[1:], features)

@@ -293,6 +293,8 @@ def grow(
         lowest, highest = s.intervals[2 * top], s.intervals[2 * top + 1]
 
         mass, varies = summarise(data, s, start, stop - start)
+        if depth == 0:
+            s.tree_mass[0] = mass
         if varies and draws >= rules.min_split and depth < rules.max_depth:
             node = make_items(data, rules, s, start, stop - start, draws, mass)
             cut, feature, n_levels, n_drawn = choose_split(

@@ -14,7 +14,8 @@ A leaf of several outputs is a span of (output, value) entries; an empty span at
 
 import numpy as np
 
-from skstump._kernels.jit import step
+from skstump._kernels.jit import kernel, step
+from skstump._kernels.machine import choose, pointers
 from skstump._kernels.ranks import key_of
 
 COLUMN_MASK = 2**32 - 1
@@ -31,3 +32,51 @@ SIGN = np.iinfo(np.int64).min
 def unsigned_key(value: float) -> int:
     """Return bits that, read as unsigned, sort as the value does. NaN is 0."""
     return key_of(value) ^ SIGN
+
+
+@kernel
+def measure_trees(
+    nodes: np.ndarray,
+    roots: np.ndarray,
+    measures: np.ndarray,
+    gains: np.ndarray,
+    leaf_weights: np.ndarray,
+) -> None:
+    """Add each split's share of its tree's gain to its column, and list the leaves' weights.
+
+    The shares are in fixed point, so that their sums do not depend on how trees are batched.
+    """
+    nodes, measures = pointers(nodes), pointers(measures)
+    n_leaves = 0
+    for tree in range(len(roots) - 1):
+        total = 1e-290
+        for node in range(roots[tree], roots[tree + 1]):
+            total += choose(nodes[2 * node + 1] != 0, measures[node], 0.0)
+        for node in range(roots[tree], roots[tree + 1]):
+            column = nodes[2 * node + 1] & COLUMN_MASK
+            gains[column] += np.int64(choose(column != 0, measures[node], 0.0) / total * 2.0**36)
+            leaf_weights[n_leaves] = measures[node]  # a tree's last node is a leaf
+            n_leaves += column == 0
+
+
+@kernel
+def are_trees(
+    nodes: np.ndarray, roots: np.ndarray, n_columns: int, has_parent: np.ndarray
+) -> bool:
+    """Tell whether each node but the roots has one parent, earlier in its tree, and a valid link."""
+    for tree in range(len(roots) - 1):
+        stop, n_splits = roots[tree + 1], 0
+        for node in range(roots[tree], stop):
+            link = nodes[2 * node + 1]
+            child, column = node + (link >> JUMP_SHIFT), link & COLUMN_MASK
+            # Siblings start at odd places, so two pairs cannot overlap.
+            sound = (node < child) & (child + 1 < stop) & ((child - roots[tree]) & 1 == 1)
+            sound &= (column >= 1) & (column <= n_columns)
+            sound &= link & (LEVEL_BITS | LEVEL_LIST) != LEVEL_BITS | LEVEL_LIST
+            if ((link != 0) & (not sound)) or has_parent[child] & (link != 0):
+                return False
+            has_parent[child] = True
+            n_splits += link != 0
+        if 2 * n_splits + 1 != stop - roots[tree]:
+            return False
+    return True

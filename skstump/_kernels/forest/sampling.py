@@ -5,6 +5,7 @@ import numpy as np
 from skstump._kernels.forest.state import Bag
 from skstump._kernels.jit import kernel, step
 from skstump._kernels.machine import pointers
+from skstump._kernels.ranks import key_of
 
 GOLDEN = 0x9E3779B97F4A7C15 - 2**64  # added to the state for each number
 
@@ -52,3 +53,17 @@ def mark_out_of_bag(
         count_draws(bag, first + tree, counts)
         for unit in range(bag.n_units):
             bits[unit] |= np.int64(counts[unit] == 0) << tree
+
+
+@kernel
+def fingerprint(cells: np.ndarray, column_step: int, shape: tuple[int, int]) -> int:
+    """Hash a matrix, whichever order it is stored in."""
+    cells, total = pointers(cells), 0
+    n_lines, length, line_code, code = shape[0], shape[1], shape[1], 1
+    if column_step != 1:
+        n_lines, length, line_code, code = shape[1], shape[0], 1, shape[1]
+    for line in range(n_lines):
+        for i in range(length):
+            place = line * line_code + i * code
+            total += scramble(key_of(cells[line * length + i]) + place * GOLDEN)
+    return total

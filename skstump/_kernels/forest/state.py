@@ -42,7 +42,7 @@ class Rules(NamedTuple):
     n_features: int
     min_leaf: int
     min_split: int
-    min_leaf_weight: float
+    min_leaf_share: float
     max_depth: int
     max_direct: int  # up to so many distinct cuts are tried without buckets
     max_buckets: int
@@ -108,6 +108,7 @@ class Scratch(NamedTuple):
     features: np.ndarray  # a permutation whose head is the node's draw
     pending: np.ndarray  # nodes to visit: (index, start, stop, depth, draws)
     intervals: np.ndarray  # and the values that their constraints allow
+    tree_mass: np.ndarray  # (1,)
     # The node
     masses: np.ndarray  # draws times weight
     residuals: np.ndarray

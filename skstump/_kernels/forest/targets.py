@@ -130,6 +130,7 @@ def make_items(
 
     # Each amount is off by up to one unit, and float64 keeps 53 of a sum's bits.
     error = (n_rows + 2.0 ** (12 - min(draw_bits, 12))) / weight
+    min_mass = min(rules.min_leaf_share * s.tree_mass[0] * (1 - 1e-12), mass)
     return Node(
         start,
         n_rows,
@@ -140,7 +141,7 @@ def make_items(
         training.weighted,
         weight,
         rules.min_leaf,
-        np.int64(min(rules.min_leaf_weight * (1 - 1e-12), mass) * weight_scale),
+        np.int64(np.ceil(min_mass * weight_scale)),
         reach * scale / weight_scale,
         16 * n_groups * error * error,
         impurity_unit * weight * weight_scale / scale / scale,

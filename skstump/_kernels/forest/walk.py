@@ -7,6 +7,8 @@ one tree; a single row walks many trees.
 Rows come as `keys`: unsigned keys, row after row, each led by the zero column (see `nodes.py`).
 """
 
+from typing import Any
+
 import numpy as np
 
 from skstump._kernels.forest.nodes import (
@@ -22,14 +24,10 @@ from skstump._kernels.forest.nodes import (
 )
 from skstump._kernels.forest.state import Trees
 from skstump._kernels.jit import kernel, step
-from skstump._kernels.machine import choose, pointers, reinterpret
+from skstump._kernels.machine import call_extract, choose, pointers, reinterpret
 
 PAIRS = 1024
 WALK_SCRATCH = 4 * PAIRS
-# What `walk` does with the leaves
-ADD, ADD_MOMENTS, LIST = range(3)
-# The columns that ADD_MOMENTS adds up: a row's leaf values are measured from the first of them
-COUNT, PIVOT, FIRST_POWER, SECOND_POWER, THIRD_POWER = range(1, 6)
 
 
 @step
@@ -135,10 +133,14 @@ def descend(
 
 
 @step
-def add_leaf(trees: Trees, leaf: int, scale: float, sums: np.ndarray, start: int) -> None:
-    """Add a leaf's outputs to `sums[start:]`."""
+def note_leaf(
+    trees: Trees, leaf: int, scale: float, sums: np.ndarray, start: int, listing: bool
+) -> None:
+    """Add a leaf's outputs to `sums[start:]`, or write its number there."""
     word = trees.nodes[2 * leaf]
-    if not trees.n_outputs:
+    if listing:
+        sums[start] = leaf
+    elif not trees.n_outputs:
         sums[start] += reinterpret(word) * scale
     elif not word & SPAN_MASK:
         sums[start + (word >> SPAN_SHIFT)] += scale
@@ -185,7 +187,66 @@ def walk(
         descend(trees, keys, careful, n_pairs, scratch)
         for pair in range(n_pairs):
             leaf, start = scratch[2 * PAIRS + pair], scratch[3 * PAIRS + pair]
-            if listing:
-                sums[start] = leaf
-            else:
-                add_leaf(trees, leaf, scale, sums, start)
+            note_leaf(trees, leaf, scale, sums, start, listing)
+
+
+@kernel
+def scatter_keys(
+    starts: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray,
+    is_category: np.ndarray,
+    erase: bool,
+    keys: np.ndarray,
+) -> bool:
+    """Write CSR rows into `keys` that hold zeros, or erase them. Returns whether any is missing."""
+    width, missing = len(is_category) + 1, False
+    for row in range(len(starts) - 1):
+        for entry in range(starts[row] - starts[0], starts[row + 1] - starts[0]):
+            column, value = columns[entry], 0.0 if erase else values[entry]
+            key = level_key(value) if is_category[column] else unsigned_key(value)
+            keys[row * width + column + 1] = key
+            missing |= value != value
+    return missing
+
+
+@kernel
+def walk_extracted(
+    trees: Trees,
+    tree: int,
+    address: int,
+    data: Any,
+    features: np.ndarray,
+    rows: np.ndarray,
+    spare_rows: np.ndarray,
+    values: np.ndarray,
+    pending: np.ndarray,
+    scale: float,
+    sums: np.ndarray,
+    stride: int,
+    listing: bool,
+) -> None:
+    """Like `walk`, for one tree whose features are computed for the rows that reach each node."""
+    pending[0], pending[1], pending[2], top = trees.roots[tree], 0, len(rows), 3
+    while top:
+        top -= 3
+        node, start, stop = pending[top], pending[top + 1], pending[top + 2]
+        link = trees.nodes[2 * node + 1]
+        if not link:
+            for i in range(start, stop):
+                note_leaf(trees, node, scale, sums, rows[i] * stride, listing)
+            continue
+        feature = features[(link & COLUMN_MASK) - 1]
+        call_extract(address, data, rows[start:stop], feature, values[start:stop])
+        left, middle, n_right = node + (link >> JUMP_SHIFT), start, 0
+        for i in range(start, stop):
+            right = child_of(trees, node, unsigned_key(values[i])) - left
+            rows[middle] = spare_rows[n_right] = rows[i]
+            middle, n_right = middle + 1 - right, n_right + right
+        for i in range(n_right):
+            rows[middle + i] = spare_rows[i]
+        # The smaller side goes first, which keeps the stack short however deep the tree.
+        sides = (left, start, middle), (left + 1, middle, stop)
+        for side in (sides[0], sides[1]) if middle - start > n_right else (sides[1], sides[0]):
+            pending[top], pending[top + 1], pending[top + 2] = side
+            top += 3 * (side[1] < side[2])

@@ -1,0 +1,205 @@
+"""What the forest estimators share: fitting, warm starts and the fitted attributes."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from skstump._base import Estimator
+from skstump._input import TrainingSet
+from skstump._input.parameters import check_flag
+from skstump._parallel import progress
+from skstump.forest._bagging import Sampling, grow_trees
+from skstump.forest._out_of_bag import OutOfBag, fingerprint_data, predict_out_of_bag
+from skstump.forest._settings import Settings
+from skstump.trees import Forest
+from skstump.trees._packed import Joiner
+
+
+class FittedForest(Estimator):
+    """An estimator whose model is one `Forest`."""
+
+    n_jobs: int | None
+
+    forest_: Forest
+    sampling_: tuple[Sampling, ...]  # one for each run of trees that saw other data or settings
+    out_of_bag_: OutOfBag | str  # or why there are no such results
+    fingerprint_: int
+
+    def apply(self, X: Any) -> np.ndarray:
+        """Return the leaf that each sample reaches in each tree.
+
+        Parameters
+        ----------
+        X : table or sequence of samples
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_trees)
+            Indices into each `forest_.trees[t].leaves`.
+        """
+        X = self._read(X)
+        return self.forest_._apply(X, self.n_jobs)
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each feature's share of the decrease in impurity, averaged over the trees."""
+        check_is_fitted(self)
+        gains = self.forest_._batch.gains
+        return gains / max(gains.sum(), 1)
+
+    @property
+    def used_features_(self) -> np.ndarray:
+        """With a feature extractor, the distinct features that the trees test."""
+        check_is_fitted(self)
+        if self.forest_.used_features is None:
+            raise AttributeError("used_features_ exists only with a feature_extractor.")
+        return self.forest_.used_features
+
+    @property
+    def estimators_samples_(self) -> list[np.ndarray]:
+        """Each tree's rows, sorted, with a row repeated as often as it was drawn."""
+        check_is_fitted(self)
+        runs = [run for run in self.sampling_ for _ in range(run.n_trees)]
+        return [run.rows(tree) for tree, run in enumerate(runs)]
+
+    @property
+    def oob_score_(self) -> float:
+        """R² or accuracy on the rows that were ever out of bag, by their weight."""
+        return self._out_of_bag("oob_score_").score
+
+    @property
+    def oob_counts_(self) -> np.ndarray:
+        """For each training row, how many trees left it out."""
+        return self._for_given_rows(self._out_of_bag("oob_counts_").counts.astype(np.int64), 0)
+
+    def _out_of_bag(self, wanted: str, error: type[Exception] = AttributeError) -> OutOfBag:
+        check_is_fitted(self)
+        if isinstance(self.out_of_bag_, str):
+            raise error(f"{wanted} is not available, because {self.out_of_bag_}.")
+        return self.out_of_bag_
+
+    def _for_given_rows(self, values: np.ndarray, fill: float) -> np.ndarray:
+        sampling = self.sampling_[0]
+        if sampling.kept is None:
+            return values
+        full = np.full((sampling.n_given, *values.shape[1:]), fill, values.dtype)
+        full[sampling.kept] = values
+        return full
+
+    def _score_rows(
+        self, y: np.ndarray, prediction: np.ndarray, weights: np.ndarray | None
+    ) -> float:
+        raise NotImplementedError
+
+    def _summarise(
+        self, training: TrainingSet, prediction: np.ndarray, counts: np.ndarray
+    ) -> OutOfBag:
+        seen, weights = counts > 0, training.weights
+        score = np.nan
+        if seen.any():
+            seen_weights = None if weights is None else weights[seen]
+            score = self._score_rows(training.y[seen], prediction[seen], seen_weights)
+        return OutOfBag(prediction, counts, score, weights)
+
+
+class BreimanForest(FittedForest):
+    """Breiman's algorithm, for any kind of target."""
+
+    oob_score: bool
+    warm_start: bool
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Grow the trees.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features), or sequence of samples
+            An array, a sparse matrix, or a pandas, Polars or Arrow table, with missing values,
+            strings and dates as they are. With a feature extractor, whatever that takes.
+        y : array-like of shape (n_samples,)
+            A regressor also takes (n_samples, n_outputs).
+        sample_weight : array-like of shape (n_samples,), optional
+            Multiplies each row's loss. Rows are drawn uniformly whatever their weight.
+        groups : array-like of shape (n_samples,), optional
+            Rows with the same label are drawn together.
+
+        Returns
+        -------
+        self
+        """
+        settings, wants_score = Settings.of(self), check_flag("oob_score", self.oob_score)
+        resuming = check_flag("warm_start", self.warm_start) and hasattr(self, "forest_")
+        training = self._read_training(X, y, sample_weight, groups)
+        joiner, n_before = Joiner(), 0
+        if resuming:
+            training, n_before = self._resume(training, X, settings), len(self.forest_.trees)
+            joiner.add(self.forest_._batch)
+        new_trees = range(n_before, settings.n_estimators)
+        runs = (settings.sampling(training, len(new_trees)),)
+        if resuming:
+            runs = self._join_runs(training, runs[0])
+        if new_trees:
+            job = settings.job(training, settings.columns(training), training.y, runs[-1].bag)
+            with progress(len(new_trees), settings.verbose, "tree") as report:
+                grow_trees(job, new_trees, self.n_jobs, joiner, report)
+            del job
+        forest = Forest._grown(joiner.finish(), training.extractor, training.schema)
+
+        out_of_bag: OutOfBag | str
+        bag = runs[0].bag
+        if not wants_score:
+            out_of_bag = "oob_score=False"
+        elif len(runs) > 1:
+            out_of_bag = "the data or the sampling changed between warm starts"
+        elif not bag.replace and bag.n_draws == bag.n_units:
+            out_of_bag = "no rows are left out with bootstrap=False, unless max_samples is set"
+        else:
+            out_of_bag = self._assess(forest, training, runs[0])
+        self._adopt(
+            training,
+            forest_=forest,
+            sampling_=runs,
+            out_of_bag_=out_of_bag,
+            fingerprint_=fingerprint_data(training.X, training.y, forest.used_features),
+        )
+        return self
+
+    def _assess(self, forest: Forest, training: TrainingSet, sampling: Sampling) -> OutOfBag:
+        trees = range(sampling.n_trees)
+        results = predict_out_of_bag(forest._walker, training.X, sampling, trees, self.n_jobs)
+        return self._summarise(training, *results)
+
+    def _resume(self, training: TrainingSet, X: Any, settings: Settings) -> TrainingSet:
+        """Return the training set as the earlier trees' schema or extractor reads it."""
+        earlier = self.forest_
+        if settings.n_estimators < len(earlier.trees):
+            raise ValueError(
+                f"n_estimators must be at least the {len(earlier.trees)} trees already grown when "
+                f"warm_start=True; got {settings.n_estimators}."
+            )
+        n_outputs = training.y.shape[1] if training.y.ndim == 2 else 0
+        if training.classes is not None:
+            same_targets = np.array_equal(training.classes, self.classes_)
+        else:
+            same_targets = (n_outputs or 1) == (earlier._batch.trees.n_outputs or 1)
+        if not same_targets or type(training.extractor) is not type(self.feature_extractor_):
+            raise ValueError(
+                "warm_start=True needs the classes, outputs and feature_extractor of the first fit."
+            )
+        rows = self._read(X, training.kept)
+        return replace(training, X=rows, schema=self.schema_, extractor=self.feature_extractor_)
+
+    def _join_runs(self, training: TrainingSet, new: Sampling) -> tuple[Sampling, ...]:
+        """Extend the last run of trees if the new ones see the same rows, drawn the same way."""
+        *earlier, last = self.sampling_
+        same = (
+            self.fingerprint_ == fingerprint_data(training.X, training.y, self.forest_.used_features)
+            and (last.n_draws, last.replace, last.n_given) == (new.n_draws, new.replace, new.n_given)
+            and np.array_equal(last.kept, new.kept)  # type: ignore[arg-type]
+            and np.array_equal(last.groups, new.groups)  # type: ignore[arg-type]
+        )
+        if not same:
+            return *earlier, last, new
+        return *earlier, replace(last, n_trees=last.n_trees + new.n_trees)

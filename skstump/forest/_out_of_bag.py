@@ -1,0 +1,65 @@
+"""Predict each training row by the trees that did not draw it."""
+
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from skstump._kernels.forest.sampling import fingerprint
+from skstump._kernels.jit import flattened
+from skstump.extractors._source import FeatureSource
+from skstump.forest._bagging import Sampling
+from skstump.trees._walker import WORD, Walker
+
+_TREES_AT_ONCE = 4 * WORD
+
+
+@dataclass(frozen=True)
+class OutOfBag:
+    """Out-of-bag results for the rows of non-zero weight."""
+
+    prediction: np.ndarray  # as the forest gives it; NaN where the count is 0
+    counts: np.ndarray
+    score: float
+    weights: np.ndarray | None
+
+
+def stream_masks(
+    sampling: Sampling, trees: range, n_jobs: int | None, step: int = _TREES_AT_ONCE
+) -> Iterator[tuple[range, np.ndarray]]:
+    """Yield runs of trees with the bits that say which rows they left out."""
+    for first in range(0, len(trees), step):
+        run = trees[first : first + step]
+        yield run, sampling.out_of_bag(run, n_jobs)
+
+
+def predict_out_of_bag(
+    walker: Walker, X: Any, sampling: Sampling, trees: range, n_jobs: int | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each row's mean over those of `trees` that left it out, and their number."""
+    sums, counts = walker.make_sums(sampling.n_rows), np.zeros(sampling.n_rows, np.int32)
+    for run, wanted in stream_masks(sampling, trees, n_jobs):
+        walker.add(X, run, sums, n_jobs, wanted)
+        counts += np.bitwise_count(wanted.view(np.uint64)).sum(axis=0, dtype=np.int32)
+    with np.errstate(invalid="ignore"):
+        sums.T[:] /= counts * walker.scale
+    return sums, counts
+
+
+def fingerprint_data(X: Any, y: np.ndarray, features: np.ndarray | None) -> int:
+    """Hash canonical rows. An extractor's samples are seen through some of the features in use."""
+    if isinstance(X, FeatureSource):
+        assert features is not None
+        probes = features[:: len(features) // 16 + 1]
+        parts = [X.columns(probes, np.arange(X.n_rows)), y]
+    else:
+        parts = [X.data, X.indices, X.indptr, y] if sparse.issparse(X) else [X, y]
+    hashes = []
+    for part in parts:
+        matrix = np.atleast_2d(np.asarray(part, np.float64))
+        cells, _, column_step = flattened(matrix)
+        hashes.append(fingerprint(cells, column_step, matrix.shape))
+    return hashes[0] ^ zlib.crc32(np.array(hashes))

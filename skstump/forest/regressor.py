@@ -1,0 +1,130 @@
+"""Breiman's random forest for regression."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import RegressorMixin
+from sklearn.utils import Tags
+
+from skstump.forest._base import BreimanForest, FittedForest
+
+
+class ForestRegressor(RegressorMixin, FittedForest):
+    """What both regressors predict."""
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Predict."""
+        X = self._read(X)
+        return self.forest_._walker.mean(X, self.n_jobs)
+
+    @property
+    def oob_prediction_(self) -> np.ndarray:
+        """Each training row's prediction by the trees that left it out; NaN if none did."""
+        return self._for_given_rows(self._out_of_bag("oob_prediction_").prediction, np.nan)
+
+    def _score_rows(
+        self, y: np.ndarray, prediction: np.ndarray, weights: np.ndarray | None
+    ) -> float:
+        """Return R², as `r2_score` does, but at any scale of y."""
+        unit = np.maximum(np.abs(y).max(axis=0), np.finfo(float).tiny)
+        y, prediction = y / unit, prediction / unit
+        error = np.average((y - prediction) ** 2, 0, weights)
+        variance = np.average((y - y[0] - np.average(y - y[0], 0, weights)) ** 2, 0, weights)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return float(np.mean(np.where(variance > 0, 1 - error / variance, error < 1e-24)))
+
+
+class BreimanForestRegressor(ForestRegressor, BreimanForest):
+    """A random forest for regression, with exact splits and Breiman's defaults.
+
+    Each tree is grown on a bootstrap sample. Each node draws features afresh and takes the split of
+    least squared error among them. The prediction is the mean of the trees.
+
+    Parameters
+    ----------
+    n_estimators : int, default=1000
+        The number of trees.
+    max_features : int, float, "sqrt", "log2" or None, default=1/3
+        How many features a node draws. A fraction rounds to nearest; None is all. If none of them
+        can split the node, it keeps drawing.
+    min_samples_leaf : int or float, default=5
+        The fewest draws in a leaf; a row that was drawn twice counts twice. A float is a fraction of
+        the rows.
+    min_samples_split : int or float, default=2
+        The fewest draws in a node that is split.
+    min_weight_fraction_leaf : float, default=0.0
+        The least share of a tree's weight in a leaf.
+    max_depth : int, optional
+    bootstrap : bool, default=True
+        Whether rows are drawn with replacement.
+    max_samples : int or float, optional
+        How many rows, or groups, a tree draws; by default as many as there are.
+    oob_score : bool, default=True
+        Whether to predict the training rows out of bag. Intervals and quantiles need this.
+    categorical_features : "from_dtype", or names, indices or a mask, default="from_dtype"
+        Columns to split as unordered categories, besides strings and categorical types.
+    monotonic_cst : array-like or dict, optional
+        For each column, +1 if the prediction may only rise with it, -1 if it may only fall, else 0.
+    feature_extractor : FeatureExtractor, optional
+        Computes features on demand, in place of X's columns.
+    warm_start : bool, default=False
+        Whether `fit` keeps the trees it has and grows only the rest.
+    n_jobs : int or None, default=-1
+        The number of threads; -1 is all cores. It never changes the result.
+    random_state : int, str, RandomState or None, default=0
+    verbose : int, default=0
+        1 shows a progress bar.
+
+    Attributes
+    ----------
+    forest_ : skstump.trees.Forest
+    oob_prediction_ : ndarray of shape (n_samples,) or (n_samples, n_outputs)
+        The mean of the trees that did not draw each row; NaN if there are none.
+    oob_score_ : float
+        Its R².
+    oob_counts_ : ndarray of shape (n_samples,)
+        The number of those trees.
+    feature_importances_ : ndarray of shape (n_features,)
+        Shares of the decrease in squared error. With an extractor, one for each of `used_features_`.
+    estimators_samples_ : list of ndarray
+        Each tree's rows, drawn again on request.
+    feature_extractor_ : FeatureExtractor
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from skstump import BreimanForestRegressor
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> forest = BreimanForestRegressor().fit(X, y)
+    >>> round(forest.oob_score_, 1)
+    0.5
+    """
+
+    def __init__(
+        self,
+        n_estimators: int = 1000,
+        *,
+        max_features: float | str | None = 1 / 3,
+        min_samples_leaf: float = 5,
+        min_samples_split: float = 2,
+        min_weight_fraction_leaf: float = 0.0,
+        max_depth: int | None = None,
+        bootstrap: bool = True,
+        max_samples: float | None = None,
+        oob_score: bool = True,
+        categorical_features: Any = "from_dtype",
+        monotonic_cst: Any = None,
+        feature_extractor: Any = None,
+        warm_start: bool = False,
+        n_jobs: int | None = -1,
+        random_state: Any = 0,
+        verbose: int = 0,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags

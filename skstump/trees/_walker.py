@@ -1,0 +1,149 @@
+"""Feed rows to the walk in blocks that fit the cache, on as many threads as pay."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from skstump._kernels.forest.nodes import SIGN
+from skstump._kernels.forest.state import Trees
+from skstump._kernels.forest.walk import WALK_SCRATCH, make_keys, scatter_keys, walk, walk_extracted
+from skstump._kernels.jit import flattened, frozen
+from skstump._parallel import count_threads, run_threads, stop_if_cancelled
+from skstump.extractors._source import FeatureSource
+
+WORD = 64  # trees to a word of `wanted`
+_BLOCK_CELLS = 2**16
+_PAIRS_FOR_A_THREAD = 40_000
+_EVERY_TREE = np.zeros(0, np.int64)
+
+
+class Walker:
+    """Walks rows down a forest. It never changes, so threads may share it."""
+
+    def __init__(self, trees: Trees, features: np.ndarray | None, is_category: np.ndarray) -> None:
+        self.trees = Trees(*map(frozen, trees[:-1]), trees.n_outputs)  # type: ignore[arg-type, call-arg]
+        self.features = features
+        self.is_category = is_category
+        self.category_columns = np.flatnonzero(is_category)
+        self.width = len(is_category) + 1
+        self.n_trees = len(trees.roots) - 1
+        # A power of two, so that adding leaves up neither overflows nor rounds differently.
+        self.scale = 0.5 ** self.n_trees.bit_length()
+
+    def mean(self, X: Any, n_jobs: int | None) -> np.ndarray:
+        """Return the mean of the trees, as (n_rows,) or (n_rows, n_outputs)."""
+        sums = self.make_sums(count_rows(X))
+        self.add(X, range(self.n_trees), sums, n_jobs)
+        sums /= self.scale * self.n_trees
+        return sums
+
+    def make_sums(self, n_rows: int) -> np.ndarray:
+        return np.zeros((n_rows, self.trees.n_outputs) if self.trees.n_outputs else n_rows)
+
+    def find_leaves(
+        self, X: Any, trees: range, n_jobs: int | None, wanted: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Return the node that each row reaches in each tree; -1 where that is not wanted."""
+        nodes = np.full((count_rows(X), len(trees)), -1.0)
+        self.add(X, trees, nodes, n_jobs, wanted, listing=True)
+        return nodes.astype(np.int64)
+
+    def add(
+        self,
+        X: Any,
+        trees: range,
+        sums: np.ndarray,
+        n_jobs: int | None,
+        wanted: np.ndarray | None = None,
+        listing: bool = False,
+    ) -> None:
+        """Add each row's leaves, times `scale`, to its sums, in the order of the trees.
+
+        `wanted`, of shape (words, n_rows), has a bit set for each tree that a row is to walk.
+        """
+        n_rows = len(sums)
+        visit = self._visit_columns if self.features is None else self._visit_extracted
+        if n_rows * (len(trees) + self.width // 16) < _PAIRS_FOR_A_THREAD:
+            visit(X, trees, 0, n_rows, sums, wanted, listing)
+            return
+        n_threads = count_threads(n_jobs) if self.features is None or X.native else 1
+        step = -(-n_rows // (n_threads if self.features is not None or n_rows < 8192 else 2 * n_threads))
+        run_threads(
+            lambda start: visit(X, trees, start, min(start + step, n_rows), sums, wanted, listing),
+            range(0, n_rows, step),
+            n_threads,
+        )
+
+    def _visit_columns(
+        self,
+        X: Any,
+        trees: range,
+        start: int,
+        stop: int,
+        sums: np.ndarray,
+        wanted: np.ndarray | None,
+        listing: bool,
+    ) -> None:
+        flat, stride = sums.ravel(), sums.size // len(sums)
+        scratch = np.empty(WALK_SCRATCH, np.int64)
+        step = len(trees) if wanted is None else WORD
+        for first, n_rows, keys, careful in self.blocks(X, start, stop):
+            for tree in range(0, len(trees), step):
+                bits = _EVERY_TREE if wanted is None else wanted[tree // WORD, first:]
+                walk(
+                    *(self.trees, trees[tree], min(step, len(trees) - tree)),
+                    *(keys, n_rows, self.width, careful, bits, scratch),
+                    *(self.scale, flat[first * stride + tree * listing :], stride, listing),
+                )
+
+    def blocks(self, X: Any, start: int, stop: int) -> Iterator[tuple[int, int, np.ndarray, bool]]:
+        """Yield each block's first row, its size, its keys, and whether they need the careful walk."""
+        width = self.width
+        step = min(max(_BLOCK_CELLS // width, 32), 8192, stop - start)
+        is_sparse = sparse.issparse(X)
+        if is_sparse:
+            keys = np.tile(np.append(0, np.where(self.is_category, 1, SIGN)), step)
+        else:
+            keys = np.empty(step * width, np.int64)
+        for first in range(start, stop, step):
+            stop_if_cancelled()
+            n_rows = min(step, stop - first)
+            if is_sparse:
+                starts = X.indptr[first : first + n_rows + 1].astype(np.int64)
+                stored = slice(starts[0], starts[-1])
+                rows = starts, X.indices[stored].astype(np.int64), frozen(X.data[stored])
+                careful = scatter_keys(*rows, self.is_category, False, keys)
+                yield first, n_rows, keys, careful or len(self.category_columns) > 0
+                scatter_keys(*rows, self.is_category, True, keys)
+            else:
+                careful = make_keys(*flattened(X), first, n_rows, width, self.category_columns, keys)
+                yield first, n_rows, keys, careful
+
+    def _visit_extracted(
+        self,
+        X: FeatureSource,
+        trees: range,
+        start: int,
+        stop: int,
+        sums: np.ndarray,
+        wanted: np.ndarray | None,
+        listing: bool,
+    ) -> None:
+        assert self.features is not None
+        extract = X.for_kernels(self.features.dtype)
+        flat, stride = sums.ravel(), sums.size // len(sums)
+        scratch = np.empty(stop - start, np.int64), np.zeros(stop - start), np.empty(3 * 64, np.int64)
+        for number, tree in enumerate(trees):
+            stop_if_cancelled()
+            rows = np.arange(start, stop)
+            if wanted is not None:
+                rows = rows[wanted[number // WORD, start:stop] >> number % WORD & 1 == 1]
+            if len(rows):
+                out = self.scale, flat[number * listing :], stride, listing
+                walk_extracted(self.trees, tree, *extract, self.features, rows, *scratch, *out)
+
+
+def count_rows(X: Any) -> int:
+    return X.n_rows if isinstance(X, FeatureSource) else X.shape[0]

@@ -1,0 +1,211 @@
+"""A forest: trees packed for prediction, and the extractor whose features they test."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any, Self, overload
+
+import numpy as np
+
+from skstump._input import Schema, samples
+from skstump._input.columns import NUMBER
+from skstump._kernels.forest.nodes import COLUMN_MASK
+from skstump.extractors import DenseExtractor, FeatureExtractor
+from skstump.extractors._source import FeatureSource
+from skstump.trees import _packed
+from skstump.trees._packed import Batch, checked, require
+from skstump.trees._walker import Walker
+from skstump.trees.tree import Tree
+
+
+class Forest:
+    """The mean of some trees. It never changes, so many threads may predict at once.
+
+    Parameters
+    ----------
+    trees : iterable of Tree
+        At least one, all with leaves of the same width.
+    feature_extractor : FeatureExtractor
+        Fitted. For plain columns, a `DenseExtractor`.
+
+    Attributes
+    ----------
+    trees : sequence of Tree
+        A fitted forest stores its trees packed, and builds each `Tree` when it is asked for.
+    feature_extractor : FeatureExtractor
+    used_features : ndarray of shape (n_used, width), or None
+        The distinct features of an extractor that the trees test. None for plain columns.
+    schema : Schema or None
+        The names, kinds and levels of the columns. None with an extractor.
+
+    Examples
+    --------
+    >>> from skstump.extractors import DenseExtractor
+    >>> from skstump.trees import Forest, Tree
+    >>> tree = Tree(left=[1], right=[2], feature=[0], threshold=[0.5], leaves=[10.0, 20.0])
+    >>> Forest([tree], DenseExtractor().fit([[0.0]])).predict([[0.4], [0.5]])
+    array([10., 20.])
+    """
+
+    def __init__(self, trees: Iterable[Tree], feature_extractor: FeatureExtractor) -> None:
+        trees = tuple(trees)
+        if not trees or not all(isinstance(tree, Tree) for tree in trees):
+            raise ValueError("trees must hold at least one skstump.trees.Tree, and nothing else.")
+        if len({tree.leaves.shape[1:] for tree in trees}) > 1:
+            raise ValueError("The leaves of all trees must have the same number of outputs.")
+        _check_extractor(feature_extractor)
+        plain = type(feature_extractor) is DenseExtractor
+        features = _stack_features(trees)
+        if len(features):
+            feature_extractor.check_features(features)
+        joiner, first = _packed.Joiner(), 0
+        for tree in trees:
+            own = features[first : first + len(tree.left)]
+            first += len(own)
+            packed = _packed.pack(tree, own[:, 0] if plain else np.arange(len(own)))
+            weights = tree.leaf_weights[_packed.leaf_order(tree)].astype(np.float32)
+            gains = np.zeros(0 if plain else len(own), np.int64)
+            joiner.add(Batch(packed, weights, gains, None if plain else own))
+        self._set(joiner.finish(), feature_extractor, None, _find_categories(trees, features, plain))
+        self.trees: Sequence[Tree] = trees
+
+    @classmethod
+    def _grown(cls, batch: Batch, extractor: FeatureExtractor, schema: Schema | None) -> Self:
+        forest = cls.__new__(cls)
+        categories = np.zeros(0, np.int64) if schema is None else np.flatnonzero(schema.n_levels)
+        forest._set(batch, extractor, schema, categories)
+        return forest
+
+    def _set(
+        self, batch: Batch, extractor: FeatureExtractor, schema: Schema | None, categories: np.ndarray
+    ) -> None:
+        self.feature_extractor, self.used_features = extractor, batch.features
+        self.trees, self._batch = _PackedTrees(batch), batch
+        self._given_schema, self._categories = schema, categories
+
+    # Lazy, because a stored forest may claim any number of columns: only a real X justifies them.
+    @cached_property
+    def schema(self) -> Schema | None:
+        if self._given_schema is None and self.used_features is None:
+            return Schema(None, (NUMBER,) * self.feature_extractor.n_features_)
+        return self._given_schema
+
+    @cached_property
+    def _walker(self) -> Walker:
+        is_category = np.zeros(0 if self.schema is None else len(self.schema.columns), bool)
+        is_category[self._categories] = True
+        return Walker(self._batch.trees, self.used_features, is_category)
+
+    def __repr__(self) -> str:
+        return f"Forest({len(self.trees)} trees, {self.feature_extractor!r})"
+
+    def predict(self, X: Any, n_jobs: int | None = -1) -> np.ndarray:
+        """Return the mean of the trees, of shape (n_samples,) or (n_samples, n_outputs).
+
+        For a classifier of two classes that is the probability of the second.
+        """
+        return self._walker.mean(self._read(X), n_jobs)
+
+    def apply(self, X: Any, n_jobs: int | None = -1) -> np.ndarray:
+        """Return each sample's index in each tree's `leaves`, of shape (n_samples, n_trees)."""
+        return self._apply(self._read(X), n_jobs)
+
+    def _read(self, X: Any) -> Any:
+        if self.schema is not None:
+            return self.schema.read(X, "Forest")
+        return FeatureSource(self.feature_extractor, samples.open_samples(X)[0])
+
+    def _apply(self, X: Any, n_jobs: int | None) -> np.ndarray:
+        return self._leaf_numbers[self._walker.find_leaves(X, range(len(self.trees)), n_jobs)]
+
+    @cached_property
+    def _leaf_numbers(self) -> np.ndarray:
+        """For each node that is a leaf, its index in its tree's `leaves`."""
+        packed = self._batch.trees
+        leaves = np.flatnonzero(packed.nodes[1::2] == 0)
+        numbers = np.zeros(packed.roots[-1], np.int32)
+        if isinstance(self.trees, _PackedTrees):
+            sizes = (np.diff(packed.roots) + 1) // 2
+            numbers[leaves] = np.arange(len(leaves)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+        else:
+            numbers[leaves] = np.concatenate([_packed.leaf_order(tree) for tree in self.trees])
+        return numbers
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Return plain arrays, the extractor and the schema: all that `__setstate__` needs."""
+        batch = self._batch
+        return _packed.shrink(batch.trees) | {
+            "leaf_weights": batch.leaf_weights,
+            "gains": batch.gains,
+            "features": batch.features,
+            "categories": self._categories,
+            "feature_extractor": self.feature_extractor,
+            "schema": self._given_schema,
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        extractor, features, schema = map(state.get, ["feature_extractor", "features", "schema"])
+        extractor = _check_extractor(extractor)
+        if type(extractor) is DenseExtractor:
+            n_columns = extractor.n_features_
+            require(features is None and n_columns < COLUMN_MASK, "list of features")
+            require(schema is None or isinstance(schema, Schema), "schema")
+            require(schema is None or len(schema.columns) == n_columns, "schema")
+        else:
+            require(isinstance(features, np.ndarray) and features.ndim == 2, "list of features")
+            features = np.array(features, order="C")
+            require(features.dtype in (np.int64, np.float64) and schema is None, "list of features")
+            if n_columns := len(features):
+                extractor.check_features(features)
+        trees = _packed.restore(state, int(n_columns))
+        n_leaves = (trees.roots[-1] + len(trees.roots) - 1) // 2
+        weights = checked(state, "leaf_weights", np.float32, length=n_leaves)
+        gains, categories = checked(state, "gains", np.int64), checked(state, "categories", np.int64)
+        require(len(gains) in (0, n_columns), "list of gains")
+        limit = n_columns if features is None else 0
+        require(((categories >= 0) & (categories < limit)).all(), "list of categories")
+        self._set(Batch(trees, weights, gains, features), extractor, schema, categories)
+
+
+class _PackedTrees(Sequence[Tree]):
+    def __init__(self, batch: Batch) -> None:
+        self._batch = batch
+
+    def __len__(self) -> int:
+        return len(self._batch.trees.roots) - 1
+
+    @overload
+    def __getitem__(self, index: int) -> Tree: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Tree]: ...
+    def __getitem__(self, index: int | slice) -> Tree | list[Tree]:
+        chosen, batch = range(len(self))[index], self._batch
+        if isinstance(chosen, range):
+            return [self[number] for number in chosen]
+        return _packed.unpack(batch.trees, chosen, batch.leaf_weights, batch.features)
+
+
+def _check_extractor(extractor: Any) -> FeatureExtractor:
+    size = getattr(extractor, "n_features_", None)
+    if not isinstance(extractor, FeatureExtractor) or not isinstance(size, int | np.integer) or size < 1:
+        raise ValueError(
+            "feature_extractor must be a fitted FeatureExtractor, such as DenseExtractor().fit(X); "
+            f"got {extractor!r}."
+        )
+    return extractor
+
+
+def _stack_features(trees: Sequence[Tree]) -> np.ndarray:
+    rows = [tree.feature.reshape(len(tree.left), -1) for tree in trees if len(tree.left)]
+    if len({part.shape[1] for part in rows}) > 1:
+        raise ValueError("The features of all trees must have the same width.")
+    return np.concatenate(rows) if rows else np.zeros((0, 1), np.int64)
+
+
+def _find_categories(trees: Sequence[Tree], features: np.ndarray, plain: bool) -> np.ndarray:
+    on_levels = np.concatenate([np.isnan(tree.threshold) for tree in trees])
+    if not on_levels.any():
+        return np.zeros(0, np.int64)
+    categories = np.unique(features[on_levels])
+    if not plain or np.isin(features[~on_levels], categories).any():
+        raise ValueError("levels need a plain column that no other split compares with a threshold.")
+    return categories
