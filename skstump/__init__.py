@@ -1,5 +1,11 @@
 """Exact, fast random forests and boosted decision stumps for scikit-learn."""
 
 from skstump.boosting import StumpBoostClassifier, StumpBoostRegressor
+from skstump.forest import BreimanForestClassifier, BreimanForestRegressor
 
-__all__ = ["StumpBoostClassifier", "StumpBoostRegressor"]
+__all__ = [
+    "BreimanForestClassifier",
+    "BreimanForestRegressor",
+    "StumpBoostClassifier",
+    "StumpBoostRegressor",
+]

@@ -1,4 +1,4 @@
-"""The parent of the dataclasses that hold a fitted booster."""
+"""The parent of the dataclasses that hold a fitted model."""
 
 from dataclasses import fields
 from typing import ClassVar

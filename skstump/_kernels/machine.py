@@ -10,7 +10,8 @@ from numba.extending import intrinsic
 
 def _pointer_type(given: Any) -> Any:
     if isinstance(given, types.Array) and given.ndim == 1 and given.layout == "C":
-        return types.CPointer(given.dtype)
+        # Numba cannot load a boolean through a pointer.
+        return given if given.dtype == types.boolean else types.CPointer(given.dtype)
     if isinstance(given, types.BaseNamedTuple):
         members = [_pointer_type(member) for member in given]
         return types.BaseTuple.from_types(members, given.instance_class)

@@ -11,6 +11,7 @@ import numpy as np
 from skstump._kernels.forest.sampling import mark_out_of_bag
 from skstump._kernels.forest.state import Bag
 from skstump._parallel import count_threads, run_threads, stream_threads, uses_other_processes
+from skstump._record import CheckedRecord
 from skstump.forest._grower import Job, grow_batch
 from skstump.trees._packed import Batch, Joiner
 from skstump.trees._walker import WORD
@@ -21,7 +22,7 @@ _SECONDS_FOR_THREADS = 0.001
 
 
 @dataclass(frozen=True)
-class Sampling:
+class Sampling(CheckedRecord):
     """All that is needed to draw a run of trees' rows again."""
 
     seed: int
@@ -40,9 +41,6 @@ class Sampling:
         sound = sound and (self.groups is None or len(self.groups) == self.n_rows)
         if not (sound and 0 < self.n_draws < 2**31 and 0 < self.n_given < 2**31):
             raise ValueError("The stored record of each tree's rows is damaged.")
-
-    def __reduce__(self) -> tuple:
-        return Sampling, tuple(vars(self).values())
 
     @property
     def n_rows(self) -> int:

@@ -9,6 +9,8 @@ from sklearn.utils.validation import check_is_fitted
 from skstump._base import Estimator
 from skstump._input import TrainingSet
 from skstump._input.parameters import check_flag
+from skstump._input.samples import open_samples
+from skstump._input.tables import take_rows
 from skstump._parallel import progress
 from skstump.forest._bagging import Sampling, grow_trees
 from skstump.forest._out_of_bag import OutOfBag, fingerprint_data, predict_out_of_bag
@@ -79,6 +81,14 @@ class FittedForest(Estimator):
         if isinstance(self.out_of_bag_, str):
             raise error(f"{wanted} is not available, because {self.out_of_bag_}.")
         return self.out_of_bag_
+
+    def _read_kept(self, X: Any, kept: np.ndarray | None) -> Any:
+        """Read training rows again, without those of zero weight."""
+        if kept is None:
+            return self._read(X)
+        if self.schema_ is None:
+            return self._read(take_rows(open_samples(X)[0], kept))
+        return self._read(X)[kept]
 
     def _for_given_rows(self, values: np.ndarray, fill: float) -> np.ndarray:
         sampling = self.sampling_[0]
@@ -188,15 +198,17 @@ class BreimanForest(FittedForest):
             raise ValueError(
                 "warm_start=True needs the classes, outputs and feature_extractor of the first fit."
             )
-        rows = self._read(X, training.kept)
+        rows = self._read_kept(X, training.kept)
         return replace(training, X=rows, schema=self.schema_, extractor=self.feature_extractor_)
 
     def _join_runs(self, training: TrainingSet, new: Sampling) -> tuple[Sampling, ...]:
         """Extend the last run of trees if the new ones see the same rows, drawn the same way."""
         *earlier, last = self.sampling_
         same = (
-            self.fingerprint_ == fingerprint_data(training.X, training.y, self.forest_.used_features)
-            and (last.n_draws, last.replace, last.n_given) == (new.n_draws, new.replace, new.n_given)
+            self.fingerprint_
+            == fingerprint_data(training.X, training.y, self.forest_.used_features)
+            and (last.n_draws, last.replace, last.n_given)
+            == (new.n_draws, new.replace, new.n_given)
             and np.array_equal(last.kept, new.kept)  # type: ignore[arg-type]
             and np.array_equal(last.groups, new.groups)  # type: ignore[arg-type]
         )

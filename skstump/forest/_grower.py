@@ -19,6 +19,8 @@ from skstump.trees._packed import Batch, scale_leaves
 
 _CELLS_BETWEEN_PAUSES = 10_000_000
 _POOL = 1024  # features drawn from an extractor at a time, at least
+LIGHTEST = 1e-150  # weights have mean 1, and are raised to at least this
+_MAX_PENDING = 640  # the mass halves for each node that waits
 _MAX_RUN_DEPTH = 12  # each round of buckets resolves at least three of a key's 31 bits
 
 
@@ -157,8 +159,8 @@ def _make_scratch(job: Job) -> state.Scratch:
         members=np.empty(rows, np.int64),
         spare_members=np.empty(rows, np.int64),
         features=np.empty(rules.n_features, np.int32),
-        pending=np.empty(5 * 64, np.int64),
-        intervals=np.empty(2 * 64),
+        pending=np.empty(5 * _MAX_PENDING, np.int64),
+        intervals=np.empty(2 * _MAX_PENDING),
         tree_mass=np.empty(1),
         masses=np.zeros(rows),
         residuals=np.zeros(region),
@@ -245,10 +247,14 @@ def _collect(job: Job, grown: state.Grown, chosen: np.ndarray | None) -> Batch:
     levels = grown.levels[:n_levels]
     if n_levels:
         lengths = np.sort(tests[links & LEVEL_LIST != 0]) & SPAN_MASK
-        levels = np.sort(np.repeat(np.arange(len(lengths)) << 32, lengths) + levels).astype(np.int32)
+        levels = np.sort(np.repeat(np.arange(len(lengths)) << 32, lengths) + levels).astype(
+            np.int32
+        )
     training, leaf_values = job.training, grown.leaf_values[:n_entries]
     n_outputs = training.n_classes or (training.n_outputs if training.n_outputs > 1 else 0)
-    trees = state.Trees(nodes, roots, levels, grown.leaf_outputs[:n_entries], leaf_values, n_outputs)
+    trees = state.Trees(
+        nodes, roots, levels, grown.leaf_outputs[:n_entries], leaf_values, n_outputs
+    )
     if job.target_unit != 1:
         scale_leaves(trees, job.target_unit)
     return Batch(trees, leaf_weights, gains[1:], features)

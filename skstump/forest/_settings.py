@@ -14,7 +14,7 @@ from skstump._kernels.forest.nodes import MAX_TREE_NODES
 from skstump._parallel import count_threads
 from skstump._random import draw_seed
 from skstump.forest._bagging import Sampling
-from skstump.forest._grower import Columns, Job, count_pool, lay_out_columns
+from skstump.forest._grower import LIGHTEST, Columns, Job, count_pool, lay_out_columns
 
 MAX_DIRECT = 48
 MAX_BUCKETS = 1024
@@ -51,7 +51,9 @@ class Settings:
             check_real("min_weight_fraction_leaf", forest.min_weight_fraction_leaf, 0, 0.5),
             check_integer("max_depth", forest.max_depth, 1, also=[None]),
             check_flag("bootstrap", forest.bootstrap),
-            None if forest.max_samples is None else _check_size("max_samples", forest.max_samples, 1),
+            None
+            if forest.max_samples is None
+            else _check_size("max_samples", forest.max_samples, 1),
             count_threads(forest.n_jobs),
             draw_seed(forest.random_state),
             verbose if isinstance(verbose, bool) else check_integer("verbose", verbose, 0),
@@ -95,7 +97,7 @@ class Settings:
         weights, constraints = training.weights, training.constraints
         data = state.Training(
             targets=targets,
-            weights=np.zeros(0) if weights is None else np.maximum(weights[order], 1e-150),
+            weights=np.zeros(0) if weights is None else np.maximum(weights[order], LIGHTEST),
             units=(order if training.groups is None else training.groups[order]).astype(np.int32),
             constraints=np.zeros(0, np.int8) if constraints is None else constraints,
             n_rows=n_rows,
@@ -110,7 +112,9 @@ class Settings:
 
     def _rules(self, training: TrainingSet, columns: Columns, data: state.Training) -> state.Rules:
         n_features = max_candidates = columns.n_features
-        n_candidates = count_features(self.max_features, n_features, training.extractor.max_candidates)
+        n_candidates = count_features(
+            self.max_features, n_features, training.extractor.max_candidates
+        )
         if columns.source is not None:
             n_features, max_candidates = count_pool(n_features, n_candidates)
         min_leaf, min_split = (

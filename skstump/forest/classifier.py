@@ -62,7 +62,23 @@ class BreimanForestClassifier(ClassifierMixin, BreimanForest):
         random_state: Any = 0,
         verbose: int = 0,
     ) -> None:
-        self._keep_parameters(locals())
+        self.n_estimators = n_estimators
+        self.max_features = max_features
+        self.min_samples_leaf = min_samples_leaf
+        self.min_samples_split = min_samples_split
+        self.min_weight_fraction_leaf = min_weight_fraction_leaf
+        self.max_depth = max_depth
+        self.bootstrap = bootstrap
+        self.max_samples = max_samples
+        self.oob_score = oob_score
+        self.class_weight = class_weight
+        self.categorical_features = categorical_features
+        self.monotonic_cst = monotonic_cst
+        self.feature_extractor = feature_extractor
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return the probability of each class.

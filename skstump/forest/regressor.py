@@ -26,7 +26,7 @@ class ForestRegressor(RegressorMixin, FittedForest):
         self, y: np.ndarray, prediction: np.ndarray, weights: np.ndarray | None
     ) -> float:
         """Return R², as `r2_score` does, but at any scale of y."""
-        unit = np.maximum(np.abs(y).max(axis=0), np.finfo(float).tiny)
+        unit = np.maximum(np.abs(y), np.abs(prediction)).max(axis=0) + np.finfo(float).tiny
         y, prediction = y / unit, prediction / unit
         error = np.average((y - prediction) ** 2, 0, weights)
         variance = np.average((y - y[0] - np.average(y - y[0], 0, weights)) ** 2, 0, weights)
@@ -122,7 +122,22 @@ class BreimanForestRegressor(ForestRegressor, BreimanForest):
         random_state: Any = 0,
         verbose: int = 0,
     ) -> None:
-        self._keep_parameters(locals())
+        self.n_estimators = n_estimators
+        self.max_features = max_features
+        self.min_samples_leaf = min_samples_leaf
+        self.min_samples_split = min_samples_split
+        self.min_weight_fraction_leaf = min_weight_fraction_leaf
+        self.max_depth = max_depth
+        self.bootstrap = bootstrap
+        self.max_samples = max_samples
+        self.oob_score = oob_score
+        self.categorical_features = categorical_features
+        self.monotonic_cst = monotonic_cst
+        self.feature_extractor = feature_extractor
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -128,13 +128,17 @@ def pack(tree: Tree, columns: np.ndarray) -> Trees:
         outputs = np.tile(np.arange(n_outputs), n + 1)
         tests[leaves] = np.arange(n + 1) * n_outputs << SPAN_SHIFT | n_outputs
     roots = np.array([0, len(place)])
-    return Trees(nodes, roots, np.array(levels, np.int32), outputs.astype(np.int32), values, n_outputs)
+    return Trees(
+        nodes, roots, np.array(levels, np.int32), outputs.astype(np.int32), values, n_outputs
+    )
 
 
 def leaf_order(tree: Tree) -> np.ndarray:
     """Return the tree's leaves in the order that `pack` stores them."""
     n, order = len(tree.left), tree.top_down()
-    children = np.column_stack([tree.left[order], tree.right[order]]).ravel() if n else np.zeros(1, int)
+    children = (
+        np.column_stack([tree.left[order], tree.right[order]]).ravel() if n else np.zeros(1, int)
+    )
     return children[children >= n] - n
 
 
@@ -204,7 +208,9 @@ def restore(arrays: dict[str, Any], n_columns: int) -> Trees:
     require(type(n_outputs) is int and 0 <= n_outputs <= SPAN_MASK, "number of outputs")
     require(len(roots) > 1 and roots[0] == 0 and roots[-1] == len(tests), "list of roots")
     require((roots[1:] > roots[:-1]).all(), "list of roots")
-    require(are_trees(nodes, frozen(roots), n_columns, np.zeros(len(tests), bool)), "child or feature")
+    require(
+        are_trees(nodes, frozen(roots), n_columns, np.zeros(len(tests), bool)), "child or feature"
+    )
 
     jumps = arrays["jumps"]
     lists = tests[np.flatnonzero(jumps & LEVEL_LIST >> 32 != 0)]

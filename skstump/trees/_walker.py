@@ -69,7 +69,9 @@ class Walker:
             visit(X, trees, 0, n_rows, sums, wanted, listing)
             return
         n_threads = count_threads(n_jobs) if self.features is None or X.native else 1
-        step = -(-n_rows // (n_threads if self.features is not None or n_rows < 8192 else 2 * n_threads))
+        step = -(
+            -n_rows // (n_threads if self.features is not None or n_rows < 8192 else 2 * n_threads)
+        )
         run_threads(
             lambda start: visit(X, trees, start, min(start + step, n_rows), sums, wanted, listing),
             range(0, n_rows, step),
@@ -118,7 +120,9 @@ class Walker:
                 yield first, n_rows, keys, careful or len(self.category_columns) > 0
                 scatter_keys(*rows, self.is_category, True, keys)
             else:
-                careful = make_keys(*flattened(X), first, n_rows, width, self.category_columns, keys)
+                careful = make_keys(
+                    *flattened(X), first, n_rows, width, self.category_columns, keys
+                )
                 yield first, n_rows, keys, careful
 
     def _visit_extracted(
@@ -134,7 +138,11 @@ class Walker:
         assert self.features is not None
         extract = X.for_kernels(self.features.dtype)
         flat, stride = sums.ravel(), sums.size // len(sums)
-        scratch = np.empty(stop - start, np.int64), np.zeros(stop - start), np.empty(3 * 64, np.int64)
+        scratch = (
+            np.empty(stop - start, np.int64),
+            np.zeros(stop - start),
+            np.empty(3 * 64, np.int64),
+        )
         for number, tree in enumerate(trees):
             stop_if_cancelled()
             rows = np.arange(start, stop)

@@ -65,7 +65,9 @@ class Forest:
             weights = tree.leaf_weights[_packed.leaf_order(tree)].astype(np.float32)
             gains = np.zeros(0 if plain else len(own), np.int64)
             joiner.add(Batch(packed, weights, gains, None if plain else own))
-        self._set(joiner.finish(), feature_extractor, None, _find_categories(trees, features, plain))
+        self._set(
+            joiner.finish(), feature_extractor, None, _find_categories(trees, features, plain)
+        )
         self.trees: Sequence[Tree] = trees
 
     @classmethod
@@ -76,7 +78,11 @@ class Forest:
         return forest
 
     def _set(
-        self, batch: Batch, extractor: FeatureExtractor, schema: Schema | None, categories: np.ndarray
+        self,
+        batch: Batch,
+        extractor: FeatureExtractor,
+        schema: Schema | None,
+        categories: np.ndarray,
     ) -> None:
         self.feature_extractor, self.used_features = extractor, batch.features
         self.trees, self._batch = _PackedTrees(batch), batch
@@ -159,7 +165,10 @@ class Forest:
         trees = _packed.restore(state, int(n_columns))
         n_leaves = (trees.roots[-1] + len(trees.roots) - 1) // 2
         weights = checked(state, "leaf_weights", np.float32, length=n_leaves)
-        gains, categories = checked(state, "gains", np.int64), checked(state, "categories", np.int64)
+        gains, categories = (
+            checked(state, "gains", np.int64),
+            checked(state, "categories", np.int64),
+        )
         require(len(gains) in (0, n_columns), "list of gains")
         limit = n_columns if features is None else 0
         require(((categories >= 0) & (categories < limit)).all(), "list of categories")
@@ -186,7 +195,11 @@ class _PackedTrees(Sequence[Tree]):
 
 def _check_extractor(extractor: Any) -> FeatureExtractor:
     size = getattr(extractor, "n_features_", None)
-    if not isinstance(extractor, FeatureExtractor) or not isinstance(size, int | np.integer) or size < 1:
+    if (
+        not isinstance(extractor, FeatureExtractor)
+        or not isinstance(size, int | np.integer)
+        or size < 1
+    ):
         raise ValueError(
             "feature_extractor must be a fitted FeatureExtractor, such as DenseExtractor().fit(X); "
             f"got {extractor!r}."
@@ -207,5 +220,7 @@ def _find_categories(trees: Sequence[Tree], features: np.ndarray, plain: bool) -
         return np.zeros(0, np.int64)
     categories = np.unique(features[on_levels])
     if not plain or np.isin(features[~on_levels], categories).any():
-        raise ValueError("levels need a plain column that no other split compares with a threshold.")
+        raise ValueError(
+            "levels need a plain column that no other split compares with a threshold."
+        )
     return categories

@@ -345,22 +345,21 @@ def grow(
                 grown.nodes[2 * index + 1] = (child - index) << JUMP_SHIFT | flags | (feature + 1)
                 grown.measures[index] = cut.gain * node.gain_unit
 
-                # The smaller child goes first, which keeps the stack short however deep the tree.
+                # The lighter child goes first, which keeps the stack short however deep the tree.
                 end, left_draws = partition(s, node, cut)
                 left = (child, start, end, depth + 1, left_draws)
                 right = (child + 1, end, stop, depth + 1, draws - left_draws)
-                small_left = end - start < stop - end
                 push(
                     s,
                     grown,
-                    choose(small_left, right, left),
-                    choose(small_left, right_interval, left_interval),
+                    choose(heavier_right, right, left),
+                    choose(heavier_right, right_interval, left_interval),
                 )
                 push(
                     s,
                     grown,
-                    choose(small_left, left, right),
-                    choose(small_left, left_interval, right_interval),
+                    choose(heavier_right, left, right),
+                    choose(heavier_right, left_interval, right_interval),
                 )
                 continue
         grown.nodes[2 * index] = make_leaf(

@@ -60,9 +60,7 @@ def measure_trees(
 
 
 @kernel
-def are_trees(
-    nodes: np.ndarray, roots: np.ndarray, n_columns: int, has_parent: np.ndarray
-) -> bool:
+def are_trees(nodes: np.ndarray, roots: np.ndarray, n_columns: int, has_parent: np.ndarray) -> bool:
     """Tell whether each node but the roots has one parent, earlier in its tree, and a valid link."""
     for tree in range(len(roots) - 1):
         stop, n_splits = roots[tree + 1], 0
