@@ -28,7 +28,7 @@ from benchmarks.harness import (
 MAX_TRAIN = 10_000
 REGRESSION_SETS = ["skewed-2000x10", "text-2000x10"]
 CLASSIFICATION_SETS = ["rare-10000x10-2classes", "smooth-2000x10-5classes"]
-TOO_SLOW_FOR_EBM = {"mnist5k"}
+TOO_SLOW_FOR_EBM = {"mnist5k", "riboflavin"}
 
 
 def make_model(name: str, split: Split) -> Any:

@@ -116,7 +116,7 @@ def haar_runs(library: str, case: str, options: Options) -> Figures:
     for n_rounds in (25, 50, 100, 200, 400):
         model = libraries.our_estimator(
             "StumpBoost", split, n_estimators=n_rounds, feature_extractor=HaarFeatures(shape)
-        ).set_params(n_jobs=1)
+        ).set_params(n_jobs=1, learning_rate=1.0)  # AdaBoostClassifier's rate
         route = libraries.estimator_route(model, split)
         timing = measure(lambda route=route: route.fit(split.X_train, split.y_train), options)
         error = libraries.misclassified(split, model.predict_proba(split.X_test))

@@ -8,9 +8,11 @@ from benchmarks.harness import OURS, Figures, Options, choose_sets, main, measur
 from benchmarks.libraries import FOREST_PEERS, STUMP_PEERS
 from benchmarks.speed import ROUTES
 
+#: intelex accepts missing values and weights, but only by handing the fit to scikit-learn.
 CANNOT_TAKE = {
-    ("forest", "missing"): {"intelex", "snapml"},  # intelex hands such data to scikit-learn
+    ("forest", "missing"): {"intelex", "snapml"},
     ("forest", "categories"): {"intelex", "snapml"},
+    ("forest", "weights"): {"intelex"},
     ("stumps", "categories"): {"bonsai"},
 }
 

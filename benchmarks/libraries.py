@@ -6,6 +6,7 @@ Stumps use every row and feature, with the same rate, penalty and leaf size, and
 default bins. Libraries are imported on use, so that a process loads only the one it times.
 """
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -18,6 +19,9 @@ from benchmarks.datasets import Split
 FOREST_PEERS = ["scikit-learn", "intelex", "snapml", "ydf"]
 STUMP_PEERS = ["scikit-learn", "hessboost", "bonsai", "lightgbm", "xgboost"]
 LEARNING_RATE = 0.1
+
+# scikit-learn's forest warns of this, wrongly, whenever it is given categorical columns.
+warnings.filterwarnings("ignore", "X does not have valid feature names", module="sklearn")
 
 
 @dataclass

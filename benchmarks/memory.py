@@ -34,7 +34,7 @@ def footprint(model: Any, X: Any, y: np.ndarray) -> tuple[int, int]:
 def on_table(library: str, case: tuple[str, str], options: Options) -> Figures:
     family, name = case
     split = load(name, options.data).as_numbers().split()
-    model = libraries.our_estimator(family, split, n_estimators=scaled(20, options))
+    model = libraries.our_estimator(family, split, n_estimators=scaled(50, options))
     kept, working = footprint(
         model.set_params(n_jobs=options.threads), split.X_train, split.y_train
     )
@@ -51,7 +51,7 @@ def on_table(library: str, case: tuple[str, str], options: Options) -> Figures:
 
 
 def tables(options: Options) -> None:
-    """20 trees or rounds on float64 tables; bytes a node leave out the out-of-bag results"""
+    """50 trees or rounds on float64 tables; bytes a node leave out the out-of-bag results"""
     synthetic = [
         "smooth-20000x20",
         "smooth-200000x20",
@@ -79,7 +79,7 @@ def on_sparse(library: str, case: tuple[str, int], options: Options) -> Figures:
 
 
 def sparse_matrices(options: Options) -> None:
-    """25,000 and 100,000 rows of 50,000 columns, 0.1% filled"""
+    """25,000 and 100,000 rows of 50,000 columns, 0.1% filled: 2 rounds, or 2 trees of depth 50"""
     cases = [(family, n_rows) for family in FAMILIES for n_rows in (25_000, 100_000)]
     report.own_figures(run(on_sparse, [], cases, options))
 

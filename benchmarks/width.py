@@ -64,7 +64,7 @@ def time_methods(library: str, case: tuple[str, str, str], options: Options) -> 
     }
     calls |= {name: partial(getattr(model, name), X) for name in METHODS if hasattr(model, name)}
     for name in filter(partial(hasattr, model), STAGED_METHODS):
-        calls[name] = lambda stages=getattr(model, name): deque(stages(X), maxlen=0)
+        calls[name] = lambda name=name: deque(getattr(model, name)(X), maxlen=0)
     calls["one row"] = partial(model.predict, X[:1])
     quick = Options(**vars(options) | {"seconds": options.seconds / 10})  # there are hundreds
     return {name: measure(call, quick) for name, call in calls.items()}
