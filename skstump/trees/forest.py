@@ -7,7 +7,9 @@ from typing import Any, Self, overload
 import numpy as np
 
 from skstump._input import Schema, samples
+from skstump._input.arrays import check_width
 from skstump._input.columns import NUMBER
+from skstump._input.tables import open_table
 from skstump._kernels.forest.nodes import COLUMN_MASK
 from skstump.extractors import DenseExtractor, FeatureExtractor
 from skstump.extractors._source import FeatureSource
@@ -109,13 +111,16 @@ class Forest:
 
         For a classifier of two classes that is the probability of the second.
         """
-        return self._walker.mean(self._read(X), n_jobs)
+        X = self._read(X)
+        return self._walker.mean(X, n_jobs)
 
     def apply(self, X: Any, n_jobs: int | None = -1) -> np.ndarray:
         """Return each sample's index in each tree's `leaves`, of shape (n_samples, n_trees)."""
         return self._apply(self._read(X), n_jobs)
 
     def _read(self, X: Any) -> Any:
+        if "schema" not in vars(self) and self._given_schema is None and self.used_features is None:
+            check_width(open_table(X).shape[1], self.feature_extractor.n_features_, "Forest")
         if self.schema is not None:
             return self.schema.read(X, "Forest")
         return FeatureSource(self.feature_extractor, samples.open_samples(X)[0])
