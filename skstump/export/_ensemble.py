@@ -1,0 +1,98 @@
+"""Any of our models as a list of trees, which is the form that other programs read."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from skstump._input import Schema
+from skstump._input.names import label
+from skstump.boosting._booster import StumpBooster
+from skstump.forest._base import FittedForest
+from skstump.steps import StepFunction
+from skstump.trees import Forest, Tree
+
+
+class Ensemble(NamedTuple):
+    """A forest's prediction, or a booster's raw score, is the sum of `trees` over `divisor`."""
+
+    trees: Sequence[Tree]
+    divisor: int
+    schema: Schema
+
+    def refuse_kinds(self, kinds: Sequence[str], reason: str) -> None:
+        """Raise ValueError if a column is of one of these kinds."""
+        for j, column in enumerate(self.schema.columns):
+            if column.kind in kinds:
+                raise ValueError(
+                    f"{reason}, as in column {label(self.schema.names, j)}. Encode it as numbers "
+                    "before fitting, or use to_onnx."
+                )
+
+
+def open_ensemble(model: Any, purpose: str) -> Ensemble:
+    """Return the trees of a fitted estimator or a `Forest`, or say why `purpose` cannot."""
+    if isinstance(model, FittedForest | StumpBooster):
+        check_is_fitted(model)
+    elif not isinstance(model, Forest):
+        raise TypeError(
+            f"{purpose} takes a fitted skstump estimator or a Forest; got {type(model).__name__}."
+        )
+    schema = model.schema if isinstance(model, Forest) else model.schema_
+    if schema is None:
+        raise ValueError(
+            f"{purpose} cannot export a feature extractor, because that is Python code."
+        )
+    if not isinstance(model, StumpBooster):
+        trees = (model if isinstance(model, Forest) else model.forest_).trees
+        return Ensemble(trees, len(trees), schema)
+    steps = model.model_
+    functions = zip(steps.features.tolist(), steps.functions, strict=True)
+    trees = [_search_tree(column, function) for column, function in functions]
+    return Ensemble([Tree([], [], [], [], [steps.intercept]), *trees], 1, schema)
+
+
+def _search_tree(column: int, function: StepFunction) -> Tree:
+    """Return a binary search among the intervals, or among the positions of the levels.
+
+    Before them come a leaf that no row reaches, and the missing value's. The first scores 0 and has
+    all the weight, so that the tree's mean is 0, as the function's is on the training rows.
+    """
+    edges = function.thresholds if function.levels is None else np.arange(1, len(function.levels))
+    edges = np.append([-np.inf, -np.inf], edges)
+    scores = np.concatenate([[0 * function.missing, function.missing], function.scores])
+    n = len(edges)
+    nodes = np.arange(2 * n + 1)  # a heap: the children of i are 2i + 1 and 2i + 2
+    across = (2 * nodes + 3) / 2.0 ** np.frexp(nodes + 1)[1]
+    splits, leaves = np.split(np.argsort(np.argsort(across)) // 2, [n])
+    return Tree(
+        2 * nodes[:n] + 1,
+        2 * nodes[:n] + 2,
+        np.full(n, column),
+        edges[splits],
+        scores[leaves],
+        missing_left=splits > 0,
+        leaf_weights=np.where(leaves == 0, 1.0, 1e-30),
+    )
+
+
+def sum_below(tree: Tree, amounts: np.ndarray) -> np.ndarray:
+    """Return, for each split and then each leaf, the sum of the leaves' `amounts` under it."""
+    n = len(tree.left)
+    depths, splits = [], np.arange(min(n, 1))
+    while len(splits):
+        depths.append(splits)
+        children = np.concatenate([tree.left[splits], tree.right[splits]])
+        splits = children[children < n]
+    sums = np.concatenate([np.zeros(n, amounts.dtype), amounts])
+    for splits in reversed(depths):
+        sums[splits] = sums[tree.left[splits]] + sums[tree.right[splits]]
+    return sums
+
+
+def round_up_to_float32(values: np.ndarray) -> np.ndarray:
+    """Return the least float32 at or above each value: on float32 input, the same threshold."""
+    with np.errstate(over="ignore"):
+        nearest = values.astype(np.float32)
+        return np.where(nearest < values, np.nextafter(nearest, np.float32(np.inf)), nearest)

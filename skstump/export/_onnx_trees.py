@@ -1,0 +1,100 @@
+"""Trees as the attributes of ONNX's `TreeEnsemble` operator."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from skstump.export._ensemble import sum_below
+from skstump.trees import Tree
+
+#: Added to a level's code. onnxruntime merges neighbouring tests of small codes when their branches
+#: look alike, without noticing that they may feed different outputs.
+CODE_OFFSET = 128
+MAX_BYTES = 2**31 - 2**20  # protobuf's limit, less room for the rest of the graph
+_SPLIT_BYTES = 42  # with its leaf, at most
+BRANCH_LT, BRANCH_MEMBER = 1, 6
+
+
+def list_attributes(trees: Iterable[Tree], scale: float) -> dict[str, Any]:
+    """Return the arrays of an ensemble that adds up the trees' leaves, times `scale`."""
+    parts, n_splits, n_leaves, n_bytes = [], 0, 0, 0
+    for tree in trees:
+        for layer, outputs in _layers(tree):
+            parts.append(part := _describe(layer, outputs, n_splits, n_leaves))
+            part["leaf_weights"] = layer.leaves * scale
+            n_splits, n_leaves = n_splits + len(layer.left), n_leaves + len(outputs)
+            n_bytes += _SPLIT_BYTES * len(outputs) + part["membership_values"].nbytes
+        if n_bytes > MAX_BYTES:
+            raise ValueError(
+                "This model would take more than the 2 GB that an ONNX file can hold. Use fewer "
+                "trees, or a larger min_samples_leaf."
+            )
+    arrays = {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
+    n_targets = tree.leaves[0].size
+    return {name: array for name, array in arrays.items() if len(array)} | {"n_targets": n_targets}
+
+
+def _layers(tree: Tree) -> Iterator[tuple[Tree, np.ndarray]]:
+    """Yield trees that add up to this one, with the one output that each of their leaves feeds.
+
+    Layer k holds each leaf's k-th value that is not 0, so pure leaves of many classes need one.
+    """
+    if not len(tree.left):  # onnxruntime misreads a tree that is only a leaf
+        tree = Tree([1], [2], [0], [0.0], tree.leaves[[0, 0]])
+    if tree.leaves.ndim == 1:
+        yield tree, np.zeros(len(tree.leaves), np.int32)
+        return
+    leaves, outputs = tree.leaves.nonzero()
+    layers = np.arange(len(leaves)) - leaves.searchsorted(leaves)
+    for layer in range(layers.max(initial=0) + 1):
+        own_leaves, own_outputs = leaves[layers == layer], outputs[layers == layer]
+        n = len(tree.left)
+        values, targets = np.zeros(2 * n + 1), np.zeros(2 * n + 1, np.int32)
+        values[n + own_leaves] = tree.leaves[own_leaves, own_outputs]
+        targets[n + own_leaves] = own_outputs
+        yield _prune(tree, values, targets)
+
+
+def _prune(tree: Tree, values: np.ndarray, targets: np.ndarray) -> tuple[Tree, np.ndarray]:
+    """Give the nodes these values and outputs, and make one leaf of each branch that is all 0."""
+    n = len(tree.left)
+    is_kept = np.zeros(2 * n + 1, bool)
+    is_kept[:n], is_kept[0] = sum_below(tree, values[n:] != 0)[:n], True
+    splits = np.flatnonzero(is_kept)
+    children = np.append(tree.left[splits], tree.right[splits])
+    leaves = children[~is_kept[children]]
+    number = np.zeros(2 * n + 1, np.int64)
+    number[np.append(splits, leaves)] = np.arange(2 * len(splits) + 1)
+    pruned = Tree(
+        left=number[tree.left[splits]],
+        right=number[tree.right[splits]],
+        feature=tree.feature[splits],
+        threshold=tree.threshold[splits],
+        leaves=values[leaves],
+        missing_left=tree.missing_left[splits],
+        levels={number[split]: codes for split, codes in tree.levels.items() if is_kept[split]},
+    )
+    return pruned, targets[leaves]
+
+
+def _describe(tree: Tree, outputs: np.ndarray, first_split: int, first_leaf: int) -> dict[str, Any]:
+    n, on_levels = len(tree.left), np.isnan(tree.threshold)
+    turned = on_levels & tree.missing_left  # the listed levels are the true branch
+    members = [np.append(tree.levels[split] + CODE_OFFSET, np.nan) for split in sorted(tree.levels)]
+    arrays = {
+        "tree_roots": np.array([first_split]),
+        "nodes_featureids": tree.feature.ravel().astype(np.int32),
+        "nodes_modes": np.where(on_levels, BRANCH_MEMBER, BRANCH_LT).astype(np.uint8),
+        "nodes_splits": np.where(on_levels, 0.0, tree.threshold),
+        "nodes_missing_value_tracks_true": (tree.missing_left & ~on_levels).view(np.int8),
+        "membership_values": np.concatenate([[], *members]),
+        "leaf_targetids": outputs,
+    }
+    for branch, swap in [("true", turned), ("false", ~turned)]:
+        child = np.where(swap, tree.right, tree.left).astype(np.int32)
+        arrays[f"nodes_{branch}leafs"] = (child >= n).view(np.int8)
+        arrays[f"nodes_{branch}nodeids"] = np.where(
+            child < n, child + first_split, child + (first_leaf - n)
+        )
+    return arrays

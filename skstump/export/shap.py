@@ -1,0 +1,108 @@
+"""A model as the dictionary of trees that `shap.TreeExplainer` takes."""
+
+from typing import Any
+
+import numpy as np
+
+from skstump.boosting import StumpBoostClassifier
+from skstump.export._ensemble import open_ensemble, round_up_to_float32, sum_below
+from skstump.forest import BreimanForestClassifier
+from skstump.losses import Exponential, LogLoss
+from skstump.trees import Tree
+
+
+def to_shap(model: Any) -> dict[str, Any]:
+    """Describe a model to `shap.TreeExplainer`.
+
+    What is explained is a forest's `predict` or `predict_proba`, or a booster's raw score. With
+    background data shap works in float32, so a value just below a threshold can count as above it.
+
+    Parameters
+    ----------
+    model : fitted estimator or Forest
+        On numeric columns, without a feature extractor.
+
+    Returns
+    -------
+    dict
+
+    Examples
+    --------
+    >>> from skstump import BreimanForestRegressor
+    >>> from skstump.export import to_shap
+    >>> forest = BreimanForestRegressor(3).fit([[0], [1]] * 10, [0, 1] * 10)
+    >>> len(to_shap(forest)["trees"])
+    3
+    """
+    ensemble = open_ensemble(model, "to_shap")
+    ensemble.refuse_kinds(["category", "ordered"], "shap cannot read categories")
+    ensemble.refuse_kinds(["date", "duration"], "shap cannot read dates or durations")
+    trees = []
+    for tree in ensemble.trees:
+        leaves = tree.leaves.reshape(len(tree.leaves), -1)
+        if isinstance(model, BreimanForestClassifier) and tree.leaves.ndim == 1:
+            leaves = np.hstack([1 - leaves, leaves])[:, : len(model.classes_)]
+        trees.append(_describe_tree(tree, leaves / ensemble.divisor))
+    return {"trees": trees, **_describe_output(model)}
+
+
+def _describe_output(model: Any) -> dict[str, str]:
+    """Say what the sum of the trees means, which lets shap explain a probability or a loss."""
+    if isinstance(model, BreimanForestClassifier):
+        return {"tree_output": "probability"}
+    if isinstance(model, StumpBoostClassifier):
+        if len(model.classes_) == 2 and type(model.loss_) in (LogLoss, Exponential):
+            return {"tree_output": "log_odds", "objective": "binary_crossentropy"}
+    elif not hasattr(model, "loss_") or model.loss == "squared_error":
+        return {"tree_output": "raw_value", "objective": "squared_error"}
+    return {"tree_output": "raw_value"}
+
+
+def _describe_tree(tree: Tree, leaves: np.ndarray) -> dict[str, np.ndarray]:
+    if tree.levels:
+        raise ValueError("shap cannot read categories, and this forest splits on levels.")
+    # shap sends `x <= threshold` left. Nothing is below -inf, so such a split is turned round.
+    turned = tree.threshold == -np.inf
+    splits = {
+        "children_left": np.where(turned, tree.right, tree.left),
+        "children_right": np.where(turned, tree.left, tree.right),
+        "children_default": np.where(tree.missing_left, tree.left, tree.right),
+        "features": tree.feature.ravel(),
+    }
+    none = np.full(len(leaves), -1)
+    return _Arrays(
+        {name: np.append(array, none).astype(np.int32) for name, array in splits.items()},
+        thresholds=np.append(np.where(turned, np.inf, np.nextafter(tree.threshold, -np.inf)), none),
+        values=np.concatenate([np.zeros_like(leaves[1:]), leaves]),
+        node_sample_weight=sum_below(tree, np.maximum(tree.leaf_weights, 1e-100)),
+    )
+
+
+class _Arrays(dict):
+    """Hands each explainer its own copies, because one with background data changes them."""
+
+    thresholds: np.ndarray | None = None
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        array = super().__getitem__(name).copy()
+        if name == "thresholds":
+            self.thresholds = array
+        elif name == "node_sample_weight":
+            array = array.view(_Weights)
+            array.thresholds, self.thresholds = self.thresholds, None
+        return array
+
+
+class _Weights(np.ndarray):
+    """Rounds a tree's thresholds down to float32 once shap turns out to have background data.
+
+    shap would round them to nearest, which turns `x < 2` into `x <= 2`, and fail its own check on
+    any column of integers. The only sign of background data is that shap clears these weights.
+    """
+
+    thresholds: np.ndarray | None = None
+
+    def fill(self, value: Any) -> None:
+        super().fill(value)
+        if self.thresholds is not None:
+            self.thresholds[:] = -round_up_to_float32(-self.thresholds)
