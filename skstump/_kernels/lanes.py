@@ -1,8 +1,8 @@
 """Sixteen numbers as one value, for the loops that the compiler does not vectorise by itself.
 
-`Lanes` take the arithmetic, bitwise and comparison operators, with each other or with a scalar, which
-is converted to their type. They are generic LLVM vectors, so they compile for any CPU, and they add
-up in the same order on all of them.
+`Lanes` take the arithmetic, bitwise and comparison operators, with each other or with a scalar,
+which is converted to their type. They are generic LLVM vectors, so they compile for any CPU, and
+they add up in the same order on all of them.
 """
 
 import operator
@@ -110,6 +110,27 @@ def store(_: Any, target: Any, start: Any, lanes: Any) -> Any:
         builder.store(args[2], _address(context, builder, signature, args), align=1)
 
     return types.none(target, types.int64, Lanes(target.dtype)), generate
+
+
+@intrinsic
+def take(_: Any, source: Any, offset: Any, indices: Any, start: Any) -> Any:
+    """Read source[offset + indices[start : start + WIDTH]]."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def read(which: int, index: Any) -> Any:
+            kind = signature.args[which]
+            getitem = context.get_function(operator.getitem, kind.dtype(kind, types.int64))
+            return getitem(builder, (args[which], index))
+
+        result = context.get_value_type(signature.return_type)(None)
+        for lane in range(WIDTH):
+            index = builder.sext(read(2, builder.add(args[3], args[3].type(lane))), args[1].type)
+            result = builder.insert_element(
+                result, read(0, builder.add(args[1], index)), _INDEX(lane)
+            )
+        return result
+
+    return Lanes(source.dtype)(source, types.int64, indices, types.int64), generate
 
 
 @intrinsic

@@ -60,8 +60,8 @@ def pack_columns(
 def number_sorted(keys: np.ndarray, packed: np.ndarray, n_rows: int, ranks: np.ndarray) -> bool:
     """Number the distinct keys of each sorted column from 1, and missing ones 0.
 
-    Leaves each column's rows, in order, in `packed`. Gives up, returning False, when too many values
-    differ only in their dropped bits for an insertion sort to mend.
+    Leaves each column's rows, in order, in `packed`. Gives up, returning False, when too many
+    values differ only in their dropped bits for an insertion sort to mend.
     """
     size = len(keys)
     keys, packed, ranks = pointers(keys), pointers(packed), pointers(ranks)

@@ -44,8 +44,8 @@ class FeatureSource:
         self.native = isinstance(extractor, NumbaFeatureExtractor)
         if self.native and not _is_numeric(self.data):
             raise TypeError(
-                f"{self.name}.prepare must return a numeric array, or a tuple of numeric arrays and "
-                "numbers. Samples of different sizes need a prepare that pads or packs them."
+                f"{self.name}.prepare must return a numeric array, or a tuple of numeric arrays "
+                "and numbers. Samples of different sizes need a prepare that pads or packs them."
             )
 
     def draw(self, rng: np.random.Generator, count: int) -> np.ndarray:
@@ -74,6 +74,7 @@ class FeatureSource:
         """Return the values of `features` for `rows`, as (features, rows)."""
         features, rows = np.array(features, order="C"), np.array(rows, np.int64)
         values = np.full((len(features), len(rows)), np.nan)
+        extract: Any
         if self.native:
             extract = functools.partial(self._compile(features.dtype).entry_point, self.data)
         else:
@@ -103,9 +104,9 @@ class FeatureSource:
             return _compile(extract, self._data_type, feature_dtype)
         except (NumbaError, TypeError) as error:
             raise TypeError(
-                f"{self.name}.extract(data, rows, feature, out) must fill `out` and return nothing. "
-                f"It does not compile for data of type {self._data_type} and features of dtype "
-                f"{feature_dtype}:\n{error}"
+                f"{self.name}.extract(data, rows, feature, out) must fill `out` and return "
+                f"nothing. It does not compile for data of type {self._data_type} and features "
+                f"of dtype {feature_dtype}:\n{error}"
             ) from error
 
     def _extract_in_python(self, rows: np.ndarray, feature: np.ndarray, out: np.ndarray) -> None:

@@ -9,10 +9,10 @@ from sklearn.base import BaseEstimator
 class FeatureExtractor(BaseEstimator):
     """A space of features, written in plain Python, over samples of any kind.
 
-    A feature is a short row of numbers, such as two pixel positions. Forests draw candidates at each
-    node and boosters at each round, so the space may be far too large to build. Define `fit`,
-    `sample_features` and `extract`. The last two may be called from several threads at once and must
-    not change the extractor.
+    A feature is a short row of numbers, such as two pixel positions. Forests draw candidates at
+    each node and boosters at each round, so the space may be far too large to build. Define `fit`,
+    `sample_features` and `extract`. The last two may be called from several threads at once and
+    must not change the extractor.
 
     Attributes
     ----------

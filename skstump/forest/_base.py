@@ -147,7 +147,7 @@ class BreimanForest(FittedForest):
             training, n_before = self._resume(training, X, settings), len(self.forest_.trees)
             joiner.add(self.forest_._batch)
         new_trees = range(n_before, settings.n_estimators)
-        runs = (settings.sampling(training, len(new_trees)),)
+        runs: tuple[Sampling, ...] = (settings.sampling(training, len(new_trees)),)
         if resuming:
             runs = self._join_runs(training, runs[0])
         if new_trees:

@@ -10,6 +10,7 @@ from skstump._input import TrainingSet
 from skstump._kernels.forest import state
 from skstump._kernels.forest.grow import grow
 from skstump._kernels.forest.nodes import COLUMN_MASK, LEVEL_LIST, SPAN_MASK, measure_trees
+from skstump._kernels.forest.split import place_thresholds
 from skstump._kernels.jit import flattened, frozen
 from skstump._kernels.lanes import WIDTH
 from skstump._parallel import stop_if_cancelled
@@ -131,7 +132,6 @@ def _with_pool(
             given_rows=frozen(columns.order),
             rows=np.empty(size, np.int64),
             values=np.zeros(size),
-            best_values=np.empty(size),
             chosen=np.empty((n_nodes, pool.shape[1]), pool.dtype),
         )
     return extracted._replace(pool=pool)
@@ -168,7 +168,7 @@ def _make_scratch(job: Job) -> state.Scratch:
         totals=np.empty(n_groups, np.int64),
         means=np.empty(n_groups),
         shares=np.empty(n_groups),
-        best_keys=np.empty(rows, np.int32),
+        rows=np.empty(rows, np.int32),
         region=region,
         keys=np.empty(3 * region, np.int32),
         amounts=np.empty(3 * region, np.int64),
@@ -187,20 +187,11 @@ def _make_scratch(job: Job) -> state.Scratch:
 
 def _make_levels(n_levels: np.ndarray) -> state.Levels:
     size = n_levels.max() + 1 + WIDTH
-    numbers, present, ranks, kept_keys, kept_ranks = np.empty((5, size), np.int32)
+    numbers, present, ranks = np.empty((3, size), np.int32)
     amounts, weights = np.empty((2, size), np.int64)
     masses, scores = np.empty((2, size))
     return state.Levels(
-        n_levels > 0,
-        numbers,
-        present,
-        amounts,
-        weights,
-        masses,
-        scores,
-        ranks,
-        kept_keys,
-        kept_ranks,
+        n_levels > 0, np.empty(1), numbers, present, amounts, weights, masses, scores, ranks
     )
 
 
@@ -240,6 +231,8 @@ def _collect(job: Job, grown: state.Grown, chosen: np.ndarray | None) -> Batch:
         splits = np.flatnonzero(links)
         features, n_columns = chosen[splits], len(splits)
         links[splits] = (links[splits] & ~COLUMN_MASK) + np.arange(1, n_columns + 1)
+    if dense := job.columns.dense:
+        place_thresholds(_read_only(dense), nodes)
     gains = np.zeros(n_columns + 1, np.int64)
     leaf_weights = np.empty((n_nodes + len(grown.roots)) // 2, np.float32)
     measure_trees(nodes, roots, grown.measures, gains, leaf_weights)

@@ -16,7 +16,7 @@ from skstump._random import draw_seed
 from skstump.forest._bagging import Sampling
 from skstump.forest._grower import LIGHTEST, Columns, Job, count_pool, lay_out_columns
 
-MAX_DIRECT = 48
+MAX_DIRECT = 64
 MAX_BUCKETS = 1024
 _MAX_HISTOGRAM_CELLS = 2**15
 _MAX_ROWS = MAX_TREE_NODES // 2

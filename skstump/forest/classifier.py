@@ -11,8 +11,8 @@ from skstump.forest._base import BreimanForest
 class BreimanForestClassifier(ClassifierMixin, BreimanForest):
     """A random forest for classification, with exact Gini splits.
 
-    It grows trees as `BreimanForestRegressor` does, and shares its parameters and attributes but for
-    those below. A probability is the mean, over the trees, of the class's share of the leaf.
+    It grows trees as `BreimanForestRegressor` does, and shares its parameters and attributes but
+    for those below. A probability is the mean, over the trees, of the class's share of the leaf.
 
     Parameters
     ----------

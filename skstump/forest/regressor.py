@@ -48,8 +48,8 @@ class BreimanForestRegressor(ForestRegressor, BreimanForest):
         How many features a node draws. A fraction rounds to nearest; None is all. If none of them
         can split the node, it keeps drawing.
     min_samples_leaf : int or float, default=5
-        The fewest draws in a leaf; a row that was drawn twice counts twice. A float is a fraction of
-        the rows.
+        The fewest draws in a leaf; a row that was drawn twice counts twice. A float is a fraction
+        of the rows.
     min_samples_split : int or float, default=2
         The fewest draws in a node that is split.
     min_weight_fraction_leaf : float, default=0.0
@@ -85,7 +85,8 @@ class BreimanForestRegressor(ForestRegressor, BreimanForest):
     oob_counts_ : ndarray of shape (n_samples,)
         The number of those trees.
     feature_importances_ : ndarray of shape (n_features,)
-        Shares of the decrease in squared error. With an extractor, one for each of `used_features_`.
+        Shares of the decrease in squared error. With an extractor, one for each of
+        `used_features_`.
     estimators_samples_ : list of ndarray
         Each tree's rows, drawn again on request.
     feature_extractor_ : FeatureExtractor

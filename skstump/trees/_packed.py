@@ -59,7 +59,7 @@ class Joiner:
 
     def finish(self) -> Batch:
         arrays = self.arrays
-        trees = Trees(*(arrays[name] for name in Trees._fields[:-1]), self.n_outputs)  # type: ignore[call-arg]
+        trees = Trees._make([*(arrays[name] for name in Trees._fields[:-1]), self.n_outputs])
         if "features" not in arrays:
             return Batch(trees, arrays["leaf_weights"], self.gains, None)
         features, columns = distinct_rows(arrays["features"])

@@ -23,7 +23,7 @@ class Walker:
     """Walks rows down a forest. It never changes, so threads may share it."""
 
     def __init__(self, trees: Trees, features: np.ndarray | None, is_category: np.ndarray) -> None:
-        self.trees = Trees(*map(frozen, trees[:-1]), trees.n_outputs)  # type: ignore[arg-type, call-arg]
+        self.trees = Trees._make([*map(frozen, trees[:-1]), trees.n_outputs])
         self.features = features
         self.is_category = is_category
         self.category_columns = np.flatnonzero(is_category)
@@ -31,12 +31,24 @@ class Walker:
         self.n_trees = len(trees.roots) - 1
         # A power of two, so that adding leaves up neither overflows nor rounds differently.
         self.scale = 0.5 ** self.n_trees.bit_length()
+        self._divisor = np.array(self.scale * self.n_trees)
 
     def mean(self, X: Any, n_jobs: int | None) -> np.ndarray:
         """Return the mean of the trees, as (n_rows,) or (n_rows, n_outputs)."""
-        sums = self.make_sums(count_rows(X))
-        self.add(X, range(self.n_trees), sums, n_jobs)
-        sums /= self.scale * self.n_trees
+        if type(X) is np.ndarray and len(X) == 1:
+            sums = self._walk_one_row(X)
+        else:
+            sums = self.make_sums(count_rows(X))
+            self.add(X, range(self.n_trees), sums, n_jobs)
+        return sums / self._divisor
+
+    def _walk_one_row(self, X: np.ndarray) -> np.ndarray:
+        """Skip the blocks and threads, which would take longer than the walk."""
+        sums, width = self.make_sums(1), self.width
+        keys, scratch = np.empty(width, np.int64), np.empty(WALK_SCRATCH, np.int64)
+        careful = make_keys(frozen(X.ravel()), 0, 1, 0, 1, width, self.category_columns, keys)
+        block = keys, 1, width, careful, _EVERY_TREE
+        walk(self.trees, 0, self.n_trees, *block, scratch, self.scale, sums.ravel(), 0, False)
         return sums
 
     def make_sums(self, n_rows: int) -> np.ndarray:
@@ -94,14 +106,12 @@ class Walker:
         for first, n_rows, keys, careful in self.blocks(X, start, stop):
             for tree in range(0, len(trees), step):
                 bits = _EVERY_TREE if wanted is None else wanted[tree // WORD, first:]
-                walk(
-                    *(self.trees, trees[tree], min(step, len(trees) - tree)),
-                    *(keys, n_rows, self.width, careful, bits, scratch),
-                    *(self.scale, flat[first * stride + tree * listing :], stride, listing),
-                )
+                block = keys, n_rows, self.width, careful, bits
+                out = self.scale, flat[first * stride + tree * listing :], stride, listing
+                walk(self.trees, trees[tree], min(step, len(trees) - tree), *block, scratch, *out)
 
     def blocks(self, X: Any, start: int, stop: int) -> Iterator[tuple[int, int, np.ndarray, bool]]:
-        """Yield each block's first row, its size, its keys, and whether they need the careful walk."""
+        """Yield each block's first row, size and keys, and whether they need the careful walk."""
         width = self.width
         step = min(max(_BLOCK_CELLS // width, 32), 8192, stop - start)
         is_sparse = sparse.issparse(X)
@@ -149,7 +159,7 @@ class Walker:
             if wanted is not None:
                 rows = rows[wanted[number // WORD, start:stop] >> number % WORD & 1 == 1]
             if len(rows):
-                out = self.scale, flat[number * listing :], stride, listing
+                out: Any = self.scale, flat[number * listing :], stride, listing
                 walk_extracted(self.trees, tree, *extract, self.features, rows, *scratch, *out)
 
 

@@ -62,9 +62,9 @@ def number_levels(levels: Levels, s: Scratch, node: Node) -> int:
 
 @step
 def order_levels(
-    levels: Levels, ranking: Ranking, s: Scratch, node: Node, n_levels: int, noise: float
+    levels: Levels, ranking: Ranking, s: Scratch, node: Node, n_levels: int
 ) -> tuple[int, float]:
-    """Write an item for each level and group to the second region. Returns their end and discount."""
+    """Write an item a level and group to the second region. Returns their end and discount."""
     for level in range(n_levels):
         levels.amounts[level] = levels.weights[level] = 0
         levels.masses[level] = levels.scores[level] = 0.0
@@ -111,7 +111,10 @@ def order_levels(
         s.keys[i] = levels.ranks[s.keys[i]]
 
     freedom = n_levels - 1
-    chance = max(freedom + 2 * np.sqrt(2.0 * freedom) - _NUMERIC_CHANCE, 0.0) * noise
+    chance = max(freedom + 2 * np.sqrt(2.0 * freedom) - _NUMERIC_CHANCE, 0.0)
+    if chance and levels.noise[0] < 0:
+        levels.noise[0] = noise_variance(s, node)
+    chance *= levels.noise[0]
     return stop, 1.0 if chance <= 0 else max(1 - chance / between, LAST_RESORT)
 
 
@@ -119,19 +122,19 @@ def order_levels(
 def list_levels(
     levels: Levels, grown: Grown, n_levels: int, cut: int, heavier_right: bool
 ) -> tuple[int, int]:
-    """Return the test and flags of a split on the levels that `keep_levels` put aside.
+    """Return the test and flags of a split on the levels that were last put in order.
 
     Levels that the node has not seen go with missing values, so only the other side is listed.
     """
     missing_right = heavier_right
     for level in range(n_levels):
-        if levels.kept_keys[level] == MISSING:
-            missing_right = levels.kept_ranks[level] > cut
+        if levels.present[level] == MISSING:
+            missing_right = levels.ranks[level] > cut
     first = end = grown.tally[N_LEVELS]
     bits, highest = 0, 0
     for level in range(n_levels):
-        key = levels.kept_keys[level]
-        if (levels.kept_ranks[level] > cut) != missing_right:
+        key = levels.present[level]
+        if (levels.ranks[level] > cut) != missing_right:
             grown.levels[end] = key
             bits |= 1 << min(key, MAX_BIT_KEY)
             end, highest = end + 1, max(highest, key)
@@ -139,15 +142,3 @@ def list_levels(
         return bits, LEVEL_BITS | MISSING_RIGHT * missing_right
     grown.tally[N_LEVELS] = end
     return first << SPAN_SHIFT | (end - first), LEVEL_LIST | MISSING_RIGHT * missing_right
-
-
-@step
-def keep_levels(levels: Levels, s: Scratch, node: Node, n_levels: int) -> None:
-    """Remember the order of the best column so far, and each row's place in it."""
-    for level in range(n_levels):
-        levels.kept_keys[level], levels.kept_ranks[level] = (
-            levels.present[level],
-            levels.ranks[level],
-        )
-    for i in range(node.n_rows):
-        s.best_keys[i] = levels.ranks[s.keys[i]]

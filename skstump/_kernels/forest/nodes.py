@@ -3,8 +3,8 @@
 The first word is a leaf's value, or a split's test:
 
 - a number goes right if its unsigned key is above the word;
-- a level that is listed goes the other way from missing values. The word is a set of bits, or a span
-  of a sorted list. A level's key is its code plus 1; the key of anything missing is 0.
+- a level that is listed goes the other way from missing values. The word is a set of bits, or a
+  span of a sorted list. A level's key is its code plus 1; the key of anything missing is 0.
 
 The second word is `jump << 35 | flags << 32 | column`. Columns count from 1. Column 0 is above no
 word, and a leaf reads it and jumps by 0, so that walking on from a leaf does no harm.
@@ -13,6 +13,7 @@ A leaf of several outputs is a span of (output, value) entries; an empty span at
 """
 
 import numpy as np
+from numba import int64
 
 from skstump._kernels.jit import kernel, step
 from skstump._kernels.machine import choose, pointers
@@ -54,14 +55,14 @@ def measure_trees(
             total += choose(nodes[2 * node + 1] != 0, measures[node], 0.0)
         for node in range(roots[tree], roots[tree + 1]):
             column = nodes[2 * node + 1] & COLUMN_MASK
-            gains[column] += np.int64(choose(column != 0, measures[node], 0.0) / total * 2.0**36)
+            gains[column] += int64(choose(column != 0, measures[node], 0.0) / total * 2.0**36)
             leaf_weights[n_leaves] = measures[node]  # a tree's last node is a leaf
             n_leaves += column == 0
 
 
 @kernel
 def are_trees(nodes: np.ndarray, roots: np.ndarray, n_columns: int, has_parent: np.ndarray) -> bool:
-    """Tell whether each node but the roots has one parent, earlier in its tree, and a valid link."""
+    """Tell whether each node has a valid link and, unless it is a root, one parent before it."""
     for tree in range(len(roots) - 1):
         stop, n_splits = roots[tree + 1], 0
         for node in range(roots[tree], stop):

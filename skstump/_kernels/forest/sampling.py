@@ -1,6 +1,7 @@
 """Random numbers (SplitMix64) and the rows that each tree draws."""
 
 import numpy as np
+from numba import int64
 
 from skstump._kernels.forest.state import Bag
 from skstump._kernels.jit import kernel, step
@@ -26,8 +27,8 @@ def random_below(state: int, limit: int) -> int:
 
 @step
 def count_draws(bag: Bag, tree: int, counts: np.ndarray) -> int:
-    """Count how often a tree draws each unit. Returns the random state that its nodes go on from."""
-    state = scramble(bag.seed + tree * GOLDEN)
+    """Count how often a tree draws each unit. Returns a random state for its nodes."""
+    state = first_state = scramble(bag.seed + tree * GOLDEN)
     for unit in range(bag.n_units):
         counts[unit] = 0
     if bag.replace:
@@ -40,7 +41,7 @@ def count_draws(bag: Bag, tree: int, counts: np.ndarray) -> int:
             state += GOLDEN
             counts[unit] = random_below(state, bag.n_units - unit) < wanted
             wanted -= counts[unit]
-    return state
+    return scramble(first_state)
 
 
 @kernel
@@ -52,7 +53,7 @@ def mark_out_of_bag(
     for tree in range(n_trees):
         count_draws(bag, first + tree, counts)
         for unit in range(bag.n_units):
-            bits[unit] |= np.int64(counts[unit] == 0) << tree
+            bits[unit] |= int64(counts[unit] == 0) << tree
 
 
 @kernel

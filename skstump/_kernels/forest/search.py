@@ -11,8 +11,9 @@ Missing rows have the lowest key, so they lie on the left; a second look moves t
 from typing import Any
 
 import numpy as np
+from numba import int64
 
-from skstump._kernels.forest.state import MISSING, NO_CUT, Cut, Node, Rules, Scratch
+from skstump._kernels.forest.state import MISSING, Feature, Leaders, Node, Rules, Scratch
 from skstump._kernels.jit import step
 from skstump._kernels.lanes import (
     WIDTH,
@@ -32,8 +33,9 @@ from skstump._kernels.lanes import (
 from skstump._kernels.machine import bit_length, lowest_bit
 
 TIE = 1e-9
+NO_CUT = 2**63 - 1
 _LAST_KEY = 2**31 - 1
-_RUN_DRAWS = 24  # neighbouring buckets are refined together up to this size
+_RUN_DRAWS = 32  # neighbouring buckets are refined together up to this size
 # Each group has three rows in the histogram. Draws and weight follow as two further groups.
 _POSITIVE, _NEGATIVE, _BEFORE = range(3)
 
@@ -47,7 +49,7 @@ def key_range(s: Scratch, start: int, stop: int) -> tuple[int, int, bool]:
         lowest = where(inside & (keys > MISSING), min(lowest, keys), lowest)
         highest = where(inside, max(highest, keys), highest)
         missing |= bits_of(inside & (keys == MISSING))
-    return np.int64(min_of(lowest)), np.int64(max_of(highest)), missing != 0
+    return int64(min_of(lowest)), int64(max_of(highest)), missing != 0
 
 
 @step
@@ -87,23 +89,39 @@ def most_draws(s: Scratch, node: Node, side: int) -> int:
 
 @step
 def offer(
-    s: Scratch, node: Node, best: Cut, side: int, cuts: Any, squares: Any, draws: Any, weight: Any
-) -> Cut:
+    s: Scratch,
+    node: Node,
+    feature: Feature,
+    best: Leaders,
+    side: int,
+    cuts: Any,
+    squares: Any,
+    draws: Any,
+    weight: Any,
+) -> Leaders:
     """Return the better of `best` and sixteen cuts. Negative `squares` rule a cut out."""
     right_weight = repeat(node.weight) - weight
     product = convert(weight, np.float64) * convert(right_weight, np.float64)
-    allowed = (draws >= node.min_leaf) & (draws <= most_draws(s, node, side))
+    gains = squares * feature.discount / product
+    allowed = (draws >= node.min_leaf) & (draws <= most_draws(s, node, side)) & (squares >= 0.0)
     allowed = allowed & (min(weight, right_weight) >= node.min_weight)
-    allowed = allowed & (squares >= product * max(best.bar, 0.0))
-    if not bits_of(allowed):
-        return best
-    gains = where(allowed, squares / product, -1.0)
-    gain = max_of(gains)
-    bar = gain * (1 - TIE) - node.noise
-    key = np.int64(min_of(where(allowed & (gains >= bar), cuts, _LAST_KEY)))
-    if best.key == NO_CUT or best.gain < bar or key < best.key:
-        return Cut(max(gain, best.gain), max(bar, best.bar), key, side)
-    return best
+    tags = (convert(cuts, np.int64) << 1) + (feature.tag + side)
+    ahead = gains * (1 - TIE) - node.noise > best.gains
+    level = gains >= best.gains * (1 - TIE) - node.noise
+    wins = allowed & (ahead | (best.gains < 0.0) | (level & (tags < best.tags)))
+    return Leaders(where(wins, gains, best.gains), where(wins, tags, best.tags))
+
+
+@step
+def lowest_tie(node: Node, best: Leaders) -> float:
+    """Return the least gain that ties with the best."""
+    return max_of(best.gains) * (1 - TIE) - node.noise
+
+
+@step
+def winner(node: Node, best: Leaders) -> int:
+    """Return the tag of the best cut, or NO_CUT."""
+    return min_of(where(best.gains >= max(lowest_tie(node, best), 0.0), best.tags, NO_CUT))
 
 
 @step
@@ -127,19 +145,19 @@ def sum_up_to(s: Scratch, values: np.ndarray, start: int, stop: int, cuts: Any) 
 def search_directly(
     s: Scratch,
     node: Node,
-    best: Cut,
+    feature: Feature,
+    best: Leaders,
     run: tuple[int, int, int],
     keys: tuple[int, int, int],
     n_sides: int,
-    direction: int,
-) -> Cut:
+) -> Leaders:
     """Try every item's key as a cut, or every key in the range if those are fewer."""
     (start, stop, prefix), (lowest, highest, missing_key) = run, keys
     n_groups, by_range = node.n_groups, highest - lowest < stop - start
     n_cuts = highest - lowest if by_range else stop - start
     for first in range(0, n_cuts, WIDTH):
         cuts = positions() + (lowest + first) if by_range else load(s.keys, start + first)
-        cuts = where(positions() < n_cuts - first, cuts, highest)
+        cuts = where(positions() < n_cuts - first, cuts, lowest if by_range else s.keys[start])
         amounts = sum_up_to(s, s.amounts, start, stop, cuts)
         all_draws = all_weight = (amounts & ((1 << node.draw_bits) - 1)) + s.prefixes[
             prefix + n_groups
@@ -160,10 +178,10 @@ def search_directly(
                 outside = s.prefixes[prefix + group] - moved(s, node, side, group)
                 left_sum = centred(s, node, group, amounts + outside, weight)
                 squares += left_sum * left_sum
-            if direction:
-                squares = constrain(squares, left_sum, cuts, direction, missing_key)
+            if feature.direction:
+                squares = constrain(squares, left_sum, cuts, feature.direction, missing_key)
             draws = all_draws - moved(s, node, side, n_groups)
-            best = offer(s, node, best, side, cuts, squares, draws, weight)
+            best = offer(s, node, feature, best, side, cuts, squares, draws, weight)
     return best
 
 
@@ -180,7 +198,9 @@ def fill_buckets(
         bucket = (max(load(s.keys, start + i), lowest) + ((1 << shift) - 1 - lowest)) >> shift
         sign = convert(load(s.amounts, start + i) >> 63, np.int32)
         store(s.buckets, i, bucket)
-        store(s.picked, i, bucket + load(s.groups, start + i) * (3 * stride) + (sign & stride))
+        # Many rows often share the lowest key. Spread out, their adds do not wait for each other.
+        cell = where(bucket == 0, positions() + _BEFORE * stride, bucket + (sign & stride))
+        store(s.picked, i, cell + load(s.groups, start + i) * (3 * stride))
     for i in range(stop - start):
         histogram[s.picked[i]] += s.amounts[start + i]
     draws_row, weight_row = 3 * n_groups * stride, 3 * (n_groups + 1) * stride
@@ -190,10 +210,14 @@ def fill_buckets(
 
     for group in range(n_groups + 2):
         row, before = 3 * group * stride, s.prefixes[prefix + group]
+        lowest_key = where(
+            positions() == 0, repeat(sum_of(load(histogram, row + _BEFORE * stride))), 0
+        )
         for first in range(0, stride, WIDTH):
-            inside = load(histogram, row + first) + load(
-                histogram, row + _NEGATIVE * stride + first
-            )
+            positive = load(histogram, row + first) + lowest_key
+            store(histogram, row + first, positive)
+            lowest_key = repeat(0)
+            inside = positive + load(histogram, row + _NEGATIVE * stride + first)
             store(histogram, row + _BEFORE * stride + first, running_sum(inside) - inside + before)
             before += sum_of(inside)
             if group < n_groups:
@@ -221,13 +245,13 @@ def bound_gain(node: Node, squares: Any, first_weight: Any, last_weight: Any) ->
 def score_buckets(
     s: Scratch,
     node: Node,
-    best: Cut,
+    feature: Feature,
+    best: Leaders,
     keys: tuple[int, int, int],
     shift: int,
     stride: int,
     n_sides: int,
-    direction: int,
-) -> Cut:
+) -> Leaders:
     """Offer the cut at the end of each bucket, and write a bound for the cuts inside it."""
     lowest, highest, missing_key = keys
     n_groups, histogram = node.n_groups, s.histogram
@@ -259,9 +283,11 @@ def score_buckets(
                     entry + fall + own + min(drift, 0.0),
                 )
                 most_squares += max(top * top, bottom * bottom)
-            if direction:
-                squares = constrain(squares, left_sum, cuts, direction, missing_key)
-            best = offer(s, node, best, side, cuts, squares, draws_before + draws, before + weight)
+            if feature.direction:
+                squares = constrain(squares, left_sum, cuts, feature.direction, missing_key)
+            best = offer(
+                s, node, feature, best, side, cuts, squares, draws_before + draws, before + weight
+            )
             has_cuts = (draws > 1) & (bucket > 0) & (draws_before + draws > node.min_leaf)
             has_cuts = has_cuts & (draws_before < most_draws(s, node, side))
             bound = bound_gain(node, most_squares, before, before + weight)
@@ -272,9 +298,14 @@ def score_buckets(
 
 @step
 def refine(
-    s: Scratch, node: Node, run: tuple[int, int, int], stride: int, bar: float, n_runs: int
+    s: Scratch,
+    node: Node,
+    run: tuple[int, int, int],
+    stride: int,
+    bar: float,
+    n_runs: int,
 ) -> int:
-    """Push the buckets that could still reach `bar` as new runs. Returns the height of the stack."""
+    """Push the buckets that could still reach `bar` as new runs. Returns the stack's height."""
     start, stop, _ = run
     n_sums, draws_row = node.n_groups + 2, 3 * node.n_groups * stride
     first_run, previous, run_draws = n_runs, -2, 0
@@ -321,33 +352,39 @@ def refine(
 
 @step
 def search(
-    s: Scratch, node: Node, rules: Rules, start: int, stop: int, direction: int, bar: float
-) -> Cut:
-    """Return the best cut of the items that reaches `bar`; its key is NO_CUT if there is none.
-
-    Of cuts that tie the lowest wins. `s.prefixes` must start with zeros, for the whole run.
-    """
-    best = Cut(-1.0, bar, NO_CUT, 0)
+    s: Scratch, node: Node, rules: Rules, feature: Feature, best: Leaders, start: int, stop: int
+) -> Leaders:
+    """Offer every cut of the items that could win. `s.prefixes` must start with zeros."""
     n_runs, prefix, n_sides, missing_key = 0, 0, 1, -1
     while True:
-        lowest, highest, has_missing = key_range(s, start, stop)
+        # One vector of items is searched sooner than its range is found.
+        lowest, highest = MISSING, _LAST_KEY
+        few = stop - start <= min(WIDTH, rules.max_direct)
+        has_missing = bits_of((positions() < stop - start) & (load(s.keys, start) == MISSING)) != 0
+        if not few:
+            lowest, highest, has_missing = key_range(s, start, stop)
         if has_missing and highest != MISSING:
             sum_missing(s, node, start, stop)
-            lowest = missing_key = lowest - 1
+            lowest = missing_key = max(lowest - 1, MISSING)
             n_sides = 2
         run, keys = (start, stop, prefix), (lowest, highest, missing_key)
         if lowest >= highest:
             pass
-        elif min(stop - start, 2 * (highest - lowest)) <= rules.max_direct:
-            best = search_directly(s, node, best, run, keys, n_sides, direction)
+        elif min(stop - start, highest - lowest) <= rules.max_direct:
+            best = search_directly(s, node, feature, best, run, keys, n_sides)
         else:
-            wanted = min(max((stop - start) // max(4, node.n_groups), WIDTH), rules.max_buckets)
+            wanted = min(
+                max(2 * (stop - start) // max(4, node.n_groups), WIDTH),
+                rules.max_buckets,
+            )
             shift = max(bit_length(highest - lowest) - bit_length(wanted) + 1, 0)
             stride = (((highest - lowest - 1) >> shift) + 1 + WIDTH) & -WIDTH
             fill_buckets(s, node, run, lowest, shift, stride)
-            best = score_buckets(s, node, best, keys, shift, stride, n_sides, direction)
+            best = score_buckets(s, node, feature, best, keys, shift, stride, n_sides)
             if shift:
-                n_runs = refine(s, node, run, stride, best.bar, n_runs)
+                n_runs = refine(
+                    s, node, run, stride, lowest_tie(node, best) / feature.discount, n_runs
+                )
         if not n_runs:
             return best
         start, stop = s.runs[2 * n_runs], s.runs[2 * n_runs + 1]

@@ -1,15 +1,13 @@
 """Gather from a sparse column: an item for each stored entry, and one a group for all the zeros."""
 
-import numpy as np
-
-from skstump._kernels.forest.state import ROW_MASK, Node, Scratch, SparseColumns
+from skstump._kernels.forest.state import Node, Scratch, SparseColumns
 from skstump._kernels.jit import step
 
 
 @step
 def note_places(columns: SparseColumns, s: Scratch, node: Node) -> None:
     for i in range(node.n_rows):
-        columns.places[s.members[node.start + i] & ROW_MASK] = i
+        columns.places[s.rows[i]] = i
 
 
 @step
@@ -30,7 +28,7 @@ def pick_stored(columns: SparseColumns, s: Scratch, node: Node, feature: int) ->
     start, stop, n_picked = columns.starts[feature], columns.starts[feature + 1], 0
     if 16 * node.n_rows < stop - start:
         for i in range(node.n_rows):
-            row = s.members[node.start + i] & ROW_MASK
+            row = s.rows[i]
             start = find_entry(columns, start, stop, row)
             if start < stop and columns.rows[start] == row:
                 s.picked[n_picked], s.buckets[n_picked] = i, columns.ranks[start]
@@ -40,19 +38,17 @@ def pick_stored(columns: SparseColumns, s: Scratch, node: Node, feature: int) ->
         row = columns.rows[entry]
         place = min(columns.places[row], node.n_rows - 1)
         s.picked[n_picked], s.buckets[n_picked] = place, columns.ranks[entry]
-        n_picked += (s.members[node.start + place] & ROW_MASK) == row
+        n_picked += s.rows[place] == row
     return n_picked
 
 
 @step
-def spread_keys(
-    columns: SparseColumns, s: Scratch, node: Node, feature: int, keys: np.ndarray
-) -> None:
+def spread_keys(columns: SparseColumns, s: Scratch, node: Node, feature: int) -> None:
     """Write every row's key."""
     for i in range(node.n_rows):
-        keys[i] = columns.zero_ranks[feature]
+        s.keys[i] = columns.zero_ranks[feature]
     for i in range(pick_stored(columns, s, node, feature)):
-        keys[s.picked[i]] = s.buckets[i]
+        s.keys[s.picked[i]] = s.buckets[i]
 
 
 @step

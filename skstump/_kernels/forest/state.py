@@ -3,9 +3,9 @@
 Rows are numbered in the order of their first target, so a node's rows stay grouped by class and
 near each other in memory.
 
-The search sees a node as **items**. An item has a key (the feature's rank; 0 is missing), a group (a
-class or an output) and an amount: its weighted residual in fixed point, with its number of draws in
-the low bits. One integer add then updates both, and no sum depends on the order of its terms.
+The search sees a node as **items**. An item has a key (the feature's rank; 0 is missing), a group
+(a class or an output) and an amount: its weighted residual in fixed point, with its number of draws
+in the low bits. One integer add then updates both, and no sum depends on the order of its terms.
 """
 
 from typing import Any, NamedTuple
@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 MISSING = 0
-NO_CUT = -1
 ROW_MASK = 2**32 - 1
 
 
@@ -71,7 +70,6 @@ class Extracted(NamedTuple):
     given_rows: np.ndarray  # (rows,): each row's number in the user's X
     rows: np.ndarray  # scratch: the same for the node
     values: np.ndarray  # scratch
-    best_values: np.ndarray  # scratch
     chosen: np.ndarray  # output (nodes, width)
 
 
@@ -79,6 +77,7 @@ class Levels(NamedTuple):
     """Scratch for unordered categories."""
 
     is_category: np.ndarray  # (features,)
+    noise: np.ndarray  # (1,): the node's noise variance
     numbers: np.ndarray  # by key: the level's number within the node, or -1
     present: np.ndarray  # by number: the level's key
     amounts: np.ndarray
@@ -86,8 +85,6 @@ class Levels(NamedTuple):
     masses: np.ndarray
     scores: np.ndarray
     ranks: np.ndarray
-    kept_keys: np.ndarray  # `present` and `ranks` of the best column so far
-    kept_ranks: np.ndarray
 
 
 class Ranking(NamedTuple):
@@ -116,7 +113,7 @@ class Scratch(NamedTuple):
     totals: np.ndarray  # (groups,): the sum of the amounts
     means: np.ndarray  # (groups,): the amount per weight that a useless cut would leave
     shares: np.ndarray  # (groups,): a class's share of the weight
-    best_keys: np.ndarray
+    rows: np.ndarray  # padded to whole lanes with the first
     # Items, in three regions: the node's own, then two that subsets alternate between
     region: int
     keys: np.ndarray
@@ -150,11 +147,19 @@ class Node(NamedTuple):
     gain_unit: float  # turns a gain into a decrease of squared error
 
 
-class Cut(NamedTuple):
-    gain: float
-    bar: float  # what another cut must reach to be looked at
-    key: int  # keys up to this go left
-    missing_right: int
+class Leaders(NamedTuple):
+    """The best cut so far in each lane. Comparing across lanes is slow, so that waits."""
+
+    gains: Any  # negative where there is none
+    tags: Any  # draw << 32 | key << 1 | missing_right; of cuts that tie, the lowest tag wins
+
+
+class Feature(NamedTuple):
+    """What the search must know of the feature whose items it is given."""
+
+    tag: int
+    discount: float  # multiplies its gains
+    direction: int
 
 
 class Grown(NamedTuple):

@@ -1,12 +1,14 @@
 """Turn a node's rows into items (see `state.py`), or into a leaf."""
 
 import numpy as np
+from numba import int64
 
 from skstump._kernels.forest.nodes import SPAN_SHIFT
 from skstump._kernels.forest.state import N_ENTRIES, ROW_MASK, Grown, Node, Rules, Scratch, Training
 from skstump._kernels.jit import step
 from skstump._kernels.lanes import (
     WIDTH,
+    bits_of,
     convert,
     load,
     max_of,
@@ -14,6 +16,7 @@ from skstump._kernels.lanes import (
     repeat,
     store,
     sum_of,
+    take,
     where,
 )
 from skstump._kernels.machine import bit_length, reinterpret
@@ -24,27 +27,29 @@ _TINY = 1e-280  # keeps the fixed-point scale finite
 
 @step
 def summarise(training: Training, s: Scratch, start: int, n_rows: int) -> tuple[float, bool]:
-    """Fill in masses, residuals and centres. Returns the total mass, and whether targets vary."""
-    mass, varies = 0.0, False
+    """Fill in rows, masses, residuals and centres. Returns the mass, and if targets vary."""
+    first_row, masses, varies = s.members[start] & ROW_MASK, repeat(0.0), 0
+    for i in range(0, n_rows, WIDTH):
+        # Lanes past the end repeat the first row, without its draws.
+        members = where(positions() < n_rows - i, load(s.members, start + i), first_row)
+        store(s.rows, i, convert(members, np.int32))
+        row_masses = convert(convert(members >> 32, np.int32), np.float64)
+        if training.weighted:
+            row_masses = row_masses * take(training.weights, 0, s.rows, i)
+        store(s.masses, i, row_masses)
+        masses += row_masses
+    mass = sum_of(masses)
     for output in range(training.n_outputs):
-        first = output * training.n_rows
         # Measuring from one of the targets keeps a large common offset out of the sums.
-        pivot = training.targets[first + (s.members[start] & ROW_MASK)]
-        mass, total = 0.0, 0.0
-        for i in range(n_rows):
-            row = s.members[start + i] & ROW_MASK
-            row_mass = np.float64(s.members[start + i] >> 32)
-            if training.weighted:
-                row_mass *= training.weights[row]
-            offset = training.targets[first + row] - pivot
-            s.masses[i] = row_mass
-            s.residuals[output * n_rows + i] = offset
-            mass += row_mass
-            total += row_mass * offset
-            varies |= offset != 0
-        s.means[output] = total / mass
-        s.centres[output] = pivot + total / mass
-    return mass, varies
+        pivot, total = training.targets[output * training.n_rows + first_row], repeat(0.0)
+        for i in range(0, n_rows, WIDTH):
+            offsets = take(training.targets, output * training.n_rows, s.rows, i) - pivot
+            store(s.residuals, output * n_rows + i, offsets)
+            total += offsets * load(s.masses, i)
+            varies |= bits_of((offsets < 0.0) | (offsets > 0.0))
+        s.means[output] = sum_of(total) / mass
+        s.centres[output] = pivot + s.means[output]
+    return mass, varies != 0
 
 
 @step
@@ -70,7 +75,7 @@ def centre_residuals(s: Scratch, n_rows: int, n_outputs: int) -> tuple[float, fl
             residual = offset - s.means[output]
             store(s.residuals, output * n_rows + i, where(inside, residual, offset))
             size = where(inside, max(residual, residual * -1.0), 0.0)
-            sizes += where(inside, size * load(s.masses, i), 0.0)
+            sizes += size * load(s.masses, i)
             largest = max(largest, size)
         reach += max_of(largest)
     return sum_of(sizes), reach
@@ -98,8 +103,8 @@ def make_items(
         total, total_weight = repeat(0), repeat(0)
         for i in range(0, n_rows, WIDTH):
             item, inside = output * n_rows + i, positions() < n_rows - i
-            masses = where(inside, load(s.masses, i), 0.0)
-            amounts = masses if one_hot else where(inside, masses * load(s.residuals, item), 0.0)
+            masses = load(s.masses, i)
+            amounts = masses if one_hot else masses * load(s.residuals, item)
             fixed = convert(amounts * scale, np.int64)
             # A row's draws and weight count once, with its first output.
             once = inside & (repeat(output) == 0)
@@ -141,7 +146,7 @@ def make_items(
         training.weighted,
         weight,
         rules.min_leaf,
-        np.int64(np.ceil(min_mass * weight_scale)),
+        int64(np.ceil(min_mass * weight_scale)),
         reach * scale / weight_scale,
         16 * n_groups * error * error,
         impurity_unit * weight * weight_scale / scale / scale,
@@ -153,7 +158,6 @@ def make_leaf(
     training: Training,
     s: Scratch,
     grown: Grown,
-    start: int,
     n_rows: int,
     mass: float,
     lowest: float,
@@ -164,12 +168,12 @@ def make_leaf(
         return reinterpret(min(max(s.centres[0], lowest), highest))
     first = entry = grown.tally[N_ENTRIES]
     if training.n_classes:
-        label, share = np.int64(training.targets[s.members[start] & ROW_MASK]), 0.0
+        label, share = int64(training.targets[s.rows[0]]), 0.0
         for i in range(n_rows):
             share += s.masses[i]
             following = -1
             if i + 1 < n_rows:
-                following = np.int64(training.targets[s.members[start + i + 1] & ROW_MASK])
+                following = int64(training.targets[s.rows[i + 1]])
             if following < 0 and entry == first:
                 return label << SPAN_SHIFT
             if following != label:

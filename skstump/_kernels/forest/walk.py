@@ -1,8 +1,8 @@
 """Walk rows down trees.
 
-A walk is a chain of dependent loads with an unpredictable end. So hundreds of (tree, row) pairs take
-a few steps in turn, without branches, and those that have arrived are then dropped. Many rows share
-one tree; a single row walks many trees.
+A walk is a chain of dependent loads with an unpredictable end. So hundreds of (tree, row) pairs
+take a few steps in turn, without branches, and those that have arrived are then dropped. Many rows
+share one tree; a single row walks many trees.
 
 Rows come as `keys`: unsigned keys, row after row, each led by the zero column (see `nodes.py`).
 """
@@ -10,6 +10,7 @@ Rows come as `keys`: unsigned keys, row after row, each led by the zero column (
 from typing import Any
 
 import numpy as np
+from numba import int64
 
 from skstump._kernels.forest.nodes import (
     COLUMN_MASK,
@@ -32,7 +33,7 @@ WALK_SCRATCH = 4 * PAIRS
 
 @step
 def level_key(code: float) -> int:
-    return np.int64(code) + 1 if 0 <= code < 2**31 else 0
+    return int64(code) + 1 if 0 <= code < 2**31 else 0
 
 
 @kernel
@@ -46,7 +47,7 @@ def make_keys(
     category_columns: np.ndarray,
     keys: np.ndarray,
 ) -> bool:
-    """Fill `keys` from a dense matrix. Returns whether the walk must mind missing values or levels."""
+    """Fill `keys` from a dense matrix. Returns whether it has missing values or levels."""
     cells, keys = pointers(cells[first_row * row_step :]), pointers(keys)
     missing = False
     if column_step == 1:
@@ -86,7 +87,7 @@ def child_of(trees: Trees, node: int, key: int) -> int:
     test, link = trees.nodes[2 * node], trees.nodes[2 * node + 1]
     missing_right = link & MISSING_RIGHT != 0
     by_number = (np.uint64(key) > np.uint64(test)) | ((key == 0) & missing_right)
-    bit = np.int64(min(np.uint64(key), np.uint64(MAX_BIT_KEY + 1)))
+    bit = int64(min(np.uint64(key), np.uint64(MAX_BIT_KEY + 1)))
     right = choose(link & LEVEL_BITS != 0, ((test >> bit) & 1 != 0) != missing_right, by_number)
     if link & LEVEL_LIST:
         right = is_listed(trees.levels, test, key) != missing_right

@@ -1,0 +1,137 @@
+"""Carry out the chosen cut, given the key of each of the node's rows."""
+
+from typing import Any
+
+import numpy as np
+
+from skstump._kernels.forest.nodes import COLUMN_MASK, LEVEL_BITS, LEVEL_LIST, unsigned_key
+from skstump._kernels.forest.sparse import sparse_value
+from skstump._kernels.forest.state import (
+    MISSING,
+    ROW_MASK,
+    DenseColumns,
+    Extracted,
+    Node,
+    Scratch,
+    SparseColumns,
+)
+from skstump._kernels.jit import kernel, step
+from skstump._kernels.lanes import (
+    WIDTH,
+    bits_of,
+    convert,
+    load,
+    max_of,
+    min_of,
+    positions,
+    repeat,
+    store,
+    sum_of,
+    where,
+)
+from skstump._kernels.machine import choose, pointers
+from skstump._kernels.ranks import threshold_between
+
+
+@step
+def word_between(low: float, high: float, missing_alone: bool) -> int:
+    return unsigned_key(choose(missing_alone, -np.inf, threshold_between(low, high))) - 1
+
+
+@step
+def numeric_test(
+    s: Scratch,
+    node: Node,
+    cut: int,
+    column: int,
+    sparse: SparseColumns | None,
+    extracted: Extracted | None,
+) -> int:
+    """Return a split's first word. For dense columns that is a note to `place_thresholds`."""
+    below, above = repeat(0), repeat(2**63 - 1)
+    for i in range(0, node.n_rows, WIDTH):
+        keys, places = load(s.keys, i), positions() + i
+        tagged = convert(keys, np.int64) << 32 | convert(places, np.int64)
+        below = where((places < node.n_rows) & (keys <= cut), max(below, tagged), below)
+        above = where((places < node.n_rows) & (keys > cut), min(above, tagged), above)
+    low, high = max_of(below) & ROW_MASK, min(min_of(above) & ROW_MASK, node.n_rows - 1)
+    alone = s.keys[low] == MISSING
+    if extracted is not None:
+        return word_between(extracted.values[low], extracted.values[high], alone)
+    if sparse is not None:
+        low_value = sparse_value(sparse, s.rows[low], column)
+        return word_between(low_value, sparse_value(sparse, s.rows[high], column), alone)
+    return s.rows[low] << 32 | s.rows[high]
+
+
+@kernel
+def place_thresholds(columns: DenseColumns, nodes: np.ndarray) -> None:
+    """Replace the two rows around each cut by a threshold. In one pass the cache misses overlap."""
+    size, dense, nodes = len(nodes), pointers(columns), pointers(nodes)
+    for node in range(0, size, 2):
+        link = nodes[node + 1]
+        is_numeric = (link != 0) & (link & (LEVEL_BITS | LEVEL_LIST) == 0)
+        rows = choose(is_numeric, nodes[node], 0)
+        offset = max((link & COLUMN_MASK) - 1, 0) * dense.column_step
+        low = dense.cells[dense.row_offsets[rows >> 32] + offset]
+        high = dense.cells[dense.row_offsets[rows & ROW_MASK] + offset]
+        nodes[node] = choose(is_numeric, word_between(low, high, low != low), nodes[node])
+
+
+@step
+def goes_left(keys: Any, cut: int, missing_right: int) -> Any:
+    return (keys <= cut) & (keys >= missing_right)
+
+
+@step
+def partition(s: Scratch, node: Node, cut: int, missing_right: int) -> tuple[int, int, bool]:
+    """Put the left rows first, in order. Returns their end and draws, and if any row is missing."""
+    draws, missing = repeat(0), 0
+    for i in range(0, node.n_rows, WIDTH):
+        keys, inside = load(s.keys, i), positions() < node.n_rows - i
+        left = inside & goes_left(keys, cut, missing_right)
+        store(s.picked, i, where(left, repeat(np.int32(1)), 0))
+        draws += where(left, load(s.members, node.start + i) >> 32, 0)
+        missing |= bits_of(inside & (keys == MISSING))
+    n_left = 0
+    for i in range(node.n_rows):
+        member = s.members[node.start + i]
+        s.members[node.start + n_left] = s.spare_members[i - n_left] = member
+        n_left += s.picked[i]
+    middle, n_right = node.start + n_left, node.n_rows - n_left
+    for i in range(0, n_right, WIDTH):
+        rest = where(
+            positions() < n_right - i, load(s.spare_members, i), load(s.members, middle + i)
+        )
+        store(s.members, middle + i, rest)
+    return middle, sum_of(draws), missing != 0
+
+
+@step
+def weigh_left(
+    s: Scratch, node: Node, cut: int, missing_right: int, mass: float
+) -> tuple[float, float, bool]:
+    """Return the left mass, the residual midway between the sides, and if only missing go left."""
+    masses, residuals, present = repeat(0.0), repeat(0.0), 0
+    for i in range(0, node.n_rows, WIDTH):
+        keys = load(s.keys, i)
+        left = (positions() < node.n_rows - i) & goes_left(keys, cut, missing_right)
+        masses += where(left, load(s.masses, i), 0.0)
+        residuals += where(left, load(s.masses, i) * load(s.residuals, i), 0.0)
+        present |= bits_of(left & (keys > MISSING))
+    left_mass, left_sum = sum_of(masses), sum_of(residuals)
+    right_mass = max(mass - left_mass, mass * 1e-16)
+    return left_mass, (left_sum / left_mass - left_sum / right_mass) / 2, present == 0
+
+
+@step
+def divide_interval(
+    lowest: float, highest: float, middle: float, direction: int
+) -> tuple[tuple[float, float], tuple[float, float]]:
+    """Return the values that the left and the right child may take under a constraint."""
+    middle = min(max(middle, lowest), highest)
+    if direction > 0:
+        return (lowest, middle), (middle, highest)
+    if direction < 0:
+        return (middle, highest), (lowest, middle)
+    return (lowest, highest), (lowest, highest)
