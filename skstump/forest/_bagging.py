@@ -12,6 +12,7 @@ from skstump._kernels.forest.sampling import mark_out_of_bag
 from skstump._kernels.forest.state import Bag
 from skstump._parallel import count_threads, run_threads, stream_threads, uses_other_processes
 from skstump._record import CheckedRecord
+from skstump.forest._cluster import stream_remote_batches
 from skstump.forest._grower import Job, grow_batch
 from skstump.trees._packed import Batch, Joiner
 from skstump.trees._walker import WORD
@@ -99,8 +100,7 @@ def _stream_batches(job: Job, trees: range, n_jobs: int | None) -> Generator[Bat
 
     if uses_other_processes():
         tasks = cut_up(_REMOTE_BATCH_SECONDS, joblib.effective_n_jobs(n_jobs))
-        parallel = joblib.Parallel(n_jobs, return_as="generator", batch_size=1)
-        return parallel(joblib.delayed(grow_batch)(job, *task) for task in tasks)
+        return stream_remote_batches(job, tasks, n_jobs)
     # joblib's own threads poll every 10 ms, and outlive an interrupted fit.
     n_threads, source = count_threads(n_jobs), job.columns.source
     if tree_seconds * len(trees) < _SECONDS_FOR_THREADS or (source and not source.native):

@@ -1,0 +1,155 @@
+import os
+import pickle
+import signal
+from collections import Counter
+
+import joblib
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+from numpy.testing import assert_array_equal
+from sklearn.base import clone
+from sklearn.model_selection import cross_val_score
+
+from skstump import BreimanForestClassifier, BreimanForestRegressor
+from skstump.extractors import FeatureExtractor
+from skstump.forest import _bagging, _cluster
+
+rng = np.random.default_rng(0)
+X = rng.normal(size=(15_000, 10))  # above the size at which joblib maps arrays
+y = X[:, 0] + rng.normal(size=len(X))
+
+
+@pytest.fixture(autouse=True)
+def one_tree_a_task(monkeypatch):
+    monkeypatch.setattr(_bagging, "_REMOTE_BATCH_SECONDS", 1e-9)
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with (
+        LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        ) as cluster,
+        Client(cluster),
+    ):
+        yield cluster
+
+
+@pytest.fixture
+def client(cluster):
+    with Client(cluster) as client:
+        client.wait_for_workers(2)
+        yield client
+
+
+def fit_on(backend, model, X=X, y=y):
+    with joblib.parallel_config(backend=backend):
+        return clone(model).fit(X, y)
+
+
+def assert_same_bits(model, local):
+    for name, array in local.forest_.__getstate__().items():
+        if isinstance(array, np.ndarray):
+            assert_array_equal(model.forest_.__getstate__()[name], array, strict=True)
+    assert model.oob_score_ == local.oob_score_
+
+
+def make_spy(log):
+    """An extractor that notes where it is unpickled and used. Local, so that it goes by value."""
+
+    class Spy(FeatureExtractor):
+        def fit(self, X, y=None):
+            self.n_features_ = 2
+            return self
+
+        def sample_features(self, rng, count):
+            self.note("drew")
+            return rng.permutation(2)[:count, None]
+
+        def extract(self, data, rows, feature):
+            return data[rows, feature[0]]
+
+        def __setstate__(self, state):
+            vars(self).update(state)
+            self.note("arrived")
+
+        def note(self, event):
+            with log.open("a") as file:
+                file.write(f"{event} {os.getpid()}\n")
+
+    return Spy()
+
+
+@pytest.mark.parametrize("backend", ["loky", "dask"])
+def test_the_model_has_the_same_bits(backend, request):
+    if backend == "dask":
+        request.getfixturevalue("client")
+    missing = np.where(X > 2, np.nan, X.round(1))
+    for model, rows, target in [
+        (BreimanForestRegressor(9, n_jobs=2), X, y),
+        (BreimanForestClassifier(5, n_jobs=2, categorical_features=[0]), missing, y.round()),
+    ]:
+        assert_same_bits(fit_on(backend, model, rows, target), model.fit(rows, target))
+
+
+def test_each_worker_grows_trees_and_gets_the_data_once(client, tmp_path):
+    model = BreimanForestRegressor(60, max_depth=3, feature_extractor=make_spy(tmp_path / "log"))
+    remote = fit_on("dask", model)
+    events = Counter((tmp_path / "log").read_text().splitlines())
+    for worker in client.run(os.getpid).values():
+        assert events[f"arrived {worker}"] == 1
+        assert events[f"drew {worker}"] > 1
+    assert events[f"drew {os.getpid()}"] == 0
+    assert not _cluster._SENT_COLUMNS
+    assert_same_bits(remote, model.fit(X, y))
+
+
+@pytest.mark.parametrize("n_killed", [1, 2])
+def test_killed_workers_are_survived(n_killed, client, monkeypatch):
+    model = BreimanForestRegressor(40)
+    local, workers, add = clone(model).fit(X, y), client.run(os.getpid), _bagging.Joiner.add
+    victims = list(workers.values())[:n_killed]
+
+    def add_and_kill(joiner, batch):
+        add(joiner, batch)
+        while victims:
+            os.kill(victims.pop(), signal.SIGKILL)
+
+    monkeypatch.setattr(_bagging.Joiner, "add", add_and_kill)
+    assert_same_bits(fit_on("dask", model), local)
+    client.wait_for_workers(2)
+    assert len(set(workers.values()) - set(client.run(os.getpid).values())) == n_killed
+
+
+def test_a_search_over_forests_shares_the_cluster(client):
+    model = BreimanForestRegressor(4)
+    with joblib.parallel_config(backend="dask"):
+        scores = cross_val_score(model, X[:2000], y[:2000], cv=3, n_jobs=-1)
+    assert_array_equal(scores, cross_val_score(model, X[:2000], y[:2000], cv=3))
+
+
+def test_an_error_on_a_worker_reaches_the_caller(client):
+    class Broken(FeatureExtractor):
+        def fit(self, X, y=None):
+            self.n_features_ = 1
+            return self
+
+        def sample_features(self, rng, count):
+            raise ZeroDivisionError("no features today")
+
+    with pytest.raises(ZeroDivisionError, match="no features today"):
+        fit_on("dask", BreimanForestRegressor(4, feature_extractor=Broken()))
+
+
+def test_a_cluster_of_one_thread(cluster, client):
+    cluster.scale(1)
+    cluster.sync(cluster._correct_state)
+    model = BreimanForestRegressor(3)
+    assert pickle.dumps(fit_on("dask", model).predict(X)) == pickle.dumps(
+        model.fit(X, y).predict(X)
+    )
