@@ -100,6 +100,10 @@ def _flip(bits: np.ndarray) -> np.ndarray:
     return bits ^ ((bits >> 63) & ~SIGN)
 
 
+def _as_tests(thresholds: np.ndarray) -> np.ndarray:
+    return (_flip((thresholds + 0.0).view(np.int64)) ^ SIGN) - 1
+
+
 def pack(tree: Tree, columns: np.ndarray) -> Trees:
     """Convert a tree whose splits read these columns."""
     n, order = len(tree.left), tree.top_down()
@@ -108,7 +112,7 @@ def pack(tree: Tree, columns: np.ndarray) -> Trees:
     splits, leaves = place[:n], place[n:]
     nodes = np.zeros(2 * len(place), np.int64)
     tests, links = nodes[0::2], nodes[1::2]
-    tests[splits] = (_flip((tree.threshold + 0.0).view(np.int64)) ^ SIGN) - 1
+    tests[splits] = _as_tests(tree.threshold)
     links[splits] = (place[tree.left] - splits << JUMP_SHIFT) + columns + 1
     links[splits] |= MISSING_RIGHT * ~tree.missing_left
     levels: list[int] = []
@@ -213,8 +217,7 @@ def restore(arrays: dict[str, Any], n_columns: int) -> Trees:
     )
 
     jumps = arrays["jumps"]
-    lists = tests[np.flatnonzero(jumps & LEVEL_LIST >> 32 != 0)]
-    require(_spans_fit(lists, len(levels)) and (lists & SPAN_MASK).all(), "list of levels")
+    _check_tests(tests, arrays["columns"], jumps, levels, checked(arrays, "categories", np.int64))
     if n_outputs:
         words = tests[np.flatnonzero(jumps == 0)]
         is_class = words & SPAN_MASK == 0
@@ -224,6 +227,29 @@ def restore(arrays: dict[str, Any], n_columns: int) -> Trees:
     else:
         require((np.isfinite(tests.view(np.float64)) | (jumps != 0)).all(), "leaf")
     return Trees(nodes, roots, levels, outputs, values, arrays["n_outputs"])
+
+
+def _check_tests(
+    tests: np.ndarray,
+    columns: np.ndarray,
+    jumps: np.ndarray,
+    levels: np.ndarray,
+    categories: np.ndarray,
+) -> None:
+    """Check that splits on `categories` list levels, and that all others hold a threshold."""
+    on_levels = jumps & (LEVEL_BITS | LEVEL_LIST) >> 32 != 0
+    lowest, highest = _as_tests(np.array([-np.inf, np.inf])).view(np.uint64)
+    is_number = (tests.view(np.uint64) >= lowest) & (tests.view(np.uint64) <= highest)
+    require((is_number | on_levels | (jumps == 0)).all(), "threshold")
+    require(np.array_equal(np.isin(columns, categories + 1), on_levels), "list of categories")
+
+    is_list = jumps[on_levels] & LEVEL_LIST >> 32 != 0
+    lists, bits = tests[on_levels][is_list], tests[on_levels][~is_list]
+    require(((bits > 0) & (bits & 1 == 0)).all(), "set of levels")
+    require(_spans_fit(lists, len(levels)) and (lists & SPAN_MASK).all(), "list of levels")
+    rises = np.append(0, np.cumsum(levels[1:] > levels[:-1]))
+    first, steps = lists >> SPAN_SHIFT, (lists & SPAN_MASK) - 1
+    require((levels > 0).all() and (rises[first + steps] - rises[first] == steps).all(), "level")
 
 
 def _spans_fit(spans: np.ndarray, size: int, disjoint: bool = True) -> bool:

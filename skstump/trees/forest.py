@@ -174,9 +174,12 @@ class Forest:
             checked(state, "gains", np.int64),
             checked(state, "categories", np.int64),
         )
-        require(len(gains) in (0, n_columns), "list of gains")
+        require(((weights >= 0) & (weights < np.inf)).all(), "leaf weight")
+        require(len(gains) in (0, n_columns) and (gains >= 0).all(), "list of gains")
         limit = n_columns if features is None else 0
         require(((categories >= 0) & (categories < limit)).all(), "list of categories")
+        if schema is not None:
+            require(np.array_equal(categories, np.flatnonzero(schema.n_levels)), "schema")
         self._set(Batch(trees, weights, gains, features), extractor, schema, categories)
 
 
