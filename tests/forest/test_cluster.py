@@ -1,5 +1,4 @@
 import os
-import pickle
 import signal
 from collections import Counter
 
@@ -25,18 +24,20 @@ def one_tree_a_task(monkeypatch):
     monkeypatch.setattr(_bagging, "_REMOTE_BATCH_SECONDS", 1e-9)
 
 
+def start_cluster(n_workers, processes=True):
+    return LocalCluster(
+        n_workers=n_workers,
+        threads_per_worker=1,
+        processes=processes,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+    )
+
+
 @pytest.fixture(scope="module")
 def cluster():
-    with (
-        LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-        ) as cluster,
-        Client(cluster),
-    ):
+    with start_cluster(2) as cluster:
         yield cluster
 
 
@@ -146,10 +147,7 @@ def test_an_error_on_a_worker_reaches_the_caller(client):
         fit_on("dask", BreimanForestRegressor(4, feature_extractor=Broken()))
 
 
-def test_a_cluster_of_one_thread(cluster, client):
-    cluster.scale(1)
-    cluster.sync(cluster._correct_state)
+def test_a_cluster_of_one_thread():
     model = BreimanForestRegressor(3)
-    assert pickle.dumps(fit_on("dask", model).predict(X)) == pickle.dumps(
-        model.fit(X, y).predict(X)
-    )
+    with start_cluster(1, processes=False) as cluster, Client(cluster):
+        assert_same_bits(fit_on("dask", model), model.fit(X, y))
