@@ -1,0 +1,100 @@
+"""skstump's own files, whose format is described in docs/saving.md.
+
+A model becomes JSON and arrays (`values`), by a closed list of types (`kinds`), in one file with a
+checksum (`container`). What is read back must make sense as a model (`checks`).
+"""
+
+import os
+from collections.abc import Iterable
+from typing import Any
+
+from skstump.export.native import container
+from skstump.export.native.checks import check_model
+from skstump.export.native.values import Decoder, Encoder, index_by_name
+
+__all__ = ["load", "save"]
+
+
+def save(model: Any, path: str | os.PathLike) -> None:
+    """Write a model to one file, without pickle.
+
+    The file replaces any earlier one in a single step, and every later release can read it.
+
+    Parameters
+    ----------
+    model : fitted estimator, Forest or fitted FeatureExtractor
+        For a Pipeline, use pickle or joblib.
+    path : str or path
+
+    Raises
+    ------
+    TypeError
+        If the model holds something that is not data, such as a lambda or a generator.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import skstump
+    >>> model = skstump.BreimanForestClassifier(9).fit([[0], [1]] * 5, ["no", "yes"] * 5)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     skstump.save(model, f"{folder}/model.skstump")
+    ...     print(skstump.load(f"{folder}/model.skstump").predict([[1]]))
+    ['yes']
+    """
+    check_model(model)
+    encoder = Encoder()
+    try:
+        description = encoder.encode(model, type(model).__name__)
+    except RecursionError:
+        raise TypeError("Cannot save a model that holds an object which contains itself.") from None
+    container.write(
+        path, {"classes": sorted(encoder.classes), "model": description}, encoder.arrays
+    )
+
+
+def load(path: str | os.PathLike, classes: Iterable[Any] = ()) -> Any:
+    """Read a model that `save` wrote. Nothing that the file names is imported or run.
+
+    Parameters
+    ----------
+    path : str or path
+    classes : iterable of classes
+        Your own classes in the model, such as an extractor or a loss, and any functions that they
+        hold. They are matched by name, and filled with the file's data.
+
+    Returns
+    -------
+    estimator, Forest or FeatureExtractor
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, is from a newer release, or needs a class that was not given.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import skstump
+    >>> from skstump.extractors import DenseExtractor
+    >>> class Mine(DenseExtractor):
+    ...     pass
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     skstump.save(Mine().fit([[1, 2]]), f"{folder}/mine.skstump")
+    ...     skstump.load(f"{folder}/mine.skstump", classes=[Mine]).n_features_
+    2
+    """
+    given = index_by_name(classes)
+    header, arrays = container.read(path)
+    if missing := [name for name in header["classes"] if name not in given]:
+        raise ValueError(
+            f"{path} uses {', '.join(map(repr, missing))}, which skstump does not define. Pass "
+            "the definitions, as in load(path, classes=[MyExtractor])."
+        )
+    try:
+        model = Decoder(arrays, given).decode(header["model"])
+        check_model(model)
+    except ImportError:
+        raise
+    except Exception as error:  # constructors may raise anything at arguments of the wrong type
+        raise ValueError(f"{path} is damaged: {error}") from error
+    return model

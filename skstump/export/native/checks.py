@@ -1,0 +1,202 @@
+"""Whether the parts of a model fit together. Forests and records check their own insides."""
+
+import functools
+import types
+import typing
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.exceptions import NotFittedError
+
+from skstump._base import Estimator
+from skstump._input import Column, Schema
+from skstump._input.columns import KINDS
+from skstump.boosting._booster import StumpBooster
+from skstump.extractors import (
+    DenseExtractor,
+    FeatureExtractor,
+    HaarFeatures,
+    LinearCombinations,
+    PixelDifferences,
+)
+from skstump.forest._base import FittedForest
+from skstump.trees import Forest
+
+_NUMBERS: dict[Any, Any] = {int: Integral, float: Real, bool: bool | np.bool_}
+_hints = functools.cache(typing.get_type_hints)
+#: Beyond this, a forest needs a stored value for each output: they cost memory at every prediction.
+_FREE_OUTPUTS = 2**16
+
+
+def check_model(model: Any) -> None:
+    """Raise unless this is a fitted model of the kinds that a file holds."""
+    if not isinstance(model, Estimator | Forest | FeatureExtractor):
+        raise TypeError(
+            "model must be a skstump estimator, a Forest or a FeatureExtractor; "
+            f"got {type(model).__name__}. Keep anything else with pickle or joblib."
+        )
+    if not isinstance(model, Forest) and not _is_fitted(model):
+        raise NotFittedError(f"This {type(model).__name__} is not fitted yet. Call fit first.")
+    check_part(model)
+
+
+def check_part(part: Any) -> None:
+    """Raise ValueError if this object, whose own parts have been checked, contradicts itself."""
+    if isinstance(part, Column):
+        _check_column(part)
+    elif isinstance(part, Schema):
+        _check_schema(part)
+    elif isinstance(part, Forest):
+        trees = part._batch.trees
+        _require(
+            trees.n_outputs <= _FREE_OUTPUTS + len(trees.nodes) + len(trees.leaf_values), "size"
+        )
+    elif isinstance(part, FeatureExtractor) and _is_fitted(part):
+        _check_extractor(part)
+    elif isinstance(part, Estimator) and _is_fitted(part):
+        _check_estimator(part)
+
+
+def check_types(cls: type, fields: dict[str, Any]) -> None:
+    """Raise ValueError if a field does not have the type that the class declares for it."""
+    for name, value in fields.items():
+        _require(_matches(value, _hints(cls).get(name, Any)), f"{cls.__name__}.{name}")
+
+
+def _matches(value: Any, hint: Any) -> bool:
+    origin, arguments = typing.get_origin(hint), typing.get_args(hint)
+    if origin in (types.UnionType, typing.Union):
+        return any(_matches(value, option) for option in arguments)
+    if origin is tuple and arguments[-1] is ...:
+        return type(value) is tuple and all(_matches(item, arguments[0]) for item in value)
+    return hint is Any or isinstance(value, origin or _NUMBERS.get(hint, hint))
+
+
+def _is_fitted(model: Any) -> bool:
+    return any(name.endswith("_") for name in vars(model)) or hasattr(model, "n_features_")
+
+
+def _check_column(column: Column) -> None:
+    levels, has_levels = column.levels, column.kind in ("category", "ordered")
+    _require(column.kind in KINDS and has_levels == bool(levels), "kind of column")
+    used = set(map(type, levels))
+    is_text = all(issubclass(kind, str) for kind in used)
+    _require(is_text or all(issubclass(kind, int | float) for kind in used), "type of level")
+    _require(len(set(levels)) == len(levels) and all(x == x for x in levels), "list of levels")
+
+
+def _check_schema(schema: Schema) -> None:
+    _require(schema.columns and set(map(type, schema.columns)) == {Column}, "list of columns")
+    for names in (schema.names, schema.other_labels):
+        is_whole = type(names) is tuple and len(names) == len(schema.columns)
+        _require(names is None or (is_whole and set(map(type, names)) == {str}), "list of names")
+    _require(len(set(schema.names or ())) == len(schema.names or ()), "list of names")
+
+
+def _check_extractor(extractor: Any) -> None:
+    sizes = [extractor.n_features_]
+    if type(extractor) in (PixelDifferences, HaarFeatures):
+        sizes += [extractor.height_, extractor.width_]
+    _require(all(isinstance(size, Integral) and int(size) > 0 for size in sizes), "extractor")
+    if type(extractor) is LinearCombinations:
+        shape = np.shape(extractor.center_)
+        _require(_is_array(extractor.center_, "f", shape) and len(shape) == 1, "center_")
+        _require(_is_array(extractor.scale_, "f", shape) and (extractor.scale_ > 0).all(), "scale_")
+        _require(_is_array(extractor.names_, "U", shape), "names_")
+        columns = extractor.columns_
+        _require(_is_array(columns, "i", (np.size(columns),)) and len(columns), "columns_")
+        _require(columns.min() >= 0 and columns.max() < shape[0], "columns_")
+
+
+def _check_estimator(model: Any) -> None:
+    fitted = {name: value for name, value in vars(model).items() if name.endswith("_")}
+    family = FittedForest if isinstance(model, FittedForest) else StumpBooster
+    check_types(family, fitted)
+    optional = {"n_features_in_", "feature_names_in_", "classes_", "used_features_"}
+    for name in _hints(family).keys() - optional:
+        _require(not name.endswith("_") or name in fitted, name)
+
+    schema, extractor = model.schema_, model.feature_extractor_
+    width, names = fitted.get("n_features_in_"), fitted.get("feature_names_in_")
+    _require(isinstance(extractor, FeatureExtractor) and _is_fitted(extractor), "extractor")
+    _require((schema is not None) == (type(extractor) is DenseExtractor), "schema")
+    if names is not None:
+        _require(
+            _is_array(names, "O", (width,)) and set(map(type, names)) == {str}, "list of names"
+        )
+    if schema is not None:
+        _require(width == len(schema.columns) == extractor.n_features_, "number of columns")
+        _require(schema.names == (None if names is None else tuple(names)), "list of names")
+
+    shape = (_check_forest if family is FittedForest else _check_booster)(model)
+    if isinstance(model, ClassifierMixin):
+        classes = fitted.get("classes_", np.empty(0))
+        _require(classes.ndim == 1 and len(classes), "list of classes")
+        _require(shape == (classes.shape if len(classes) > 2 else ()), "number of classes")
+        _require(len(classes) > 1 or _is_zero(model), "number of classes")
+    else:
+        _require("classes_" not in fitted and (family is FittedForest or not shape), "output")
+
+
+def _is_zero(model: Any) -> bool:
+    """Tell whether a classifier can never point to a second class."""
+    if isinstance(model, FittedForest):
+        return not model.forest_._batch.trees.nodes.any()
+    return not model.model_.functions and model.model_.intercept <= 0
+
+
+def _check_forest(model: Any) -> tuple[int, ...]:
+    """Return the shape of one row's prediction."""
+    forest, runs = model.forest_, model.sampling_
+    n_outputs = forest._batch.trees.n_outputs
+    shape = (n_outputs,) if n_outputs else ()
+    _require(sum(run.n_trees for run in runs) == len(forest.trees), "number of trees")
+    n_columns = len(forest.used_features) if model.schema_ is None else model.n_features_in_
+    _require(len(forest._batch.gains) == n_columns, "list of gains")
+    if not isinstance(results := model.out_of_bag_, str):
+        rows = (runs[0].n_rows,)
+        _require(_is_array(results.prediction, "f", rows + shape), "out-of-bag prediction")
+        _require(_is_array(results.counts, "iu", rows), "out-of-bag count")
+        _require(results.weights is None or _is_array(results.weights, "f", rows), "row weight")
+    return shape
+
+
+def _check_booster(model: Any) -> tuple[int, ...]:
+    """Return the shape of one row's score."""
+    steps, stumps, schema = model.model_, model.stumps_, model.schema_
+    if schema is None:
+        features = model.used_features_
+        _require(features.ndim == 2 and features.dtype in (np.int64, np.float64), "used_features_")
+        _require(len(features) == steps.n_features, "number of features")
+        if len(features):
+            model.feature_extractor_.check_features(features)
+    else:
+        _require(len(schema.columns) == steps.n_features, "number of features")
+    for column, function in zip(steps.features.tolist(), steps.functions, strict=True):
+        levels = (schema and schema.columns[column].levels) or None
+        _require(function.levels == levels, "list of levels")
+
+    _require(np.array_equal(np.unique(stumps.feature), steps.features), "stump's feature")
+    _require((stumps.output < np.size(steps.intercept)).all(), "stump's output")
+    _require((stumps.round < model.n_iter_).all(), "stump's round")
+    n_levels = (schema.n_levels if schema else np.zeros(steps.n_features, int))[stumps.feature]
+    _require((np.isnan(stumps.threshold) == (n_levels > 0)).all(), "stump's threshold")
+    _require(
+        (stumps.left_levels < np.repeat(n_levels, stumps.n_left_levels)).all(), "stump's level"
+    )
+    _require(_is_array(model.feature_importances_, "f", (steps.n_features,)), "importance")
+    _require(_is_array(model.train_score_, "f", (model.n_iter_,)), "train_score_")
+    held_out = model.validation_score_
+    _require(any(_is_array(held_out, "f", (n,)) for n in (0, model.n_iter_)), "validation_score_")
+    return np.shape(steps.intercept)
+
+
+def _is_array(array: Any, kinds: str, shape: tuple) -> bool:
+    return isinstance(array, np.ndarray) and array.dtype.kind in kinds and array.shape == shape
+
+
+def _require(condition: Any, what: str) -> None:
+    if not condition:
+        raise ValueError(f"the model has a missing or invalid {what}.")

@@ -1,0 +1,102 @@
+"""The bytes of a file: a signature, a version, a JSON header, raw arrays and a checksum."""
+
+import json
+import math
+import os
+import re
+import struct
+import sys
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from skstump.export._atomic import write_atomically
+
+VERSION = 1
+_SIGNATURE = b"\x89SKSTUMP"
+_START = struct.Struct("<8sIQ")  # signature, version, length of the header
+_CHECKSUM = struct.Struct("<I")
+_DTYPE = re.compile(r"\|b1|\|[iu]1|<[iuf][248]|<c(8|16)|(\|S|<U)[1-9]\d{0,7}|<[Mm]8(\[\w+\])?")
+_MAX_EMPTY_SPAN = 2**16
+
+
+def can_store(dtype: np.dtype) -> bool:
+    return bool(_DTYPE.fullmatch(dtype.newbyteorder("<").str))
+
+
+def write(path: str | os.PathLike, header: dict[str, Any], arrays: list[np.ndarray]) -> None:
+    arrays = [np.asarray(array, array.dtype.newbyteorder("<"), order="C") for array in arrays]
+    header = header | {"arrays": [[array.dtype.str, array.shape] for array in arrays]}
+    text = json.dumps(header, separators=(",", ":"), allow_nan=False).encode()
+    chunks = [_START.pack(_SIGNATURE, VERSION, len(text)), text, *map(_bytes_of, arrays)]
+    write_atomically(path, [*chunks, _checksum(chunks)])
+
+
+def read(path: str | os.PathLike) -> tuple[dict[str, Any], list[np.ndarray]]:
+    """Return the header and the arrays. No more is allocated than the file holds."""
+    with Path(path).open("rb") as file:
+        start = file.read(_START.size)
+        if not start.startswith(_SIGNATURE):
+            raise ValueError(f"{path} was not written by skstump.save.")
+        if len(start) < _START.size:
+            raise ValueError(f"{path} is damaged: it ends early.")
+        _, version, length = _START.unpack(start)
+        if version > VERSION:
+            raise ValueError(
+                f"{path} has format version {version}, and this release reads up to {VERSION}. "
+                "Upgrade skstump."
+            )
+        room = os.fstat(file.fileno()).st_size - _START.size - length - _CHECKSUM.size
+        try:
+            _require(version > 0, "it has no version")
+            _require(room >= 0, "it ends early")
+            header = json.loads(text := file.read(length))
+            arrays = _allocate(header, room)
+            for array in arrays:
+                file.readinto(_bytes_of(array).data)
+            checksum = _checksum([start, text, *map(_bytes_of, arrays)])
+            _require(file.read() == checksum, "its checksum does not match")
+            _require(all(map(_holds_valid_items, arrays)), "an array holds impossible values")
+        except (ValueError, TypeError, RecursionError) as error:
+            raise ValueError(f"{path} is damaged: {error}") from None
+    return header, arrays
+
+
+def _allocate(header: Any, room: int) -> list[np.ndarray]:
+    is_whole = isinstance(header, dict) and header.keys() == {"classes", "model", "arrays"}
+    _require(is_whole and isinstance(header["classes"], list), "its header is incomplete")
+    _require(all(isinstance(name, str) for name in header["classes"]), "a class has no name")
+    for dtype, shape in header["arrays"]:
+        _require(isinstance(dtype, str) and _DTYPE.fullmatch(dtype), "an array has an unknown type")
+        is_shape = isinstance(shape, list) and len(shape) <= 32
+        _require(is_shape and all(type(n) is int and n >= 0 for n in shape), "a shape is invalid")
+        span = math.prod(n or 1 for n in shape)
+        _require(all(shape) or span <= _MAX_EMPTY_SPAN, "an empty array has an enormous shape")
+        room -= math.prod(shape) * np.dtype(dtype).itemsize
+    _require(room >= 0, "it ends early, or declares more than it holds")
+    _require(room == 0, "it holds more than it declares")
+    return [np.empty(shape, dtype) for dtype, shape in header["arrays"]]
+
+
+def _holds_valid_items(array: np.ndarray) -> bool:
+    if array.dtype.kind == "U":
+        return bool(_bytes_of(array).view("<u4").max(initial=0) <= sys.maxunicode)
+    return array.dtype.kind != "b" or bool(_bytes_of(array).max(initial=0) <= 1)
+
+
+def _bytes_of(array: np.ndarray) -> np.ndarray:
+    return array.reshape(-1).view(np.uint8)
+
+
+def _checksum(chunks: list[Any]) -> bytes:
+    total = 0
+    for chunk in chunks:
+        total = zlib.crc32(chunk, total)
+    return _CHECKSUM.pack(total)
+
+
+def _require(condition: Any, fault: str) -> None:
+    if not condition:
+        raise ValueError(f"{fault}.")

@@ -1,0 +1,135 @@
+"""Small models that between them use every part of the file format.
+
+`python -m tests.export.saved_models` writes them, and what they predict, to `version_1/`. The files
+stand for what users have saved: once a version is released, they are never written again.
+"""
+
+import functools
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import KFold
+
+import skstump
+from skstump.extractors import FeatureExtractor, HaarFeatures, LinearCombinations, PixelDifferences
+from skstump.losses import Huber, Loss
+
+FOLDER = Path(__file__).with_name("version_1")
+
+
+class Letters(FeatureExtractor):
+    def __init__(self, skip=""):
+        self.skip = skip
+
+    def fit(self, X, y=None):
+        self.letters_ = sorted(set("".join(X)) - set(self.skip))
+        self.n_features_ = len(self.letters_)
+        return self
+
+    def sample_features(self, rng, count):
+        return rng.permutation(self.n_features_)[:count, None]
+
+    def extract(self, data, rows, feature):
+        return np.array([word.count(self.letters_[feature[0]]) for word in data[rows]], float)
+
+
+class Scaled(Loss):
+    def __init__(self, factor):
+        self.factor = factor
+
+    def loss(self, y, score):
+        return (self.factor * score - y) ** 2 / 2
+
+    def gradient(self, y, score):
+        return self.factor * (self.factor * score - y)
+
+    def inverse_link(self, score):
+        return self.factor * score
+
+
+CLASSES = [Letters, Scaled]
+
+# No random numbers, whose streams may change from one NumPy to the next.
+ROW = np.arange(140)
+NUMBERS = (ROW[:, None] * [37, 59, 71, 13, 89, 23] % [101, 103, 11, 7, 97, 5]).astype(float)
+TARGET = NUMBERS[:, 0] / 20 + NUMBERS[:, 2] % 3 + ROW % 70 % 2 + (ROW % 4 == 1)
+GRADE = np.array(["low", "mid", "high"])[np.digitize(TARGET, [3, 5])]
+WORDS = ["ab"[i % 2] * (i % 5) + "c" * (i % 3) + "é" for i in ROW]
+TABLE = pd.DataFrame(
+    {
+        "number": np.where(ROW % 9 == 0, np.nan, NUMBERS[:, 0]),
+        "few": np.array(["a", "名前", 'b"', None], object)[ROW % 4],
+        "many": [f"v{i % 70}" for i in ROW],
+        "size": pd.Categorical.from_codes(ROW * 71 % 11 % 3, ["s", "m", "l"], ordered=True),
+        "day": pd.Timestamp("2020-01-01") + pd.to_timedelta(ROW * 59 % 103, "D"),
+        "empty": np.nan,
+    }
+)
+
+
+def _list_recipes():
+    forest = functools.partial(skstump.BreimanForestRegressor, 3, max_depth=3, max_features=3)
+    voters = functools.partial(skstump.BreimanForestClassifier, 3, max_depth=3, max_features=3)
+    stumps = functools.partial(skstump.StumpBoostRegressor, 12, learning_rate=0.5)
+    scores = functools.partial(skstump.StumpBoostClassifier, 6, learning_rate=0.5)
+    weighted = {"sample_weight": ROW % 7, "groups": ROW // 2}
+    return {
+        "forest": (forest(monotonic_cst={"number": 1}), TABLE, TARGET, {}),
+        "forest_weighted": (forest(max_samples=0.5), NUMBERS, TARGET, weighted),
+        "forest_outputs": (forest(oob_score=False), NUMBERS, NUMBERS[:, :2], {}),
+        "forest_classes": (voters(class_weight={"low": 2.0}), TABLE, GRADE, {}),
+        "forest_oblique": (voters(feature_extractor=LinearCombinations()), NUMBERS, TARGET > 4, {}),
+        "forest_pixels": (forest(feature_extractor=PixelDifferences((2, 3))), NUMBERS, TARGET, {}),
+        "forest_letters": (forest(feature_extractor=Letters("é")), WORDS, ROW % 15, {}),
+        "stumps": (stumps(loss=Huber(0.8), cv=KFold(3)), TABLE, TARGET, {}),
+        "stumps_poisson": (stumps(loss="poisson"), NUMBERS, TARGET, weighted),
+        "stumps_own_loss": (stumps(loss=Scaled(2.0)), NUMBERS, TARGET, {}),
+        "stumps_classes": (scores(), TABLE, GRADE, {}),
+        "stumps_haar": (scores(feature_extractor=HaarFeatures((2, 3))), NUMBERS, TARGET > 4, {}),
+    }
+
+
+_RECIPES = _list_recipes()
+NAMES = [*_RECIPES, "bare_forest", "bare_extractor"]
+
+
+def rows_for(name):
+    return _RECIPES[name][1] if name in _RECIPES else TABLE if name == "bare_forest" else NUMBERS
+
+
+@functools.cache
+def fitted(name):
+    if name == "bare_forest":
+        return fitted("forest_classes").forest_
+    if name == "bare_extractor":
+        return LinearCombinations(3).fit(NUMBERS)
+    model, X, y, options = _RECIPES[name]
+    return model.fit(X, y, **options)
+
+
+def results(model, X):
+    """What a model says of these rows and of itself, as plain lists."""
+    if isinstance(model, FeatureExtractor):
+        return {"prepare": model.prepare(X[:10]).tolist()}
+    found = {}
+    for name in ("predict", "predict_proba", "apply", "contributions"):
+        if hasattr(model, name):
+            found[name] = getattr(model, name)(X[:30])
+    if hasattr(model, "staged_predict"):
+        found["first_stage"] = next(model.staged_predict(X[:30]))
+    if hasattr(model, "estimators_samples_"):
+        found["first_sample"] = model.estimators_samples_[0]
+    for name in ("feature_importances_", "oob_score_", "oob_counts_", "classes_", "n_iter_"):
+        if hasattr(model, name):
+            found[name] = getattr(model, name)
+    return {name: np.asarray(value).tolist() for name, value in found.items()}
+
+
+if __name__ == "__main__":
+    FOLDER.mkdir(exist_ok=True)
+    for name in NAMES:
+        skstump.save(fitted(name), FOLDER / f"{name}.skstump")
+        expected = results(fitted(name), rows_for(name))
+        (FOLDER / f"{name}.json").write_text(json.dumps(expected) + "\n")
