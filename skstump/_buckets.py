@@ -13,7 +13,7 @@ from skstump._parallel import run_threads
 from skstump._ranks import column_chunks, rank_sparse, sort_columns
 
 #: A bucket holds up to this many times the square root of the rows beyond it.
-FINENESS = 1.5
+FINENESS = 0.7
 _CELLS_WORTH_THREADS = 100_000
 
 

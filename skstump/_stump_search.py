@@ -23,9 +23,12 @@ PLAIN_SEARCH = Rules(
     learning_rate=1.0,
     max_step=np.inf,
     l2=0.0,
+    l2_rows=0.0,
     min_leaf=1.0,
     least_gain=-1.0,
-    sampled_share=1.0,
+    subsample=1.0,
+    growth=1.0,
+    shares_cuts=False,
     n_drawn=2**62,
     columns_per_task=1,
 )
@@ -47,14 +50,16 @@ class StumpSearch:
         n_rows: int,
         rng: np.random.Generator | None = None,
         weights: np.ndarray | None = None,
+        first_share: float = 1.0,
     ) -> None:
         self.rules = self._given_rules = rules
         n_outputs, n_padded = rules.n_outputs, -(-n_rows // WIDTH) * WIDTH
         n_cells, n_windows = n_outputs * n_padded, 1
-        lottery = np.ones(n_padded, np.int8)
-        if rng is not None and rules.sampled_share < 1:
-            n_windows = _N_WINDOWS
-            lottery = (rng.random(n_padded + n_windows) < rules.sampled_share).view(np.int8)
+        pairs = all_pairs = aligned_zeros(2 * n_cells)
+        lottery = np.empty(0, np.float32)
+        if rng is not None and rules.subsample < 1:
+            n_windows, pairs = _N_WINDOWS, aligned_zeros(2 * n_cells)
+            lottery = rng.random(n_padded + n_windows, np.float32)
         self.rows = rows = Rows(
             n_padded=n_padded,
             weighted=weights is not None,
@@ -63,9 +68,11 @@ class StumpSearch:
             roles=np.zeros(n_padded, np.int8),
             lottery=lottery,
             n_windows=n_windows,
+            share=np.array([min(first_share, rules.subsample)]),
             normalisers=aligned_zeros(n_padded),
             scores=aligned_zeros(n_cells),
-            pairs=aligned_zeros(2 * n_cells),
+            all_pairs=all_pairs,
+            pairs=pairs,
             marks=np.zeros(n_cells, np.int8),
             marked_step=np.zeros(n_outputs),
             other_step=np.zeros(n_outputs),
@@ -74,15 +81,10 @@ class StumpSearch:
         if weights is not None:
             rows.weights[:n_rows] = weights
         self.scores = rows.scores.reshape(n_outputs, n_padded)[:, :n_rows]
-        self.pairs = rows.pairs.reshape(n_outputs, n_padded, 2)[:, :n_rows]
+        self.pairs = all_pairs.reshape(n_outputs, n_padded, 2)[:, :n_rows]
         self.marks = rows.marks.reshape(n_outputs, n_padded)[:, :n_rows].view(bool)
         self._random = np.array([0 if rng is None else rng.integers(2**63), 0])
         self._buckets: Buckets | None = None
-
-    def in_sample(self) -> np.ndarray:
-        """Return which rows the next round draws."""
-        start = self._random[rounds.WINDOW]
-        return self.rows.lottery[start : start + self.scores.shape[1]].view(bool)
 
     def start(self, buckets: Buckets, n_rounds: int) -> Record:
         """Turn to these columns, and return an empty record for a batch of rounds."""
@@ -136,7 +138,10 @@ class StumpSearch:
             n_candidates=n_candidates,
             gradient=np.zeros(n_outputs),
             hessian=np.zeros(n_outputs),
+            all_gradient=np.zeros(n_outputs),
+            all_hessian=np.zeros(n_outputs),
             noise=np.zeros(n_outputs),
+            winner=np.zeros(n_outputs, np.int64),
             to_beat=np.zeros(n_outputs),
             candidates=candidates.ravel(),
             ceiling=np.full(n_slots, np.inf),

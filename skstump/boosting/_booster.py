@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skstump._base import Estimator
 from skstump._input import TrainingSet
-from skstump._input.parameters import check_choice, check_integer, check_real, count_features
+from skstump._input.parameters import check_choice, check_integer, check_real
 from skstump._kernels.boosting.state import GIVEN, TRAINING, Rules
 from skstump._parallel import count_threads, progress
 from skstump._random import draw_seed
@@ -17,6 +17,7 @@ from skstump.boosting._features import ExtractedFeatures, TableFeatures, column_
 from skstump.boosting._fitting import ValidationRows, boost
 from skstump.boosting._folds import assign_roles, check_folds
 from skstump.boosting._objective import Objective
+from skstump.boosting._recipes import Recipe, best_recipe, choose_recipes
 from skstump.boosting._runs import NumpyRun, Run
 from skstump.boosting._table import collapse, mean_scores, stages
 from skstump.extractors._source import FeatureSource
@@ -33,12 +34,12 @@ class StumpBooster(Estimator):
     """The parent of both boosters, which supply the loss and the meaning of a score."""
 
     n_estimators: int | str
-    learning_rate: float
+    learning_rate: float | str
     loss: str | Loss
     algorithm: str
     min_samples_leaf: int
-    l2_regularization: float
-    subsample: float
+    l2_regularization: float | str
+    subsample: float | str
     max_features: Any
     max_bins: int | None
     cv: Any
@@ -90,22 +91,25 @@ class StumpBooster(Estimator):
         n_rounds = None if self.n_estimators == "auto" else int(self.n_estimators)
         if training.y.min() == training.y.max():
             n_rounds = 0
+        is_cheap = training.schema is not None and self._runs_in_kernel(objective)
         folds = [np.full(len(training.y), TRAINING, np.int8)]
         if n_rounds is None and held_out is None:
-            folds = assign_roles(self.cv, training, rng)
-        rules = self._make_rules(training, objective)
-        run = NumpyRun if rules.discrete or rules.loss == GIVEN else Run
-        runs = [run(objective, rules, training.weights, roles, rng) for roles in folds]
-        features = self._make_features(training, rules, rng, n_threads)
-        validation = held_out and ValidationRows(
-            objective, features.reader(held_out[0]), held_out[1]
-        )
+            folds = assign_roles(self.cv, training, is_cheap, rng)
+        recipes = choose_recipes(self, training, is_cheap)
+        features = self._make_features(training, recipes[0].n_drawn, rng, n_threads)
+        fits = []
         with progress(n_rounds, self.verbose, "round") as report:
-            fit = boost(runs, features, validation, n_rounds, n_threads, report)
+            for recipe in recipes:
+                runs = self._start_runs(objective, recipe, training.weights, folds, rng)
+                validation = held_out and ValidationRows(
+                    objective, features.reader(held_out[0]), held_out[1]
+                )
+                fits.append(boost(runs, features, validation, n_rounds, n_threads, report))
+        fit = fits[best_recipe([fit.lowest_loss for fit in fits])]
 
         stumps, fitted = fit.stumps, {}
         for side in ("left_value", "right_value"):
-            stumps[side] = stumps[side] * (objective.unit / len(runs))
+            stumps[side] = stumps[side] * (objective.unit / len(folds))
         if isinstance(features, ExtractedFeatures):
             numbers, stumps["feature"] = np.unique(stumps["feature"], return_inverse=True)
             fitted["used_features_"], n_features = features.describe(numbers), len(numbers)
@@ -185,11 +189,11 @@ class StumpBooster(Estimator):
 
     def _check_parameters(self) -> None:
         check_integer("n_estimators", self.n_estimators, 1, also=["auto"])
-        check_real("learning_rate", self.learning_rate, 0, closed="neither")
+        check_real("learning_rate", self.learning_rate, 0, also=["auto"], closed="neither")
         check_choice("algorithm", self.algorithm, ["real", "discrete"])
         check_integer("min_samples_leaf", self.min_samples_leaf, 1)
-        check_real("l2_regularization", self.l2_regularization, 0)
-        check_real("subsample", self.subsample, 0, 1, closed="right")
+        check_real("l2_regularization", self.l2_regularization, 0, also=["auto"])
+        check_real("subsample", self.subsample, 0, 1, also=["auto"], closed="right")
         check_integer("max_bins", self.max_bins, 2, also=[None])
         check_folds(self.cv)
         if not isinstance(self.verbose, bool):
@@ -205,29 +209,42 @@ class StumpBooster(Estimator):
             f"got {self.loss!r}."
         )
 
-    def _make_rules(self, training: TrainingSet, objective: Objective) -> Rules:
-        extractor, n_rows = training.extractor, len(training.y)
-        cap = extractor.max_candidates if training.schema is None else None
-        return Rules(
+    def _runs_in_kernel(self, objective: Objective) -> bool:
+        return self.algorithm == "real" and objective.code != GIVEN
+
+    def _start_runs(
+        self,
+        objective: Objective,
+        recipe: Recipe,
+        weights: np.ndarray | None,
+        folds: list[np.ndarray],
+        rng: np.random.Generator,
+    ) -> list[Run]:
+        rules = Rules(
             loss=objective.code,
             n_outputs=len(objective.start),
             discrete=self.algorithm == "discrete",
-            learning_rate=float(self.learning_rate),
+            learning_rate=recipe.learning_rate,
             max_step=objective.max_step,
-            l2=min(float(self.l2_regularization), 1e50),
-            min_leaf=float(min(self.min_samples_leaf, n_rows)),
+            l2=recipe.l2,
+            l2_rows=recipe.l2_rows,
+            min_leaf=float(min(self.min_samples_leaf, len(objective.targets))),
             least_gain=_LEAST_GAIN,
-            sampled_share=float(self.subsample),
-            n_drawn=count_features(self.max_features, int(extractor.n_features_), cap),
+            subsample=recipe.subsample,
+            growth=recipe.growth,
+            shares_cuts=self.n_estimators == "auto" and recipe.subsample < 1,
+            n_drawn=recipe.n_drawn,
             columns_per_task=1,
         )
+        run = Run if self._runs_in_kernel(objective) else NumpyRun
+        return [run(objective, rules, weights, roles, rng, recipe.first_share) for roles in folds]
 
     def _make_features(
-        self, training: TrainingSet, rules: Rules, rng: np.random.Generator, n_threads: int
+        self, training: TrainingSet, n_drawn: int, rng: np.random.Generator, n_threads: int
     ) -> TableFeatures | ExtractedFeatures:
         if training.schema is not None:
             return TableFeatures(training, self.max_bins, n_threads)
-        return ExtractedFeatures(training.X, rules.n_drawn, self.max_bins, rng, n_threads)
+        return ExtractedFeatures(training.X, n_drawn, self.max_bins, rng, n_threads)
 
     def _make_loss(self) -> Loss:
         raise NotImplementedError

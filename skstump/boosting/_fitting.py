@@ -50,6 +50,7 @@ class Fit:
     stumps: Stumps
     training_loss: np.ndarray
     held_out_loss: np.ndarray
+    lowest_loss: float
 
 
 def boost(
@@ -90,8 +91,13 @@ def boost(
         report(n_done)
         if n_done < count or (n_rounds is None and _stopping.has_converged(losses[:, 1])):
             break
-    n_kept = _stopping.best_round(losses[:, 1]) if n_rounds is None else done
-    return Fit(join(batches, n_kept), losses[1 : n_kept + 1, 0], losses[1 : n_kept + 1, 1])
+    n_kept = int(losses[:, 1].argmin()) if n_rounds is None else done
+    return Fit(
+        join(batches, n_kept),
+        losses[1 : n_kept + 1, 0],
+        losses[1 : n_kept + 1, 1],
+        losses[:, 1].min(),
+    )
 
 
 def _round_work(run: Run, buckets: Buckets) -> float:

@@ -10,6 +10,9 @@ from skstump._input import TrainingSet
 from skstump._input.parameters import check_integer
 from skstump._kernels.boosting.state import HELD_OUT, TRAINING
 
+#: On a small table one division into folds is noisy, and several cost little.
+_MOST_REPEATS, _ROWS_WORTH_REPEATS = 3, 3000
+
 
 def check_folds(cv: Any) -> None:
     """Refuse a `cv` that is not a number of folds, a splitter or a collection of splits."""
@@ -18,17 +21,27 @@ def check_folds(cv: Any) -> None:
         check_integer("cv", cv, 2)
 
 
-def assign_roles(cv: Any, training: TrainingSet, rng: np.random.Generator) -> list[np.ndarray]:
+def assign_roles(
+    cv: Any, training: TrainingSet, may_repeat: bool, rng: np.random.Generator
+) -> list[np.ndarray]:
     """Return each fold's role for every row."""
     if not isinstance(cv, Integral):
         return _follow_splitter(cv, training)
+    repeats = 1
+    if may_repeat:
+        n_rows, n_columns = training.X.shape
+        repeats = min(max(_ROWS_WORTH_REPEATS // max(n_rows, 5 * n_columns), 1), _MOST_REPEATS)
+    return [roles for _ in range(repeats) for roles in _deal(int(cv), training, rng)]
+
+
+def _deal(cv: int, training: TrainingSet, rng: np.random.Generator) -> list[np.ndarray]:
     if training.groups is not None:
-        folds = _deal_groups(training.groups, int(cv), rng)
+        folds = _deal_groups(training.groups, cv, rng)
     else:
         # Dealing rows out in order of their target spreads classes and outliers evenly.
         order = rng.permutation(len(training.y))
         order = order[training.y[order].argsort(kind="stable")]
-        n_folds = min(int(cv), len(order))
+        n_folds = min(cv, len(order))
         turns = np.tile(np.arange(n_folds), (len(order) // n_folds + 1, 1))
         folds = np.empty(len(order), np.int64)
         folds[order] = rng.permuted(turns, axis=1).ravel()[: len(order)]

@@ -31,10 +31,11 @@ class Run:
         weights: np.ndarray | None,
         roles: np.ndarray,
         rng: np.random.Generator,
+        first_share: float,
     ) -> None:
         n_rows = len(roles)
         self.objective = objective
-        self.search = StumpSearch(rules, n_rows, rng, weights)
+        self.search = StumpSearch(rules, n_rows, rng, weights, first_share)
         self.search.rows.targets[:n_rows] = objective.targets
         self.search.rows.roles[:n_rows] = roles
         self.search.scores[:] = objective.start[:, None]
@@ -72,10 +73,12 @@ class NumpyRun(Run):
         weights: np.ndarray | None,
         roles: np.ndarray,
         rng: np.random.Generator,
+        first_share: float,
     ) -> None:
-        super().__init__(objective, rules._replace(loss=state.GIVEN), weights, roles, rng)
+        super().__init__(
+            objective, rules._replace(loss=state.GIVEN), weights, roles, rng, first_share
+        )
         self.rules, self.y = rules, objective.split(objective.targets)
-        self.is_training = roles == TRAINING
         self.parts = [np.flatnonzero(roles == role) for role in (TRAINING, HELD_OUT)]
         self.losses = self._total_losses()
         self.first_gradient = self.first_step = 0.0  # the units in which gains are recorded
@@ -101,8 +104,7 @@ class NumpyRun(Run):
 
     def _add_round(self, record: Record, round_: int, buckets: Buckets, n_threads: int) -> bool:
         search, n_outputs = self.search, self.rules.n_outputs
-        rows = np.flatnonzero(self.is_training & search.in_sample())
-        rows = rows if len(rows) else self.parts[0]
+        rows = self.parts[0]
         y, scores, weights = self._take(rows)
         margins = _Margins(scores, self.objective.code == state.SOFTMAX)
         losses = [self.objective.loss.adapt(y[k], margins[k], weights) for k in range(n_outputs)]
@@ -115,11 +117,11 @@ class NumpyRun(Run):
             self.first_gradient, self.first_step = gradient_unit, gradient_unit / hessian_unit
         if (decline := gradient_unit / self.first_gradient) < _EXHAUSTED:
             return False
-        search.pairs[:] = 0.0
         for k, (gradient, hessian, _) in enumerate(pairs):
             search.pairs[k, :, 0][rows] = gradient / gradient_unit
             search.pairs[k, :, 1][rows] = hessian / hessian_unit
         search.rules = search.rules._replace(l2=float(self.rules.l2 / hessian_unit))
+        search.marks[:] = False
         if search.run(record, round_, n_threads) == round_:
             return False
 
@@ -128,7 +130,6 @@ class NumpyRun(Run):
             if record.column[at] < 0:
                 continue
             is_left = search.marks[k] == bool(record.marked_left[at])
-            search.marks[k] = False
             stump = Sides(losses[k], y[k], margins[k], weights, gradient, hessian, is_left[rows])
             if self.rules.discrete:
                 values = stump.opposite_values(CERTAINTY if self.objective.classify else np.inf)
@@ -147,11 +148,12 @@ class NumpyRun(Run):
         return True
 
     def _own_values(self, stump: Sides, is_newton: bool, kind: int) -> np.ndarray:
+        l2 = self.rules.l2 + self.rules.l2_rows * stump.hessians.sum() / len(self.weights)
         if not is_newton:
             limit = CERTAINTY if self.objective.classify else None
-            values = stump.searched_values(self.rules.l2, limit)
+            values = stump.searched_values(l2, limit)
         else:
-            values = stump.newton_values(self.rules.l2)
+            values = stump.newton_values(l2)
             if self.objective.max_step == np.inf:
                 values = stump.backtrack(values)
         if abs(kind) == 1 and kind * (values[0] - values[1]) < 0:

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-MAX_ROUNDS = 30_000
+MAX_ROUNDS = 10_000
 #: Rounds go on while the last `_PATIENCE_SHARE` of them, and at least `_PATIENCE`, still helped.
-_PATIENCE = 100
+_PATIENCE = 300
 _PATIENCE_SHARE = 0.25
 #: Helping is lowering the loss by this share of itself, plus a little of where it started.
-_TOLERANCE = 1e-4
+_TOLERANCE = 2e-4
 _TOLERANCE_OF_START = 1e-5
 
 
@@ -23,8 +23,3 @@ def has_converged(losses: np.ndarray) -> bool:
     earlier, recent = losses[:-window].min(), losses[-window:].min()
     enough = _TOLERANCE * abs(earlier) + _TOLERANCE_OF_START * (losses[0] - earlier)
     return not recent < earlier - enough
-
-
-def best_round(losses: np.ndarray) -> int:
-    """Return how many rounds to keep."""
-    return int(losses.argmin())

@@ -33,7 +33,9 @@ def booster_for(task, signal, n_rounds, **parameters):
     estimator = StumpBoostClassifier if n_classes else StumpBoostRegressor
     y = classes_of(signal, n_classes) if n_classes else signal
     y = np.round(np.abs(y)) if loss == "poisson" else y
-    return estimator(n_rounds, loss=loss, algorithm=algorithm, **PLAIN | parameters), y
+    return estimator(
+        n_rounds, loss=loss, algorithm=algorithm, **PLAIN | {"learning_rate": 0.1} | parameters
+    ), y
 
 
 def output_of(model, X):

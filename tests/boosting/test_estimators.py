@@ -37,8 +37,8 @@ def expected_failures(estimator):
     [
         StumpBoostClassifier(),
         StumpBoostRegressor(),
-        StumpBoostClassifier(8, learning_rate=0.3, **PLAIN),
-        StumpBoostRegressor(40, learning_rate=0.3, **PLAIN),
+        StumpBoostClassifier(40, min_samples_leaf=1),
+        StumpBoostRegressor(40, min_samples_leaf=1),
     ],
     expected_failed_checks=expected_failures,
 )
@@ -147,13 +147,16 @@ def test_the_seed_decides_the_draws(table):
     assert not np.allclose(outputs[0], outputs[2])
 
 
-def test_a_subsample_is_the_asked_share_and_is_drawn_afresh():
-    # With a tiny rate, a side's value is the mean of y over that round's rows.
-    y = np.random.default_rng(0).normal(size=4000)
-    X = np.arange(4000)[:, None] % 2
-    model = StumpBoostRegressor(500, learning_rate=1e-9, **PLAIN | {"subsample": 0.2}).fit(X, y)
-    spread = np.std(model.stumps_.left_value / 1e-9)
-    assert spread == pytest.approx(np.sqrt(0.8 / 400), rel=0.15)
+def test_a_fresh_subsample_chooses_the_cut_and_all_rows_give_its_values():
+    # The first column wins only when the one row that it singles out has been drawn.
+    x = np.arange(400)
+    X, y = np.c_[x == 0, x % 2], 1000.0 * (x == 0) + x % 2
+    model = StumpBoostRegressor(2000, learning_rate=1e-9, **PLAIN | {"subsample": 0.2}).fit(X, y)
+    table = model.stumps_
+    assert np.mean(table.feature == 0) == pytest.approx(0.2, abs=0.03)
+    np.testing.assert_allclose(
+        table.right_value[table.feature == 1] / 1e-9, 1 - y.mean(), rtol=1e-4
+    )
 
 
 def test_columns_are_drawn_evenly():

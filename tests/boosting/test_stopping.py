@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from sklearn.datasets import make_friedman1
+from sklearn.metrics import log_loss
 from sklearn.model_selection import GroupKFold, KFold, TimeSeriesSplit
 
 from skstump import StumpBoostClassifier, StumpBoostRegressor
@@ -92,3 +94,28 @@ def test_noise_gives_nearly_a_constant():
 def test_impossible_folds_are_refused(cv, groups, message, table):
     with pytest.raises(ValueError, match=message):
         StumpBoostRegressor(cv=cv).fit(*table, groups=groups)
+
+
+def test_several_classes_share_each_cut():
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.integers(6, size=300), rng.normal(size=300)]
+    y = (X[:, 0] + (X[:, 1] > 0)).astype(int) % 3
+    model = StumpBoostClassifier(
+        cv=[(np.arange(200), np.arange(200, 300))], categorical_features=[0]
+    )
+    stumps = list(model.fit(X, y).stumps_)
+    assert len(stumps) == 3 * model.n_iter_
+    assert {stump.feature for stump in stumps} == {0, 1}
+    for first in range(0, len(stumps), 3):
+        assert len({repr(stump[2:6]) for stump in stumps[first : first + 3]}) == 1
+    held_out = log_loss(y[200:], model.predict_proba(X[200:]))
+    assert model.validation_score_[-1] == pytest.approx(held_out)
+
+
+def test_columns_compete_when_most_are_noise():
+    X, y = make_friedman1(2400, 60, noise=1, random_state=0)
+    scores = [
+        StumpBoostRegressor(max_features=drawn).fit(X[:400], y[:400]).score(X[400:], y[400:])
+        for drawn in ("auto", 1)
+    ]
+    assert scores[0] > scores[1] + 0.02

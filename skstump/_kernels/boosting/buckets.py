@@ -10,7 +10,9 @@ from skstump._kernels.machine import pointers
 
 #: A column with this share of its rows in one bucket is summed from its other entries.
 _COMMON_SHARE = 0.3
-_MOST_CODES = 2**16
+#: Codes let a scan read the rows in order. That does not pay when they all fit in the cache and
+#: would keep adding to the same few buckets.
+_MOST_CODES, _FEW_BUCKETS, _ROWS_IN_CACHE = 2**16, 32, 2**16
 #: Zeros and common values get buckets of their own, whatever came before.
 SPARE_BUCKETS = 6
 
@@ -94,7 +96,8 @@ def fill_buckets(
         columns.rows_below[first + n_buckets] = n_rows
         columns.common[column] = common
         columns.first_code[column] = -1
-        if is_dense and common < 0 and n_buckets < _MOST_CODES:
+        is_light = n_buckets <= _FEW_BUCKETS and n_rows <= _ROWS_IN_CACHE
+        if is_dense and common < 0 and n_buckets < _MOST_CODES and not is_light:
             first_code = columns.first_code[column] = column * n_rows
             for bucket in range(n_buckets):
                 end = columns.first_entry[first + bucket + 1]

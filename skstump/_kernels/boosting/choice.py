@@ -6,7 +6,7 @@ import numpy as np
 
 from skstump._kernels.boosting import derivatives
 from skstump._kernels.boosting.derivatives import CHUNK, NEARLY_ZERO, SUMMARY_SIZE
-from skstump._kernels.boosting.merit import side_hessians, uncut_merit, whole_of
+from skstump._kernels.boosting.merit import best_merit, rise, side_hessians, uncut_merit, whole_of
 from skstump._kernels.boosting.state import (
     CATEGORY,
     GIVEN,
@@ -42,22 +42,25 @@ def sum_chunks(
     grown by more than that vector has moved.
     """
     for output in range(rules.n_outputs):
-        gradient = hessian = squares = drift = 0.0
+        gradient = hessian = all_gradient = all_hessian = squares = drift = 0.0
         decay = 1.0
         for chunk in range((rows.n_padded + CHUNK - 1) // CHUNK):
             summary = (chunk * rules.n_outputs + output) * SUMMARY_SIZE
             gradient += rows.summaries[summary + derivatives.GRADIENT]
             hessian += rows.summaries[summary + derivatives.HESSIAN]
+            all_gradient += rows.summaries[summary + derivatives.ALL_GRADIENT]
+            all_hessian += rows.summaries[summary + derivatives.ALL_HESSIAN]
             squares += rows.summaries[summary + derivatives.SQUARES]
             drift += rows.summaries[summary + derivatives.DRIFT]
             decay = max(decay, rows.summaries[summary + derivatives.DECAY])
             record.losses[2 * round_] += rows.summaries[summary + derivatives.TRAINING_LOSS]
             record.losses[2 * round_ + 1] += rows.summaries[summary + derivatives.HELD_OUT_LOSS]
         search.gradient[output], search.hessian[output] = gradient, hessian
+        search.all_gradient[output], search.all_hessian[output] = all_gradient, all_hessian
         search.noise[output] = squares / (hessian + NEARLY_ZERO)
         search.to_beat[output] = rows.marked_step[output] = rows.other_step[output] = 0.0
         stretch = math.sqrt(decay)
-        shift = choose(rules.loss == GIVEN, np.inf, math.sqrt(drift))
+        shift = choose((rules.loss == GIVEN) | (rules.subsample < 1), np.inf, math.sqrt(drift))
         for slot in range(output * n_columns, (output + 1) * n_columns):
             search.ceiling[slot] = search.ceiling[slot] * stretch + shift
             search.merit[slot] = -1.0
@@ -95,12 +98,16 @@ def best_column(n_columns: int, rules: Rules, search: Search, output: int) -> in
 
 @step
 def mark_side(
-    columns: Columns, column: int, rows: Rows, search: Search, output: int, record: Record, at: int
-) -> None:
-    """Mark the rows on one side of a stump: the side without the common bucket, or the smaller."""
+    columns: Columns, slot: int, rows: Rows, search: Search, output: int, record: Record, at: int
+) -> tuple:
+    """Mark the rows on one side of a stump: the side without the common bucket, or the smaller.
+
+    With a subsample, return the gradient and hessian of all the training rows there.
+    """
+    column = slot % columns.n_columns
     first, n_buckets = columns.first_bucket[column], columns.n_buckets[column]
     is_category, common = columns.kind[column] == CATEGORY, columns.common[column]
-    levels = output * search.n_buckets + first
+    levels = slot // columns.n_columns * search.n_buckets + first
     cut, last = record.cut[at], columns.first_entry[first + n_buckets]
     if is_category:
         mark_left = search.goes_left[levels + max(common, 0)] == 0
@@ -109,7 +116,7 @@ def mark_side(
     else:
         mark_left = cut - columns.first_entry[first + 1] < last - cut
 
-    weight = 0.0
+    weight = gradient = hessian = 0.0
     n_runs = choose(is_category, n_buckets, 2)  # for numbers: the missing rows, and the rest
     for run in range(n_runs):
         start = columns.first_entry[first + run]
@@ -124,47 +131,87 @@ def mark_side(
         marks = output * rows.n_padded
         for entry in range(start, end):
             rows.marks[marks + columns.rows[entry]] = 1
+        if rows.n_windows > 1:
+            for entry in range(start, end):
+                gradient += rows.all_pairs[2 * (marks + columns.rows[entry])]
+                hessian += rows.all_pairs[2 * (marks + columns.rows[entry]) + 1]
         if rows.weighted:
             for entry in range(start, end):
                 weight += rows.weights[columns.rows[entry]]
         else:
             weight += end - start
     record.marked_left[at], record.marked_weight[at] = mark_left, weight
+    return gradient, hessian
 
 
 @step
-def choose_stump(
-    columns: Columns,
-    rules: Rules,
-    rows: Rows,
-    search: Search,
-    output: int,
-    record: Record,
-    round_: int,
+def record_stump(
+    columns: Columns, rules: Rules, rows: Rows, search: Search, slot: int, record: Record, at: int
 ) -> bool:
-    """Record one output's best stump and mark its rows, unless there is nothing to gain."""
-    column = best_column(columns.n_columns, rules, search, output)
-    if column < 0:
-        return False
-    slot, whole = output * columns.n_columns + column, whole_of(rules, search, output)
-    gain = search.merit[slot] - uncut_merit(whole)
-    if gain <= rules.least_gain * columns.n_rows * (search.noise[output] + _ROUNDING):
-        return False
+    """Give the cut in a slot of the search its values, and mark its rows for the next pass."""
+    column, output = slot % columns.n_columns, at % rules.n_outputs
+    record.cut[at], record.missing_left[at] = search.cut[slot], search.missing_left[slot]
+    gradient, hessian = mark_side(columns, slot, rows, search, output, record, at)
 
-    left_hessian, right_hessian = side_hessians(
-        whole, search.left_hessian[slot], search.left_hessian[slot]
-    )
-    left = -search.left_gradient[slot] / left_hessian * rules.learning_rate
-    right = (search.left_gradient[slot] - whole.gradient) / right_hessian * rules.learning_rate
+    if (
+        rules.subsample < 1
+    ):  # the subsample chose the cut; every training row has a say in its values
+        whole = whole_of(
+            rules, columns.n_rows, search.all_gradient[output], search.all_hessian[output], 1.0
+        )
+        if not record.marked_left[at]:
+            gradient, hessian = whole.gradient - gradient, whole.hessian - hessian
+        constraint = columns.kind[column]
+        is_alone = record.cut[at] == columns.first_entry[columns.first_bucket[column] + 1]
+        if (
+            (abs(constraint) == 1)
+            & (not is_alone)
+            & (rise(whole, gradient, hessian) * constraint < 0)
+        ):
+            return False
+    else:
+        whole = whole_of(
+            rules, columns.n_rows, search.gradient[output], search.hessian[output], 1.0
+        )
+        gradient, hessian = search.left_gradient[slot], search.left_hessian[slot]
+    left_hessian, right_hessian = side_hessians(whole, hessian, hessian)
+    left = -gradient / left_hessian * rules.learning_rate
+    right = (gradient - whole.gradient) / right_hessian * rules.learning_rate
     left = min(max(left, -rules.max_step), rules.max_step)
     right = min(max(right, -rules.max_step), rules.max_step)
+    gain = max(best_merit(whole, gradient, gradient, hessian, hessian) - uncut_merit(whole), 0.0)
 
-    at = round_ * rules.n_outputs + output
-    record.column[at], record.cut[at] = column, search.cut[slot]
-    record.missing_left[at], record.gain[at] = search.missing_left[slot], gain
+    record.column[at], record.gain[at] = column, gain
     record.left_value[at], record.right_value[at] = left, right
-    mark_side(columns, column, rows, search, output, record, at)
     rows.marked_step[output] = choose(record.marked_left[at] > 0, left, right)
     rows.other_step[output] = choose(record.marked_left[at] > 0, right, left)
-    search.explained[slot] += gain * min(2 * rules.learning_rate, 1.0)
+    search.explained[output * columns.n_columns + column] += gain * min(
+        2 * rules.learning_rate, 1.0
+    )
     return True
+
+
+@step
+def choose_stumps(
+    columns: Columns, rules: Rules, rows: Rows, search: Search, record: Record, round_: int
+) -> bool:
+    """Record each output's stump, and return whether any had something to gain."""
+    leader, lead = -1, -np.inf
+    for output in range(rules.n_outputs):
+        column = best_column(columns.n_columns, rules, search, output)
+        slot = output * columns.n_columns + max(column, 0)
+        gradient, hessian = search.gradient[output], search.hessian[output]
+        gain = search.merit[slot] - uncut_merit(
+            whole_of(rules, columns.n_rows, gradient, hessian, rows.share[0])
+        )
+        least_gain = rules.least_gain * columns.n_rows * (search.noise[output] + _ROUNDING)
+        search.winner[output] = choose((column >= 0) & (gain > least_gain), slot, -1)
+        if (search.winner[output] >= 0) & (gain > lead * (1 + TIE)):
+            leader, lead = slot, gain
+    any_gained = False
+    for output in range(rules.n_outputs):
+        slot = choose(rules.shares_cuts, leader, search.winner[output])
+        if slot >= 0:
+            at = round_ * rules.n_outputs + output
+            any_gained |= record_stump(columns, rules, rows, search, slot, record, at)
+    return any_gained

@@ -22,7 +22,8 @@ from skstump._kernels.lanes import WIDTH, load, max_of, repeat, store, sum_of, w
 CHUNK = 2048
 #: A chunk's summary for one output. DRIFT is sum(change in gradient ** 2 / hessian) since the last
 #: round, and DECAY the largest ratio of a row's last hessian to its new one.
-GRADIENT, HESSIAN, SQUARES, TRAINING_LOSS, HELD_OUT_LOSS, DRIFT, DECAY, SUMMARY_SIZE = range(8)
+GRADIENT, HESSIAN, SQUARES, DRIFT, DECAY = range(5)
+ALL_GRADIENT, ALL_HESSIAN, TRAINING_LOSS, HELD_OUT_LOSS, SUMMARY_SIZE = range(5, 10)
 #: Products of three such powers of e stay finite.
 MAX_EXPONENT = 100.0
 NEARLY_ZERO = 1e-100
@@ -50,12 +51,16 @@ def add_stumps(rules: Rules, rows: Rows, first: int, end: int) -> None:
 
 @step
 def differentiate(loss: int, rows: Rows, row: int, cell: int, positive: float) -> tuple:
-    """Return the loss, gradient and hessian of WIDTH rows. `positive` is this output's class."""
+    """Return the loss, gradient and hessian of WIDTH rows. `positive` is this output's class.
+
+    The loss is the first result plus the logarithm of the second. That is at most 2, so a chunk's
+    can be multiplied up and cost one logarithm.
+    """
     score, target = load(rows.scores, cell), load(rows.targets, row)
     one = repeat(1.0)
     if loss == SQUARED:
         error = score - target
-        return error * error * 0.5, error, one
+        return error * error * 0.5, one, error, one
     is_positive = target == positive
     sign = where(is_positive, repeat(-1.0), 1.0)
     wrongness = score * sign
@@ -63,18 +68,21 @@ def differentiate(loss: int, rows: Rows, row: int, cell: int, positive: float) -
         odds = exp(max(min(score, score * -1.0), -MAX_EXPONENT))
         likelier = one / (odds + 1.0)
         gradient = where(wrongness > 0.0, likelier, odds * likelier) * sign
-        return log(odds + 1.0) + max(wrongness, 0.0), gradient, odds * likelier * likelier
+        hessian = odds * likelier * likelier
+        if rows.weighted:
+            return log(odds + 1.0) + max(wrongness, 0.0), one, gradient, hessian
+        return max(wrongness, 0.0), odds + 1.0, gradient, hessian
     if loss == SOFTMAX:
         score -= load(rows.normalisers, row)
     elif loss == EXPONENTIAL:
         score = wrongness * 0.5
     power = exp(min(max(score, -MAX_EXPONENT), MAX_EXPONENT))
     if loss == POISSON:
-        return power - target * score, power - target, power
+        return power - target * score, one, power - target, power
     if loss == EXPONENTIAL:
-        return power, power * sign * 0.5, power * 0.25
+        return power, one, power * sign * 0.5, power * 0.25
     gradient = where(is_positive, power - 1.0, power)
-    return where(is_positive, score * -1.0, 0.0), gradient, max(one - power, 0.0) * power
+    return where(is_positive, score * -1.0, 0.0), one, gradient, max(one - power, 0.0) * power
 
 
 @step
@@ -86,33 +94,51 @@ def derive_chunk(rules: Rules, rows: Rows, chunk: int, window: int) -> None:
         add_stumps(rules, rows, first, end)
     for output in range(rules.n_outputs):
         positive = float(output + (rules.n_outputs == 1))
-        gradients = hessians = squares = training = held_out = drift = decay = repeat(0.0)
+        gradients = hessians = squares = drift = decay = repeat(0.0)
+        all_gradients = all_hessians = training = held_out = repeat(0.0)
+        training_product = held_out_product = repeat(1.0)
         for row in range(first, end, WIDTH):
             cell = output * rows.n_padded + row
-            gradient, hessian = last_gradient, last_hessian = load_pairs(rows.pairs, cell)
-            if rules.loss != GIVEN:
-                value, gradient, hessian = differentiate(rules.loss, rows, row, cell, positive)
+            last_gradient, last_hessian = load_pairs(rows.pairs, cell)
+            if rules.loss == GIVEN:
+                gradient, hessian = load_pairs(rows.all_pairs, cell)
+            else:
+                value, factor, gradient, hessian = differentiate(
+                    rules.loss, rows, row, cell, positive
+                )
                 if rows.weighted:
                     weight = load(rows.weights, row)
                     value, gradient, hessian = value * weight, gradient * weight, hessian * weight
-                role = load(rows.roles, row)
-                training += where(role == TRAINING, value, 0.0)
-                held_out += where(role == HELD_OUT, value, 0.0)
-                is_used = (role & load(rows.lottery, window + row)) == TRAINING
-                gradient, hessian = where(is_used, gradient, 0.0), where(is_used, hessian, 0.0)
-                store_pairs(rows.pairs, cell, gradient, hessian)
-
+                trains, is_held_out = (
+                    load(rows.roles, row) == TRAINING,
+                    load(rows.roles, row) == HELD_OUT,
+                )
+                training += where(trains, value, 0.0)
+                held_out += where(is_held_out, value, 0.0)
+                training_product = training_product * where(trains, factor, 1.0)
+                held_out_product = held_out_product * where(is_held_out, factor, 1.0)
+                gradient, hessian = where(trains, gradient, 0.0), where(trains, hessian, 0.0)
+            if rules.subsample < 1:
+                store_pairs(rows.all_pairs, cell, gradient, hessian)
+                all_gradients += gradient
+                all_hessians += hessian
+                is_drawn = load(rows.lottery, window + row) < rows.share[0]
+                gradient, hessian = where(is_drawn, gradient, 0.0), where(is_drawn, hessian, 0.0)
+            else:
                 change, inverse = gradient - last_gradient, repeat(1.0) / (hessian + NEARLY_ZERO)
                 drift += change * change * inverse
                 decay = max(decay, last_hessian * inverse)
+            store_pairs(rows.pairs, cell, gradient, hessian)
             gradients += gradient
             hessians += hessian
             squares += gradient * gradient
         summary = (chunk * rules.n_outputs + output) * SUMMARY_SIZE
         rows.summaries[summary + GRADIENT] = sum_of(gradients)
         rows.summaries[summary + HESSIAN] = sum_of(hessians)
+        rows.summaries[summary + ALL_GRADIENT] = sum_of(all_gradients)
+        rows.summaries[summary + ALL_HESSIAN] = sum_of(all_hessians)
         rows.summaries[summary + SQUARES] = sum_of(squares)
-        rows.summaries[summary + TRAINING_LOSS] = sum_of(training)
-        rows.summaries[summary + HELD_OUT_LOSS] = sum_of(held_out)
+        rows.summaries[summary + TRAINING_LOSS] = sum_of(training + log(training_product))
+        rows.summaries[summary + HELD_OUT_LOSS] = sum_of(held_out + log(held_out_product))
         rows.summaries[summary + DRIFT] = sum_of(drift)
         rows.summaries[summary + DECAY] = max_of(decay)

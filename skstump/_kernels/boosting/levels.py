@@ -4,7 +4,7 @@ import math
 
 from skstump._kernels.boosting.derivatives import NEARLY_ZERO
 from skstump._kernels.boosting.merit import Whole, best_merit, uncut_merit
-from skstump._kernels.boosting.state import TIE, Columns, Rules, Scratch, Search
+from skstump._kernels.boosting.state import TIE, Columns, Scratch, Search
 from skstump._kernels.boosting.vectors import TALLY_SIZE
 from skstump._kernels.jit import step
 
@@ -24,7 +24,8 @@ def scan_levels(
     column: int,
     output: int,
     whole: Whole,
-    rules: Rules,
+    min_leaf: float,
+    share: float,
     search: Search,
     scratch: Scratch,
 ) -> None:
@@ -54,8 +55,8 @@ def scan_levels(
     excess = max(freedom + _DEVIATIONS * math.sqrt(2 * freedom) - _NUMERIC_LUCK, 0.0)
     chance = excess * search.noise[output] * trust_squares / trust
     # Once a column has proved itself, less of what remains in it is chance.
-    evidence = between + search.explained[slot] + NEARLY_ZERO
-    chance *= 1 - rules.sampled_share * max(1 - chance / evidence, 0.0)
+    evidence = between + share * search.explained[slot] + NEARLY_ZERO
+    chance *= 1 - share * max(1 - chance / evidence, 0.0)
     credit = max(1 - chance / (between + NEARLY_ZERO), 0.0)
 
     for cell in range(3 * N_GRADES):
@@ -78,7 +79,7 @@ def scan_levels(
             hessian += grades[3 * grade + 1]
             n_left += grades[3 * grade + 2]
             merit = best_merit(whole, gradient, gradient, hessian, hessian)
-            if merit > best * (1 + TIE) and min(n_left, columns.n_rows - n_left) >= rules.min_leaf:
+            if merit > best * (1 + TIE) and min(n_left, columns.n_rows - n_left) >= min_leaf:
                 best, n_left_grades = merit, grade + 1
                 search.left_gradient[slot], search.left_hessian[slot] = gradient, hessian
     if best >= 0 and credit > 0:

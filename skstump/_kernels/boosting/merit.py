@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from skstump._kernels.boosting.derivatives import NEARLY_ZERO
-from skstump._kernels.boosting.state import Rules, Search
+from skstump._kernels.boosting.state import Rules
 from skstump._kernels.jit import step
 
 #: A side's hessian is found by subtraction, so below this share of the total it is rounding error.
@@ -21,10 +21,10 @@ class Whole(NamedTuple):
 
 
 @step
-def whole_of(rules: Rules, search: Search, output: int) -> Whole:
-    hessian = search.hessian[output]
-    least_hessian = _RESOLUTION * hessian + NEARLY_ZERO
-    return Whole(search.gradient[output], hessian, rules.l2, least_hessian, rules.discrete)
+def whole_of(rules: Rules, n_rows: int, gradient: float, hessian: float, share: float) -> Whole:
+    """Describe a subsample of this share of the rows, for which l2 is that much smaller."""
+    l2 = rules.l2 * share + rules.l2_rows * hessian / n_rows
+    return Whole(gradient, hessian, l2, _RESOLUTION * hessian + NEARLY_ZERO, rules.discrete)
 
 
 @step

@@ -7,7 +7,7 @@ opens the next phase. No thread is special, so one that starts late or never hol
 
 import numpy as np
 
-from skstump._kernels.boosting.choice import choose_stump, draw_below, draw_columns, sum_chunks
+from skstump._kernels.boosting.choice import choose_stumps, draw_below, draw_columns, sum_chunks
 from skstump._kernels.boosting.derivatives import CHUNK, derive_chunk
 from skstump._kernels.boosting.levels import scan_levels
 from skstump._kernels.boosting.merit import whole_of
@@ -65,7 +65,13 @@ def run_rounds(
         if scanning:
             output = task // tasks_per_output
             first = (task - output * tasks_per_output) * rules.columns_per_task
-            whole = whole_of(rules, search, output)
+            whole = whole_of(
+                rules,
+                columns.n_rows,
+                search.gradient[output],
+                search.hessian[output],
+                rows.share[0],
+            )
             for i in range(first, min(first + rules.columns_per_task, rules.n_drawn)):
                 column = search.candidates[output * columns.n_columns + i]
                 slot = output * columns.n_columns + column
@@ -74,7 +80,16 @@ def run_rounds(
                     continue
                 tally_buckets(columns, column, rows, output, whole, scratch)
                 if columns.kind[column] == CATEGORY:
-                    scan_levels(columns, column, output, whole, rules, search, scratch)
+                    scan_levels(
+                        columns,
+                        column,
+                        output,
+                        whole,
+                        rules.min_leaf,
+                        rows.share[0],
+                        search,
+                        scratch,
+                    )
                 else:
                     scan_numbers(
                         columns, column, rows, output, whole, rules.min_leaf, search, scratch
@@ -89,10 +104,10 @@ def run_rounds(
 
         is_full_draw = rules.n_drawn == search.n_candidates
         if scanning:
-            goes_on = (rows.n_windows > 1) | (not is_full_draw)
-            for output in range(rules.n_outputs):
-                goes_on |= choose_stump(columns, rules, rows, search, output, record, round_)
+            goes_on = (rules.subsample < 1) | (not is_full_draw)
+            goes_on |= choose_stumps(columns, rules, rows, search, record, round_)
             random[WINDOW] = draw_below(random, rows.n_windows)
+            rows.share[0] = min(rows.share[0] * rules.growth, rules.subsample)
             counters[ROUND] = round_ + goes_on
             goes_on &= rules.loss != GIVEN
             n_tasks = (rows.n_padded + CHUNK - 1) // CHUNK

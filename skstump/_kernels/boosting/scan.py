@@ -114,6 +114,19 @@ def bound_buckets(
 
 
 @step
+def narrow_bound(
+    columns: Columns, rows: Rows, start: int, entries: tuple, whole: Whole, below: tuple
+) -> float:
+    """Bound a bucket again, from how far its gradients really take the left sum."""
+    gradient, hessian, next_hessian = below
+    low = high = gradient
+    for entry in range(entries[0], entries[1]):
+        gradient += rows.pairs[2 * (start + columns.rows[entry])]
+        low, high = choose(low < gradient, low, gradient), choose(high > gradient, high, gradient)
+    return best_merit(whole, low, high, hessian, next_hessian)
+
+
+@step
 def scan_numbers(
     columns: Columns,
     column: int,
@@ -150,8 +163,19 @@ def scan_numbers(
                 contenders -= 1 << lane
                 bucket = block + lane
                 lowest = columns.first_entry[first + bucket]
-                refine = scratch.inner_bound[side * scratch.size + bucket] >= needed
-                entry = choose(refine, columns.first_entry[first + bucket + 1], lowest + 1)
+                end = columns.first_entry[first + bucket + 1]
+                bound = scratch.inner_bound[side * scratch.size + bucket]
+                if bound >= needed:
+                    below = (
+                        scratch.gradient_below[bucket] - moved_gradient,
+                        scratch.hessian_below[bucket] - moved_hessian,
+                        scratch.hessian_below[bucket + 1] - moved_hessian,
+                    )
+                    bound = narrow_bound(
+                        columns, rows, output * rows.n_padded, (lowest, end), whole, below
+                    )
+                    ceiling = max(ceiling, choose(bound < needed, bound, 0.0))
+                entry = choose(bound >= needed, end, lowest + 1)
                 gradient = scratch.gradient_below[bucket + 1] - moved_gradient
                 hessian = scratch.hessian_below[bucket + 1] - moved_hessian
                 while entry > lowest:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-#: Losses that are differentiated in the kernel. With GIVEN, the caller fills in `Rows.pairs`.
+#: Losses that are differentiated in the kernel. With GIVEN, the caller fills in `Rows.all_pairs`.
 GIVEN, SQUARED, LOGISTIC, SOFTMAX, EXPONENTIAL, POISSON = range(6)
 #: A column's kind is this, or the sign of its monotonic constraint (0 for none).
 CATEGORY = 2
@@ -49,9 +49,12 @@ class Rules(NamedTuple):
     learning_rate: float
     max_step: float
     l2: float
+    l2_rows: float  # adds this many rows of the mean hessian to l2
     min_leaf: float
     least_gain: float  # relative to the squared gradients; negative accepts any cut
-    sampled_share: float
+    subsample: float
+    growth: float  # of the sampled share, each round until it reaches `subsample`
+    shares_cuts: bool  # all outputs take the best cut of any; this needs a subsample
     n_drawn: int
     columns_per_task: int
 
@@ -64,12 +67,14 @@ class Rows(NamedTuple):
     targets: np.ndarray  # a number, or a class
     weights: np.ndarray
     roles: np.ndarray  # int8
-    lottery: np.ndarray  # int8: each round's subsample is a window of this, placed at random
+    lottery: np.ndarray  # float32, uniform: each round reads a window of this, placed at random
     n_windows: int
+    share: np.ndarray  # one number: rows with a lower ticket are in this round's subsample
     normalisers: np.ndarray  # log(sum(exp(scores))), for SOFTMAX
     # By output and row
     scores: np.ndarray
-    pairs: np.ndarray  # gradient and hessian
+    all_pairs: np.ndarray  # gradient and hessian of the training rows, and zeros for the others
+    pairs: np.ndarray  # the same for the subsample; without one, the same array
     marks: np.ndarray  # int8: 1 on one side of the stump that is not yet added to the scores
     # By output
     marked_step: np.ndarray
@@ -89,7 +94,10 @@ class Search(NamedTuple):
     # By output
     gradient: np.ndarray
     hessian: np.ndarray
+    all_gradient: np.ndarray
+    all_hessian: np.ndarray
     noise: np.ndarray  # sum(gradient ** 2) / sum(hessian)
+    winner: np.ndarray  # the slot (output and column) of its best cut, or -1
     to_beat: np.ndarray  # a merit that some column has reached this round
     # By output and column
     candidates: np.ndarray  # columns that can be cut, this round's draw first

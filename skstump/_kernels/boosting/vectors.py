@@ -157,10 +157,14 @@ def _multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 def _polynomial(builder: Any, x: Any, coefficients: list[float]) -> Any:
-    total = _constant(x, coefficients[-1])
-    for coefficient in reversed(coefficients[:-1]):
-        total = _multiply_add(builder, total, x, _constant(x, coefficient))
-    return total
+    """Evaluate by Estrin's scheme, whose chain of dependent steps is short."""
+    terms = [_constant(x, coefficient) for coefficient in coefficients]
+    while len(terms) > 1:
+        pairs = zip(terms[1::2], terms[::2], strict=False)
+        odd_one = terms[len(terms) & ~1 :]
+        terms = [_multiply_add(builder, high, x, low) for high, low in pairs] + odd_one
+        x = builder.fmul(x, x)
+    return terms[0]
 
 
 @intrinsic
