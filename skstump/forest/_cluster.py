@@ -29,7 +29,7 @@ def stream_remote_batches(
         n_jobs,
         return_as="generator" if backend.supports_return_generator else "list",
         batch_size=1,
-        pre_dispatch="all",  # Dask drops a worker's copy of data that no waiting task needs
+        pre_dispatch="4*n_jobs",  # Dask drops a worker's copy of data that no waiting task needs
     )
     yield from parallel(joblib.delayed(_grow)(columns, rest, *task) for task in tasks)
 

@@ -1,3 +1,4 @@
+import contextlib
 import os
 import signal
 from collections import Counter
@@ -30,6 +31,7 @@ def start_cluster(n_workers, processes=True):
         threads_per_worker=1,
         processes=processes,
         host="127.0.0.1",
+        protocol="tcp://",
         dashboard_address=None,
         scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
     )
@@ -110,21 +112,24 @@ def test_each_worker_grows_trees_and_gets_the_data_once(client, tmp_path):
     assert_same_bits(remote, model.fit(X, y))
 
 
-@pytest.mark.parametrize("n_killed", [1, 2])
-def test_killed_workers_are_survived(n_killed, client, monkeypatch):
-    model = BreimanForestRegressor(40)
-    local, workers, add = clone(model).fit(X, y), client.run(os.getpid), _bagging.Joiner.add
-    victims = list(workers.values())[:n_killed]
+@pytest.mark.parametrize("everyone", [False, True])
+def test_workers_killed_in_the_middle_of_a_tree(everyone, client, tmp_path):
+    fuse, caller = tmp_path / "fuse", os.getpid()
+    others = set(client.run(os.getpid).values()) if everyone else set()
 
-    def add_and_kill(joiner, batch):
-        add(joiner, batch)
-        while victims:
-            os.kill(victims.pop(), signal.SIGKILL)
+    class Fatal(type(make_spy(tmp_path / "log"))):
+        def extract(self, data, rows, feature):
+            if os.getpid() != caller and len(rows) < len(data) / 4:
+                with contextlib.suppress(FileNotFoundError):
+                    fuse.unlink()
+                    for worker in [*others - {os.getpid()}, os.getpid()]:
+                        os.kill(worker, signal.SIGKILL)
+            return data[rows, feature[0]]
 
-    monkeypatch.setattr(_bagging.Joiner, "add", add_and_kill)
-    assert_same_bits(fit_on("dask", model), local)
-    client.wait_for_workers(2)
-    assert len(set(workers.values()) - set(client.run(os.getpid).values())) == n_killed
+    fuse.touch()
+    model = BreimanForestRegressor(12, max_depth=4, feature_extractor=Fatal())
+    assert_same_bits(fit_on("dask", model), model.fit(X, y))
+    assert not fuse.exists()
 
 
 def test_a_search_over_forests_shares_the_cluster(client):
