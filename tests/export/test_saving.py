@@ -106,6 +106,18 @@ def test_constant_models_with_an_extractor(estimator, again):
     assert_equal(results(again(model), NUMBERS), results(model, NUMBERS))
 
 
+def test_every_kind_of_column(again):
+    frame, y = models.table()
+    frame["id"], frame["on"] = pd.Categorical(2**60 + frame.index % 3), frame["number"] > 0
+    frame["band"], frame["spelled"] = pd.cut(y, 4), frame["number"].map(str)
+    frame["month"] = pd.Categorical(frame["day"].dt.to_period("M").dt.to_timestamp())
+    for X in (frame, frame.set_axis(range(frame.shape[1]), axis=1), pl.from_pandas(TABLE)):
+        for estimator in (BreimanForestClassifier, StumpBoostClassifier):
+            model = estimator(9).fit(X, y[: len(X)] > 3)
+            assert again(model).schema_ == model.schema_
+            assert_equal(results(again(model), X), results(model, X))
+
+
 def test_a_very_deep_tree(again):
     model, rows = models.deep_tree()
     assert_array_equal(again(model).predict(rows), rows[:, 0] % 2)
@@ -188,8 +200,7 @@ VALUES = st.recursive(
 @settings(derandomize=True, deadline=None, max_examples=100, database=None)
 @given(value=VALUES)
 def test_any_plain_value(value, again):
-    without_folds = re.compile(r", fold=1")
-    assert repr(again(holding(value)).value_) == without_folds.sub("", repr(value))
+    assert repr(again(holding(value)).value_) == repr(value).replace(", fold=1", "")
 
 
 Point = collections.namedtuple("Point", "x y")

@@ -39,7 +39,6 @@ def check_model(model: Any) -> None:
         )
     if not isinstance(model, Forest) and not _is_fitted(model):
         raise NotFittedError(f"This {type(model).__name__} is not fitted yet. Call fit first.")
-    check_part(model)
 
 
 def check_part(part: Any) -> None:
@@ -75,7 +74,9 @@ def _matches(value: Any, hint: Any) -> bool:
 
 
 def _is_fitted(model: Any) -> bool:
-    return any(name.endswith("_") for name in vars(model)) or hasattr(model, "n_features_")
+    if isinstance(model, FeatureExtractor):
+        return hasattr(model, "n_features_")
+    return any(name.endswith("_") for name in vars(model))
 
 
 def _check_column(column: Column) -> None:

@@ -42,6 +42,7 @@ class Encoder:
             return self._encode_array(value, where)
         if isinstance(value, np.generic):
             return {"scalar": self._encode_array(np.asarray(value), where)}
+        checks.check_part(value)  # better refused now than when the file is needed
         if kind := kinds.find(value):
             return {kind.name: self._encode_fields(kind.take_apart(value), where)}
         if kinds.is_column(value):
