@@ -2,11 +2,12 @@
 
 from skstump.boosting import StumpBoostClassifier, StumpBoostRegressor
 from skstump.export.native import load, save
-from skstump.forest import BreimanForestClassifier, BreimanForestRegressor
+from skstump.forest import BreimanForestClassifier, BreimanForestRegressor, DebiasedForestRegressor
 
 __all__ = [
     "BreimanForestClassifier",
     "BreimanForestRegressor",
+    "DebiasedForestRegressor",
     "StumpBoostClassifier",
     "StumpBoostRegressor",
     "load",

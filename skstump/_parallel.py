@@ -79,15 +79,22 @@ def uses_other_processes() -> bool:
 
 
 @contextlib.contextmanager
-def progress(total: int | None, verbose: int, unit: str) -> Iterator[Callable[[int], object]]:
-    """Yield a function that reports so many more units done, shown as a bar if `verbose`."""
+def progress(total: int | None, verbose: int, unit: str) -> Iterator[Callable[..., object]]:
+    """Yield `report(done, total=None)`: so many more units are done, and perhaps the total has grown.
+
+    It is shown as a bar if `verbose`.
+    """
     if not verbose:
-        yield lambda done: None
+        yield lambda done, total=None: None
         return
     from tqdm import tqdm
 
     class Bar(tqdm):
         monitor_interval = 0  # tqdm's monitor thread would outlive the fit
 
+        def report(self, done: int, total: int | None = None) -> None:
+            self.total: int | None = total or self.total
+            self.update(done)
+
     with Bar(total=total, unit=unit, file=sys.stdout) as bar:
-        yield bar.update
+        yield bar.report

@@ -38,15 +38,27 @@ class TrainingSet:
 
     def read_target(self, y: Any, n_rows: int, name: str = "y") -> np.ndarray:
         """Read the targets of other rows in the form of `self.y`."""
-        if self.classes is None:
-            array = targets.open_target(y, n_rows, self.y.ndim == 2, name)
-            return targets.read_numbers(array, name)
-        labels, codes = targets.read_labels(targets.open_labels(y, n_rows, name), name)
-        position = {label: code for code, label in enumerate(self.classes.tolist())}
-        for label in labels.tolist():
-            if label not in position:
-                raise ValueError(f"{name} holds the class {label!r}, which is not in y.")
-        return np.array([position[label] for label in labels.tolist()], np.int64)[codes]
+        return read_known_target(y, n_rows, self.classes, self.y.ndim == 2, name=name)
+
+
+def read_known_target(
+    y: Any,
+    n_rows: int,
+    classes: np.ndarray | None,
+    several: bool,
+    kept: np.ndarray | None = None,
+    name: str = "y",
+) -> np.ndarray:
+    """Read targets as numbers, or as positions in the `classes` of an earlier fit."""
+    rows = slice(None) if kept is None else kept
+    if classes is None:
+        return targets.read_numbers(targets.open_target(y, n_rows, several, name)[rows], name)
+    labels, codes = targets.read_labels(targets.open_labels(y, n_rows, name)[rows], name)
+    position = {label: code for code, label in enumerate(classes.tolist())}
+    for label in labels.tolist():
+        if label not in position:
+            raise ValueError(f"{name} holds the class {label!r}, which the training data lacks.")
+    return np.array([position[label] for label in labels.tolist()], np.int64)[codes]
 
 
 def read_outcomes(

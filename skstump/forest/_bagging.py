@@ -24,7 +24,7 @@ _SECONDS_FOR_THREADS = 0.001
 
 @dataclass(frozen=True)
 class Sampling(CheckedRecord):
-    """All that is needed to draw a run of trees' rows again."""
+    """The rows that a run of trees was drawn from, and all that is needed to draw them again."""
 
     seed: int
     n_trees: int
@@ -33,13 +33,16 @@ class Sampling(CheckedRecord):
     n_given: int
     kept: np.ndarray | None  # the given rows that have weight, unless all do
     groups: np.ndarray | None  # of the kept rows
+    weights: np.ndarray | None  # likewise
 
     def __post_init__(self) -> None:
         sizes = self.seed, self.n_trees, self.n_draws, self.n_given
         sound = all(type(size) is int and 0 <= size < 2**63 for size in sizes)
         sound = sound and _are_indices(self.kept, self.n_given)
         sound = sound and _are_indices(self.groups, self.n_rows)
-        sound = sound and (self.groups is None or len(self.groups) == self.n_rows)
+        by_row = [part for part in (self.groups, self.weights) if part is not None]
+        sound = sound and all(np.shape(part) == (self.n_rows,) for part in by_row)
+        sound = sound and (self.weights is None or self.weights.dtype == np.float64)
         if not (sound and 0 < self.n_draws < 2**31 and 0 < self.n_given < 2**31):
             raise ValueError("The stored record of each tree's rows is damaged.")
 
@@ -51,6 +54,10 @@ class Sampling(CheckedRecord):
     def bag(self) -> Bag:
         n_units = self.n_rows if self.groups is None else int(self.groups.max()) + 1
         return Bag(self.seed, n_units, self.n_draws, bool(self.replace))
+
+    @property
+    def draws_all(self) -> bool:
+        return not self.replace and self.n_draws == self.bag.n_units
 
     def rows(self, tree: int) -> np.ndarray:
         """Return a tree's rows, in the user's numbering, each as often as it was drawn."""

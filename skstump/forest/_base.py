@@ -13,8 +13,10 @@ from skstump._input.samples import open_samples
 from skstump._input.tables import take_rows
 from skstump._parallel import progress
 from skstump.forest._bagging import Sampling, grow_trees
-from skstump.forest._out_of_bag import OutOfBag, fingerprint_data, predict_out_of_bag
+from skstump.forest._intervals import calibrate
+from skstump.forest._out_of_bag import OutOfBag, fingerprint_data, poll_out_of_bag
 from skstump.forest._settings import Settings
+from skstump.forest._votes import Votes, add_votes, unit_of
 from skstump.trees import Forest
 from skstump.trees._packed import Joiner
 
@@ -103,15 +105,16 @@ class FittedForest(Estimator):
     ) -> float:
         raise NotImplementedError
 
-    def _summarise(
-        self, training: TrainingSet, prediction: np.ndarray, counts: np.ndarray
-    ) -> OutOfBag:
-        seen, weights = counts > 0, training.weights
-        score = np.nan
+    def _summarise(self, training: TrainingSet, stages: list[Votes], n_trees: int) -> OutOfBag:
+        """Score the sum of some stages of `n_trees` each, and calibrate intervals on it."""
+        votes, weights = add_votes(stages), training.weights
+        seen, score, calibration = votes.counts > 0, np.nan, None
         if seen.any():
             seen_weights = None if weights is None else weights[seen]
-            score = self._score_rows(training.y[seen], prediction[seen], seen_weights)
-        return OutOfBag(prediction, counts, score, weights)
+            score = self._score_rows(training.y[seen], votes.mean[seen], seen_weights)
+        if votes.unit:
+            calibration = calibrate(training.y, weights, stages, n_trees)
+        return OutOfBag(votes.mean, votes.counts, score, calibration)
 
 
 class BreimanForest(FittedForest):
@@ -158,15 +161,17 @@ class BreimanForest(FittedForest):
         forest = Forest._grown(joiner.finish(), training.extractor, training.schema)
 
         out_of_bag: OutOfBag | str
-        bag = runs[0].bag
         if not wants_score:
             out_of_bag = "oob_score=False"
         elif len(runs) > 1:
             out_of_bag = "the data or the sampling changed between warm starts"
-        elif not bag.replace and bag.n_draws == bag.n_units:
+        elif runs[0].draws_all:
             out_of_bag = "no rows are left out with bootstrap=False, unless max_samples is set"
         else:
-            out_of_bag = self._assess(forest, training, runs[0])
+            is_scalar = training.classes is None and not forest._batch.trees.n_outputs
+            unit = unit_of(training.y) if is_scalar else 0.0
+            votes = poll_out_of_bag(forest._walker, training.X, runs[0], 0, unit, self.n_jobs)
+            out_of_bag = self._summarise(training, [votes], settings.n_estimators)
         self._adopt(
             training,
             forest_=forest,
@@ -175,11 +180,6 @@ class BreimanForest(FittedForest):
             fingerprint_=fingerprint_data(training.X, training.y, forest.used_features),
         )
         return self
-
-    def _assess(self, forest: Forest, training: TrainingSet, sampling: Sampling) -> OutOfBag:
-        trees = range(sampling.n_trees)
-        results = predict_out_of_bag(forest._walker, training.X, sampling, trees, self.n_jobs)
-        return self._summarise(training, *results)
 
     def _resume(self, training: TrainingSet, X: Any, settings: Settings) -> TrainingSet:
         """Return the training set as the earlier trees' schema or extractor reads it."""
@@ -211,6 +211,7 @@ class BreimanForest(FittedForest):
             == (new.n_draws, new.replace, new.n_given)
             and np.array_equal(last.kept, new.kept)  # type: ignore[arg-type]
             and np.array_equal(last.groups, new.groups)  # type: ignore[arg-type]
+            and np.array_equal(last.weights, new.weights)  # type: ignore[arg-type]
         )
         if not same:
             return *earlier, last, new

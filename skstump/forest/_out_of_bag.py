@@ -12,6 +12,8 @@ from skstump._kernels.forest.sampling import fingerprint
 from skstump._kernels.jit import flattened
 from skstump.extractors._source import FeatureSource
 from skstump.forest._bagging import Sampling
+from skstump.forest._intervals import Calibration
+from skstump.forest._votes import Poll, Votes
 from skstump.trees._walker import WORD, Walker
 
 _TREES_AT_ONCE = 4 * WORD
@@ -24,7 +26,7 @@ class OutOfBag:
     prediction: np.ndarray  # as the forest gives it; NaN where the count is 0
     counts: np.ndarray
     score: float
-    weights: np.ndarray | None
+    calibration: Calibration | None  # for a regressor of one output
 
 
 def stream_masks(
@@ -36,17 +38,17 @@ def stream_masks(
         yield run, sampling.out_of_bag(run, n_jobs)
 
 
-def predict_out_of_bag(
-    walker: Walker, X: Any, sampling: Sampling, trees: range, n_jobs: int | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return each row's mean over those of `trees` that left it out, and their number."""
-    sums, counts = walker.make_sums(sampling.n_rows), np.zeros(sampling.n_rows, np.int32)
-    for run, wanted in stream_masks(sampling, trees, n_jobs):
-        walker.add(X, run, sums, n_jobs, wanted)
+def poll_out_of_bag(
+    walker: Walker, X: Any, sampling: Sampling, first_tree: int, unit: float, n_jobs: int | None
+) -> Votes:
+    """Return each row's votes from the trees that left it out. The first was drawn as `first_tree`."""
+    poll, counts = Poll(walker, sampling.n_rows, unit), np.zeros(sampling.n_rows, np.int32)
+    for run, wanted in stream_masks(
+        sampling, range(first_tree, first_tree + walker.n_trees), n_jobs
+    ):
+        poll.add(X, range(run.start - first_tree, run.stop - first_tree), n_jobs, wanted)
         counts += np.bitwise_count(wanted.view(np.uint64)).sum(axis=0, dtype=np.int32)
-    with np.errstate(invalid="ignore"):
-        sums.T[:] /= counts * walker.scale
-    return sums, counts
+    return poll.votes(counts)
 
 
 def fingerprint_data(X: Any, y: np.ndarray, features: np.ndarray | None) -> int:

@@ -76,7 +76,14 @@ class Settings:
                 f"got {size:,}."
             )
         return Sampling(
-            self.seed, n_trees, n_draws, self.bootstrap, training.n_given, training.kept, groups
+            self.seed,
+            n_trees,
+            n_draws,
+            self.bootstrap,
+            training.n_given,
+            training.kept,
+            groups,
+            training.weights,
         )
 
     def columns(self, training: TrainingSet) -> Columns:

@@ -6,16 +6,53 @@ import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
+from skstump._input.parameters import check_real
 from skstump.forest._base import BreimanForest, FittedForest
+from skstump.forest._intervals import check_levels
 
 
 class ForestRegressor(RegressorMixin, FittedForest):
     """What both regressors predict."""
 
-    def predict(self, X: Any) -> np.ndarray:
-        """Predict."""
+    def predict(self, X: Any, quantiles: Any = None) -> np.ndarray:
+        """Predict the mean of the target, or its quantiles.
+
+        Parameters
+        ----------
+        X : table or sequence of samples
+        quantiles : float or array-like of float, optional
+            Levels strictly between 0 and 1. They are calibrated on out-of-bag rows and never cross.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,), (n_samples, n_outputs) or (n_samples, n_quantiles)
+        """
         X = self._read(X)
-        return self.forest_._walker.mean(X, self.n_jobs)
+        if quantiles is None:
+            return self.forest_._walker.mean(X, self.n_jobs)
+        levels = check_levels(quantiles)
+        calibration = self._out_of_bag("A quantile or interval", ValueError).calibration
+        if calibration is None:
+            raise ValueError("Quantiles and intervals need a target of one column.")
+        predicted = calibration.predict(self.forest_._walker, X, levels.ravel(), self.n_jobs)
+        return predicted if levels.ndim else predicted[:, 0]
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
+        """Predict a range for each target, wider where the noise is larger.
+
+        Parameters
+        ----------
+        X : table or sequence of samples
+        coverage : float, default=0.9
+            The share of new targets that should fall inside. As many fall below as above.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, 2)
+            The lower and upper ends.
+        """
+        tail = (1 - check_real("coverage", coverage, 0, 1, closed="neither")) / 2
+        return self.predict(X, quantiles=[tail, 1 - tail])
 
     @property
     def oob_prediction_(self) -> np.ndarray:
@@ -101,6 +138,8 @@ class BreimanForestRegressor(ForestRegressor, BreimanForest):
     >>> forest = BreimanForestRegressor().fit(X, y)
     >>> round(forest.oob_score_, 1)
     0.5
+    >>> forest.predict_interval(X[:3], coverage=0.9).shape
+    (3, 2)
     """
 
     def __init__(

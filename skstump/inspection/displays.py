@@ -7,10 +7,10 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import is_classifier
 
-from skstump import inspection
 from skstump._input.parameters import check_integer
 from skstump._optional import import_optional
 from skstump.inspection._boosters import Term, list_terms
+from skstump.inspection.out_of_bag import oob_curve
 from skstump.steps import StepFunction
 
 #: Users' names are drawn as they are, never as mathematics or TeX.
@@ -161,7 +161,7 @@ class OOBCurveDisplay:
         -------
         OOBCurveDisplay
         """
-        errors = inspection.oob_curve(forest, X, y)
+        errors = oob_curve(forest, X, y)
         error_name = "misclassification rate" if is_classifier(forest) else "mean squared error"
         return cls(errors, error_name=error_name).plot(ax=ax, name=name, **line_kw)
 

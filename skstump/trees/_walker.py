@@ -8,7 +8,14 @@ from scipy import sparse
 
 from skstump._kernels.forest.nodes import SIGN
 from skstump._kernels.forest.state import Trees
-from skstump._kernels.forest.walk import WALK_SCRATCH, make_keys, scatter_keys, walk, walk_extracted
+from skstump._kernels.forest.walk import (
+    WALK_SCRATCH,
+    Notes,
+    make_keys,
+    scatter_keys,
+    walk,
+    walk_extracted,
+)
 from skstump._kernels.jit import flattened, frozen
 from skstump._parallel import count_threads, run_threads, stop_if_cancelled
 from skstump.extractors._source import FeatureSource
@@ -28,9 +35,11 @@ class Walker:
         self.is_category = is_category
         self.category_columns = np.flatnonzero(is_category)
         self.width = len(is_category) + 1
+        self.block_rows = min(max(_BLOCK_CELLS // self.width, 32), 8192)
         self.n_trees = len(trees.roots) - 1
         # A power of two, so that adding leaves up neither overflows nor rounds differently.
         self.scale = 0.5 ** self.n_trees.bit_length()
+        self._plain_notes = self.scale, 0, False, 0.0
         self._divisor = np.array(self.scale * self.n_trees)
 
     def mean(self, X: Any, n_jobs: int | None) -> np.ndarray:
@@ -48,7 +57,7 @@ class Walker:
         keys, scratch = np.empty(width, np.int64), np.empty(WALK_SCRATCH, np.int64)
         careful = make_keys(frozen(X.ravel()), 0, 1, 0, 1, width, self.category_columns, keys)
         block = keys, 1, width, careful, _EVERY_TREE
-        walk(self.trees, 0, self.n_trees, *block, scratch, self.scale, sums.ravel(), 0, False)
+        walk(self.trees, 0, self.n_trees, *block, scratch, self._plain_notes, sums.ravel())
         return sums
 
     def make_sums(self, n_rows: int) -> np.ndarray:
@@ -70,22 +79,24 @@ class Walker:
         n_jobs: int | None,
         wanted: np.ndarray | None = None,
         listing: bool = False,
+        magnifier: float = 0.0,
     ) -> None:
         """Add each row's leaves, times `scale`, to its sums, in the order of the trees.
 
         `wanted`, of shape (words, n_rows), has a bit set for each tree that a row is to walk.
         """
         n_rows = len(sums)
+        notes = self.scale, sums.size // n_rows, listing, magnifier
         visit = self._visit_columns if self.features is None else self._visit_extracted
         if n_rows * (len(trees) + self.width // 16) < _PAIRS_FOR_A_THREAD:
-            visit(X, trees, 0, n_rows, sums, wanted, listing)
+            visit(X, trees, 0, n_rows, sums, wanted, notes)
             return
         n_threads = count_threads(n_jobs) if self.features is None or X.native else 1
         step = -(
             -n_rows // (n_threads if self.features is not None or n_rows < 8192 else 2 * n_threads)
         )
         run_threads(
-            lambda start: visit(X, trees, start, min(start + step, n_rows), sums, wanted, listing),
+            lambda start: visit(X, trees, start, min(start + step, n_rows), sums, wanted, notes),
             range(0, n_rows, step),
             n_threads,
         )
@@ -98,22 +109,22 @@ class Walker:
         stop: int,
         sums: np.ndarray,
         wanted: np.ndarray | None,
-        listing: bool,
+        notes: Notes,
     ) -> None:
-        flat, stride = sums.ravel(), sums.size // len(sums)
+        flat, (_, stride, listing, _) = sums.ravel(), notes
         scratch = np.empty(WALK_SCRATCH, np.int64)
         step = len(trees) if wanted is None else WORD
         for first, n_rows, keys, careful in self.blocks(X, start, stop):
             for tree in range(0, len(trees), step):
                 bits = _EVERY_TREE if wanted is None else wanted[tree // WORD, first:]
                 block = keys, n_rows, self.width, careful, bits
-                out = self.scale, flat[first * stride + tree * listing :], stride, listing
+                out = notes, flat[first * stride + tree * listing :]
                 walk(self.trees, trees[tree], min(step, len(trees) - tree), *block, scratch, *out)
 
     def blocks(self, X: Any, start: int, stop: int) -> Iterator[tuple[int, int, np.ndarray, bool]]:
         """Yield each block's first row, size and keys, and whether they need the careful walk."""
         width = self.width
-        step = min(max(_BLOCK_CELLS // width, 32), 8192, stop - start)
+        step = min(self.block_rows, stop - start)
         is_sparse = sparse.issparse(X)
         if is_sparse:
             keys = np.tile(np.append(0, np.where(self.is_category, 1, SIGN)), step)
@@ -143,11 +154,11 @@ class Walker:
         stop: int,
         sums: np.ndarray,
         wanted: np.ndarray | None,
-        listing: bool,
+        notes: Notes,
     ) -> None:
         assert self.features is not None
         extract = X.for_kernels(self.features.dtype)
-        flat, stride = sums.ravel(), sums.size // len(sums)
+        flat, listing = sums.ravel(), notes[2]
         scratch = (
             np.empty(stop - start, np.int64),
             np.zeros(stop - start),
@@ -159,7 +170,7 @@ class Walker:
             if wanted is not None:
                 rows = rows[wanted[number // WORD, start:stop] >> number % WORD & 1 == 1]
             if len(rows):
-                out: Any = self.scale, flat[number * listing :], stride, listing
+                out = notes, flat[number * listing :]
                 walk_extracted(self.trees, tree, *extract, self.features, rows, *scratch, *out)
 
 

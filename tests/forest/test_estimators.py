@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from skstump import BreimanForestClassifier, BreimanForestRegressor
+from skstump import BreimanForestClassifier, BreimanForestRegressor, DebiasedForestRegressor
 from skstump.forest import _bagging, _grower
 from tests.forest.reference import (
     apply_tree,
@@ -35,7 +35,8 @@ def draws_rows(estimator):
 @parametrize_with_checks(
     [
         *(estimator(20) for estimator in ESTIMATORS),
-        *(estimator(5, bootstrap=False, min_samples_leaf=1) for estimator in ESTIMATORS[:2]),
+        DebiasedForestRegressor(20),
+        *(estimator(5, bootstrap=False, min_samples_leaf=1) for estimator in ESTIMATORS),
     ],
     expected_failed_checks=draws_rows,
 )

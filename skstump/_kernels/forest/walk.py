@@ -30,6 +30,13 @@ from skstump._kernels.machine import call_extract, choose, pointers, reinterpret
 PAIRS = 1024
 WALK_SCRATCH = 4 * PAIRS
 
+#: What to do with a leaf: (scale, stride, listing, magnifier). Its value, times `scale`, is added to
+#: the row's `stride` sums. If `listing`, column t receives instead the node reached in tree t. With a
+#: `magnifier`, three more columns follow the sum: the row's first value (they start as NaN), and the
+#: squares and cubes of the magnified deviations from it.
+Notes = tuple[float, int, bool, float]
+PIVOT, SQUARES, CUBES = 1, 2, 3
+
 
 @step
 def level_key(code: float) -> int:
@@ -82,6 +89,11 @@ def is_listed(levels: np.ndarray, span: int, key: int) -> bool:
 
 
 @step
+def column_of(trees: Trees, node: int) -> int:
+    return trees.nodes[2 * node + 1] & COLUMN_MASK
+
+
+@step
 def child_of(trees: Trees, node: int, key: int) -> int:
     """Return where a key leads from a node of any kind."""
     test, link = trees.nodes[2 * node], trees.nodes[2 * node + 1]
@@ -116,8 +128,8 @@ def descend(
             if careful:
                 for i in range(n_pairs):
                     node, offset = scratch[i], scratch[PAIRS + i] & COLUMN_MASK
-                    node = child_of(trees, node, keys[offset + (nodes[2 * node + 1] & COLUMN_MASK)])
-                    node = child_of(trees, node, keys[offset + (nodes[2 * node + 1] & COLUMN_MASK)])
+                    node = child_of(trees, node, keys[offset + column_of(trees, node)])
+                    node = child_of(trees, node, keys[offset + column_of(trees, node)])
                     scratch[i] = node
             else:
                 for i in range(n_pairs):
@@ -134,15 +146,21 @@ def descend(
 
 
 @step
-def note_leaf(
-    trees: Trees, leaf: int, scale: float, sums: np.ndarray, start: int, listing: bool
-) -> None:
+def note_leaf(trees: Trees, leaf: int, notes: Notes, sums: np.ndarray, start: int) -> None:
     """Add a leaf's outputs to `sums[start:]`, or write its number there."""
+    scale, _, listing, magnifier = notes
     word = trees.nodes[2 * leaf]
     if listing:
         sums[start] = leaf
     elif not trees.n_outputs:
-        sums[start] += reinterpret(word) * scale
+        value = reinterpret(word) * scale
+        sums[start] += value
+        if magnifier:
+            pivot = sums[start + PIVOT]
+            pivot = sums[start + PIVOT] = choose(pivot == pivot, pivot, value)
+            deviation = (value - pivot) * magnifier
+            sums[start + SQUARES] += deviation * deviation
+            sums[start + CUBES] += deviation * deviation * deviation
     elif not word & SPAN_MASK:
         sums[start + (word >> SPAN_SHIFT)] += scale
     else:
@@ -161,17 +179,14 @@ def walk(
     careful: bool,
     wanted: np.ndarray,
     scratch: np.ndarray,
-    scale: float,
+    notes: Notes,
     sums: np.ndarray,
-    stride: int,
-    listing: bool,
 ) -> None:
-    """Add each row's leaves, times `scale`, to its `stride` sums, tree after tree.
+    """Note each row's leaves in `sums`, tree after tree.
 
-    If `wanted` is not empty, a row walks only the trees whose bit is set in its word. If `listing`,
-    column t of the sums receives instead the number of the node that the row reaches in tree t.
+    If `wanted` is not empty, a row walks only the trees whose bit is set in its word.
     """
-    masked = len(wanted) > 0
+    masked, stride, listing = len(wanted) > 0, notes[1], notes[2]
     trees, keys, wanted = pointers(forest), pointers(keys), pointers(wanted)
     scratch, sums = pointers(scratch), pointers(sums)
     tree, next_row = 0, 0
@@ -188,7 +203,7 @@ def walk(
         descend(trees, keys, careful, n_pairs, scratch)
         for pair in range(n_pairs):
             leaf, start = scratch[2 * PAIRS + pair], scratch[3 * PAIRS + pair]
-            note_leaf(trees, leaf, scale, sums, start, listing)
+            note_leaf(trees, leaf, notes, sums, start)
 
 
 @kernel
@@ -222,10 +237,8 @@ def walk_extracted(
     spare_rows: np.ndarray,
     values: np.ndarray,
     pending: np.ndarray,
-    scale: float,
+    notes: Notes,
     sums: np.ndarray,
-    stride: int,
-    listing: bool,
 ) -> None:
     """Like `walk`, for one tree whose features are computed for the rows that reach each node."""
     pending[0], pending[1], pending[2], top = trees.roots[tree], 0, len(rows), 3
@@ -235,7 +248,7 @@ def walk_extracted(
         link = trees.nodes[2 * node + 1]
         if not link:
             for i in range(start, stop):
-                note_leaf(trees, node, scale, sums, rows[i] * stride, listing)
+                note_leaf(trees, node, notes, sums, rows[i] * notes[1])
             continue
         feature = features[(link & COLUMN_MASK) - 1]
         call_extract(address, data, rows[start:stop], feature, values[start:stop])

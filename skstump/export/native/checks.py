@@ -160,7 +160,8 @@ def _check_forest(model: Any) -> tuple[int, ...]:
         rows = (runs[0].n_rows,)
         _require(_is_array(results.prediction, "f", rows + shape), "out-of-bag prediction")
         _require(_is_array(results.counts, "iu", rows), "out-of-bag count")
-        _require(results.weights is None or _is_array(results.weights, "f", rows), "row weight")
+        if calibration := results.calibration:
+            _require(not shape and len(forest.trees) % calibration.n_stages == 0, "calibration")
     return shape
 
 

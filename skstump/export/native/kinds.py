@@ -27,6 +27,7 @@ from skstump._optional import import_optional
 from skstump.export.native.checks import check_types
 from skstump.forest._bagging import Sampling
 from skstump.forest._base import FittedForest
+from skstump.forest._intervals import Calibration
 from skstump.forest._out_of_bag import OutOfBag
 from skstump.steps import StepFunction, StepModel
 from skstump.stumps import StumpTable
@@ -178,6 +179,7 @@ _SPLITTERS = [
 _KINDS = [
     _estimator("BreimanForestRegressor", forest.BreimanForestRegressor),
     _estimator("BreimanForestClassifier", forest.BreimanForestClassifier),
+    _estimator("DebiasedForestRegressor", forest.DebiasedForestRegressor),
     _estimator("StumpBoostRegressor", boosting.StumpBoostRegressor),
     _estimator("StumpBoostClassifier", boosting.StumpBoostClassifier),
     _estimator("DenseExtractor", extractors.DenseExtractor),
@@ -189,6 +191,7 @@ _KINDS = [
     _record("Column", Column),
     _record("Sampling", Sampling),
     _record("OutOfBag", OutOfBag),
+    _record("Calibration", Calibration),
     _record("StepModel", StepModel),
     _record("StepFunction", StepFunction),
     _record("StumpTable", StumpTable),

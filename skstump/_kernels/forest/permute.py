@@ -1,0 +1,102 @@
+"""Breiman's importance: how much a tree's out-of-bag error grows when one column is shuffled.
+
+Only the columns on a row's path can change its leaf, and only from the first node that tests them.
+"""
+
+import numpy as np
+
+from skstump._kernels.forest.nodes import SPAN_MASK, SPAN_SHIFT
+from skstump._kernels.forest.sampling import GOLDEN, random_below
+from skstump._kernels.forest.state import Trees
+from skstump._kernels.forest.walk import child_of, column_of
+from skstump._kernels.jit import kernel, step
+from skstump._kernels.machine import choose, pointers, reinterpret
+
+
+@step
+def leaf_error(
+    trees: Trees, leaf: int, targets: np.ndarray, row: int, classify: bool, scale: float
+) -> float:
+    """Return 1 for a wrong class, or the squared error of `scale` times the leaf."""
+    word = trees.nodes[2 * leaf]
+    if not trees.n_outputs:
+        value = np.float64(reinterpret(word) > 0.5) if classify else reinterpret(word) * scale
+        return (value - targets[row]) ** 2
+    first, label, share, squares = word >> SPAN_SHIFT, word >> SPAN_SHIFT, 0.0, 0.0
+    for entry in range(first, first + (word & SPAN_MASK)):
+        output, value = trees.leaf_outputs[entry], trees.leaf_values[entry]
+        if not classify:
+            squares += (value * scale - targets[row * trees.n_outputs + output]) ** 2
+        elif value > share:
+            label, share = output, value
+    return np.float64(label != targets[row]) if classify else squares / trees.n_outputs
+
+
+@kernel
+def add_importances(
+    forest: Trees,
+    first_tree: int,
+    n_trees: int,
+    keys: np.ndarray,
+    width: int,
+    wanted: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    classify: bool,
+    scale: float,
+    state: int,
+    scratch: np.ndarray,
+    increases: np.ndarray,
+) -> float:
+    """Add to `increases`, (width, repeats) flat, and return the weight of the rows that were walked.
+
+    The rows must be in random order: a shuffle gives each the value of the row some places on.
+    `scratch` has room for a number a row and a column, and three a repeat.
+    """
+    n_rows, n_repeats = len(weights), len(increases) // width
+    rows, visited = pointers(scratch), pointers(scratch[n_rows:])
+    shifts = pointers(scratch[n_rows + width :])
+    donors = pointers(scratch[n_rows + width + n_repeats :])
+    places = pointers(scratch[n_rows + width + 2 * n_repeats :])
+    trees, keys, targets = pointers(forest), pointers(keys), pointers(targets)
+    increases, total_weight, visit = pointers(increases), 0.0, 0
+    for column in range(width):
+        visited[column] = 0
+    for tree in range(n_trees):
+        n_out = 0
+        for row in range(n_rows):
+            rows[n_out] = row
+            n_out += (wanted[row] >> tree) & 1
+        if n_out < 2:
+            continue
+        for repeat in range(n_repeats):
+            state += GOLDEN
+            shifts[repeat] = 1 + random_below(state, n_out - 1)
+        for i in range(n_out):
+            row, visit = rows[i], visit + 1
+            for repeat in range(n_repeats):
+                other = i + shifts[repeat]
+                donors[repeat] = rows[choose(other < n_out, other, other - n_out)] * width
+            node = leaf = trees.roots[first_tree + tree]
+            while column_of(trees, leaf):
+                leaf = child_of(trees, leaf, keys[row * width + column_of(trees, leaf)])
+            error = leaf_error(trees, leaf, targets, row, classify, scale)
+            total_weight += weights[row]
+            while column_of(trees, node):
+                shuffled = column_of(trees, node)
+                if visited[shuffled] != visit:
+                    visited[shuffled], walking = visit, 1
+                    for repeat in range(n_repeats):
+                        places[repeat] = node
+                    while walking:  # the repeats take their steps in turn, which hides the waits
+                        walking = 0
+                        for repeat in range(n_repeats):
+                            column = column_of(trees, places[repeat])
+                            offset = choose(column == shuffled, donors[repeat], row * width)
+                            places[repeat] = child_of(trees, places[repeat], keys[offset + column])
+                            walking |= column
+                    for repeat in range(n_repeats):
+                        after = leaf_error(trees, places[repeat], targets, row, classify, scale)
+                        increases[shuffled * n_repeats + repeat] += weights[row] * (after - error)
+                node = child_of(trees, node, keys[row * width + shuffled])
+    return total_weight

@@ -1,0 +1,164 @@
+"""Quantiles of a regression forest's target, calibrated on its out-of-bag errors.
+
+An error is divided by the spread of the trees' votes for its row. Rows are then sorted into cells of
+a few hundred, alike in their mean, skew and spread. A new row's quantile is its prediction plus its
+spread times that quantile of its cell: conformal prediction within each cell.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from skstump._record import CheckedRecord
+from skstump.forest._votes import Poll, Votes, add_votes, scale_votes
+from skstump.trees._walker import Walker, count_rows
+
+_CELL_ROWS = 200
+_MAX_DEPTH = 8
+
+
+def check_levels(quantiles: Any) -> np.ndarray:
+    levels = np.asarray(quantiles)
+    is_numbers = levels.dtype.kind == "f" and levels.ndim <= 1 and levels.size > 0
+    if not (is_numbers and ((levels > 0) & (levels < 1)).all()):
+        raise ValueError(f"quantiles must be numbers strictly between 0 and 1; got {quantiles!r}.")
+    return levels.astype(np.float64)
+
+
+class _Sample:
+    """Weighted errors. A new error is as likely to fall in each gap between them, or outside."""
+
+    def __init__(self, errors: np.ndarray, weights: np.ndarray) -> None:
+        order = np.argsort(errors, kind="stable")
+        self.errors, weights = errors[order], weights[order].astype(np.float64)
+        total = weights.sum()
+        typical = weights @ weights / total if total else 1.0
+        self.size = total / typical
+        self.levels = (weights.cumsum() + (typical - weights) / 2) / (total + typical)
+
+    def reaches(self, levels: np.ndarray) -> np.ndarray:
+        return np.minimum(levels, 1 - levels) * (self.size + 1) >= 1 - 1e-9
+
+    def quantiles(self, levels: np.ndarray) -> np.ndarray:
+        return np.interp(levels, self.levels, self.errors)
+
+
+@dataclass(frozen=True)
+class Calibration(CheckedRecord):
+    """Out-of-bag errors, with what the trees said of their rows."""
+
+    n_stages: int
+    centre: float
+    unit: float
+    floor: float  # added to every spread
+    lowest: float  # quantiles are clipped to these two
+    highest: float
+    traits: np.ndarray  # (3, rows): mean, skew and spread
+    errors: np.ndarray  # in spreads
+    weights: np.ndarray
+
+    def __post_init__(self) -> None:
+        traits = self._keep_array("traits", np.float32, 2)
+        errors, weights = (self._keep_array(name, np.float32, 1) for name in ("errors", "weights"))
+        sound = traits.shape == (3, len(errors)) == (3, len(weights)) and (weights > 0).all()
+        sound = sound and all(np.isfinite(part).all() for part in (traits, errors, weights))
+        if not (sound and self.n_stages > 0 and self.unit > 0 and self.floor > 0):
+            raise ValueError("The stored calibration of the intervals is damaged.")
+
+    def predict(self, walker: Walker, X: Any, levels: np.ndarray, n_jobs: int | None) -> np.ndarray:
+        """Return the quantiles of each row, as (rows, levels)."""
+        table = self._tabulate(levels)
+        n_trees, stages = walker.n_trees // self.n_stages, []
+        for first in range(0, walker.n_trees, n_trees):
+            poll = Poll(walker, count_rows(X), self.unit)
+            poll.add(X, range(first, first + n_trees), n_jobs)
+            stages.append(scale_votes(poll.votes(n_trees), 1 / self.n_stages))
+        votes = add_votes(stages)
+        traits = _describe(votes, self.centre, self.floor)
+        cells = np.zeros(count_rows(X), np.int64)
+        for depth, cuts in enumerate(self._cells[0]):
+            cells = 2 * cells + (traits[depth % 3] > cuts[cells])
+        offsets = table[cells] * (traits[2].astype(np.float64) * self.unit)[:, None]
+        return np.clip(votes.mean[:, None] + offsets, self.lowest, self.highest)
+
+    @cached_property
+    def _cells(self) -> tuple[list[np.ndarray], list[_Sample], _Sample]:
+        """Halve the rows by each trait in turn. Returns the cuts by depth, each cell, and all rows."""
+        everything = _Sample(self.errors, self.weights)
+        cuts, cells = [], [np.arange(len(self.errors))]
+        for depth in range(min(int(everything.size / _CELL_ROWS).bit_length() - 1, _MAX_DEPTH)):
+            halves = [_halve(rows, self.traits[depth % 3][rows]) for rows in cells]
+            cuts.append(np.array([cut for cut, _, _ in halves]))
+            cells = [rows for _, low, high in halves for rows in (low, high)]
+        return cuts, [_Sample(self.errors[rows], self.weights[rows]) for rows in cells], everything
+
+    def _tabulate(self, levels: np.ndarray) -> np.ndarray:
+        """Return each cell's quantiles. The last table is kept, since calls tend to repeat."""
+        key, table = vars(self).get("_last_table", (None, None))
+        if key == levels.tobytes():
+            return table
+        _, cells, everything = self._cells
+        if not everything.reaches(levels).all():
+            tail = np.minimum(levels, 1 - levels).min()
+            raise ValueError(
+                f"Too few out-of-bag rows for the {tail:.3g} and {1 - tail:.4g} quantiles (a "
+                f"coverage of {1 - 2 * tail:.4g}): they need {math.ceil(1 / tail - 1 - 1e-9)}, and "
+                f"there are {everything.size:.0f}, allowing for weights. Ask for less coverage, or "
+                "fit on more rows or trees."
+            )
+        # Where a cell is too small for a level, it is at least as wide as all rows together.
+        overall = everything.quantiles(levels)
+        table = np.array([cell.quantiles(levels) for cell in cells])
+        wider = np.where(levels < 0.5, np.minimum(table, overall), np.maximum(table, overall))
+        table = np.where([cell.reaches(levels) for cell in cells], table, wider)
+        vars(self)["_last_table"] = levels.tobytes(), table
+        return table
+
+
+def _halve(rows: np.ndarray, trait: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+    """Cut at the median. If ties would leave one side small, both sides keep every row."""
+    cut = np.partition(trait, len(trait) // 2)[len(trait) // 2]
+    high = trait > cut
+    return (cut, rows, rows) if high.sum() < _CELL_ROWS / 2 else (cut, rows[~high], rows[high])
+
+
+def _describe(votes: Votes, centre: float, floor: float) -> np.ndarray:
+    spread = np.sqrt(votes.variance) + floor
+    mean = (votes.mean / 2 - centre / 2) / votes.unit
+    return np.array([mean, votes.third_moment / spread / spread / spread, spread], np.float32)
+
+
+def calibrate(
+    y: np.ndarray, weights: np.ndarray | None, stages: list[Votes], n_trees: int
+) -> Calibration:
+    """Calibrate on the out-of-bag votes of stages of `n_trees` each."""
+    rows = np.flatnonzero(~np.isnan(sum(votes.mean for votes in stages)))
+    if len(rows) > (most := _CELL_ROWS << _MAX_DEPTH):
+        rows = np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
+    unit, n_rows, noise, unbiased = stages[0].unit, max(len(rows), 1), 0.0, []
+    for mean, counts, _, variance, third_moment in stages:
+        counts = counts[rows]
+        variance = variance[rows] * (counts / np.maximum(counts - 1, 1) * (1 - 1 / n_trees))
+        unbiased.append(Votes(mean[rows], counts, unit, variance, third_moment[rows]))
+        noise = noise + variance * (1 / counts - 1 / n_trees)
+    votes = add_votes(unbiased)
+
+    # The fewer the trees, the less their spread says.
+    spread = np.sqrt(votes.variance).sum() / n_rows
+    floor = (
+        max(spread * (0.1 + 2 * n_rows / max(stages[0].counts.sum(), 1)), 1e-20) if spread else 1.0
+    )
+    centre = float(y[len(y) // 2])
+    traits = _describe(votes, centre, floor)
+    errors = (y[rows] / 2 - votes.mean / 2) / unit * 2 / traits[2]
+    # An out-of-bag mean has fewer trees than a prediction, which alone makes its errors larger.
+    if square := errors @ errors:
+        errors *= math.sqrt(max(1 - (noise / traits[2] / traits[2]).sum() / square, 0.7))
+    # Only many targets show where their range ends.
+    ends = (float(y.min()), float(y.max())) if len(y) >= _CELL_ROWS else (-math.inf, math.inf)
+    weights = np.ones(len(rows)) if weights is None else np.maximum(weights[rows], 1e-30)
+    arrays = traits, errors.astype(np.float32), weights.astype(np.float32)
+    return Calibration(len(stages), centre, unit, float(floor), *ends, *arrays)

@@ -1,0 +1,177 @@
+"""Iterated bagging: each further forest is fitted to the out-of-bag residuals of those before."""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from skstump._input import TrainingSet
+from skstump._input.parameters import check_integer
+from skstump._parallel import progress
+from skstump.forest._bagging import grow_trees
+from skstump.forest._out_of_bag import fingerprint_data, poll_out_of_bag
+from skstump.forest._settings import Settings
+from skstump.forest._votes import Votes, scale_votes, unit_of
+from skstump.forest.regressor import ForestRegressor
+from skstump.trees import Forest
+from skstump.trees._packed import Batch, Joiner, scale_leaves
+
+_STANDARD_ERRORS = 1.5  # how clearly a stage must help to be kept
+_WORTH_ANOTHER = 0.1  # the share of the error that it must remove for one more to be tried
+
+
+class _Stage(NamedTuple):
+    batch: Batch
+    votes: Votes
+    step: float
+    gain: float  # the decrease in out-of-bag squared error
+
+
+class DebiasedForestRegressor(ForestRegressor):
+    """A random forest that corrects its own bias. The most accurate default here for regression.
+
+    Averaging removes a forest's variance but leaves its bias, and out-of-bag residuals show that
+    bias. So a further forest is fitted to them and added, with the step size of least out-of-bag
+    error, for as long as that clearly helps (Breiman's iterated bagging).
+
+    It has the methods, parameters and attributes of `BreimanForestRegressor`, apart from
+    `oob_score`, `warm_start` and several outputs, and those below.
+
+    Parameters
+    ----------
+    n_estimators : int, default=300
+        The number of trees in each stage.
+    max_stages : int, default=5
+
+    Attributes
+    ----------
+    n_stages_ : int
+    step_sizes_ : ndarray of shape (n_stages_,)
+        What each stage is multiplied by; 1 for the first.
+    forest_ : skstump.trees.Forest
+        The trees of all stages, with leaves scaled so that their mean is the prediction.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_friedman1
+    >>> from skstump import BreimanForestRegressor, DebiasedForestRegressor
+    >>> X, y = make_friedman1(1000, noise=1, random_state=0)
+    >>> DebiasedForestRegressor().fit(X, y).oob_score_ > BreimanForestRegressor().fit(X, y).oob_score_
+    True
+    """
+
+    def __init__(
+        self,
+        n_estimators: int = 300,
+        *,
+        max_stages: int = 5,
+        max_features: float | str | None = 1 / 3,
+        min_samples_leaf: float = 5,
+        min_samples_split: float = 2,
+        min_weight_fraction_leaf: float = 0.0,
+        max_depth: int | None = None,
+        bootstrap: bool = True,
+        max_samples: float | None = None,
+        categorical_features: Any = "from_dtype",
+        monotonic_cst: Any = None,
+        feature_extractor: Any = None,
+        n_jobs: int | None = -1,
+        random_state: Any = 0,
+        verbose: int = 0,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.max_stages = max_stages
+        self.max_features = max_features
+        self.min_samples_leaf = min_samples_leaf
+        self.min_samples_split = min_samples_split
+        self.min_weight_fraction_leaf = min_weight_fraction_leaf
+        self.max_depth = max_depth
+        self.bootstrap = bootstrap
+        self.max_samples = max_samples
+        self.categorical_features = categorical_features
+        self.monotonic_cst = monotonic_cst
+        self.feature_extractor = feature_extractor
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Grow the stages. The parameters are those of `BreimanForestRegressor.fit`."""
+        settings, max_stages = Settings.of(self), check_integer("max_stages", self.max_stages, 1)
+        training = self._read_training(X, y, sample_weight, groups)
+        stages = _grow_stages(training, settings, max_stages, self.n_jobs)
+        n_stages, steps = len(stages), np.array([stage.step for stage in stages])
+        out_of_bag = self._summarise(
+            training, [stage.votes for stage in stages], settings.n_estimators
+        )
+        forest = Forest._grown(_join(stages), training.extractor, training.schema)
+        self._adopt(
+            training,
+            forest_=forest,
+            sampling_=(settings.sampling(training, n_stages * settings.n_estimators),),
+            out_of_bag_=out_of_bag,
+            fingerprint_=fingerprint_data(training.X, training.y, forest.used_features),
+            n_stages_=n_stages,
+            step_sizes_=steps,
+        )
+        return self
+
+
+def _grow_stages(
+    training: TrainingSet, settings: Settings, max_stages: int, n_jobs: int | None
+) -> list[_Stage]:
+    n_trees, y = settings.n_estimators, training.y
+    sampling = settings.sampling(training, n_trees)
+    if sampling.draws_all and len(y) > 1:
+        raise ValueError(
+            "DebiasedForestRegressor needs out-of-bag rows: use bootstrap=True, or max_samples "
+            "below the number of rows."
+        )
+    columns, unit = settings.columns(training), unit_of(y)
+    weights = np.ones(len(y)) if training.weights is None else training.weights
+    residuals, stages = y, list[_Stage]()
+    with progress(n_trees, settings.verbose, "tree") as report:
+        for first in range(0, max_stages * n_trees, n_trees):
+            report(0, first + n_trees)
+            # A row that was never out of bag has no residual.
+            job = settings.job(training, columns, np.nan_to_num(residuals), sampling.bag)
+            joiner = Joiner()
+            grow_trees(job, range(first, first + n_trees), n_jobs, joiner, report)
+            forest = Forest._grown(joiner.finish(), training.extractor, training.schema)
+            votes = poll_out_of_bag(forest._walker, training.X, sampling, first, unit, n_jobs)
+
+            centre = 0.0 if stages else np.average(y / unit, weights=weights)
+            before = np.where(votes.counts > 0, residuals / unit - centre, np.nan)
+            step = _step_size(before, votes.mean / unit, weights) if stages else 1.0
+            if not step:
+                break
+            residuals = residuals - step * votes.mean
+            error, remaining = (np.nansum(weights * r * r) for r in (before, residuals / unit))
+            stages.append(_Stage(forest._batch, scale_votes(votes, step), step, error - remaining))
+            if error - remaining <= (_WORTH_ANOTHER * error if first else 0.0):
+                break
+    return stages
+
+
+def _step_size(residuals: np.ndarray, correction: np.ndarray, weights: np.ndarray) -> float:
+    """Return the step of least squared error, or 0 unless it is clearly positive.
+
+    A row's own target lowers its neighbours' residuals, so a negative step would only undo a leak.
+    """
+    products = weights * residuals * correction
+    seen = ~np.isnan(products)
+    products, correction = products[seen], correction[seen]
+    if products.sum() <= _STANDARD_ERRORS * np.linalg.norm(products):
+        return 0.0
+    return float(products.sum() / (weights[seen] * correction * correction).sum())
+
+
+def _join(stages: list[_Stage]) -> Batch:
+    """Make one forest whose mean is the sum of the stages, emptying the list to free their memory."""
+    joiner, n_stages = Joiner(), len(stages)
+    total_gain = sum(stage.gain for stage in stages)
+    while stages:
+        batch, _, step, gain = stages.pop(0)
+        scale_leaves(batch.trees, step * n_stages)
+        share = gain / total_gain if n_stages > 1 else 1.0
+        joiner.add(batch._replace(gains=np.rint(batch.gains * share).astype(np.int64)))
+    return joiner.finish()

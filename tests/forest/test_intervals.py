@@ -1,0 +1,103 @@
+import pickle
+
+import numpy as np
+import pytest
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from skstump import BreimanForestRegressor, DebiasedForestRegressor
+from skstump.forest._votes import Poll
+from tests.forest.reference import predict_trees
+
+REGRESSORS = [BreimanForestRegressor, DebiasedForestRegressor]
+
+
+def uneven(n, seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.random((n, 5))
+    return X, 6 * np.sin(3 * X[:, 1]) + 4 * X[:, 2] + (0.3 + 2 * X[:, 0]) * rng.normal(size=n)
+
+
+def covered(interval, y):
+    return (interval[:, 0] <= y) & (y <= interval[:, 1])
+
+
+def test_the_walk_finds_the_moments_of_the_trees():
+    X, y = uneven(300)
+    forest = BreimanForestRegressor(30).fit(X, y + 1e9).forest_
+    poll = Poll(forest._walker, 300, unit=2.0)
+    poll.add(X, range(30), n_jobs=1)
+    deviations = (predict_trees(forest, X) - forest.predict(X)) / 2
+    assert poll.votes(30).variance == pytest.approx((deviations**2).mean(axis=0), rel=1e-5)
+    assert poll.votes(30).third_moment == pytest.approx((deviations**3).mean(axis=0), abs=1e-4)
+
+
+@pytest.mark.parametrize("estimator", REGRESSORS)
+def test_intervals_cover_at_every_noise_level(estimator):
+    (X, y), model = uneven(9000, seed=1), estimator().fit(*uneven(3000))
+    inside = covered(model.predict_interval(X), y)
+    assert 0.88 <= inside.mean() <= 0.92
+    for third in np.array_split(np.argsort(X[:, 0]), 3):
+        assert 0.85 <= inside[third].mean() <= 0.95
+
+
+@pytest.mark.parametrize(("n_rows", "n_trees"), [(25, 200), (300, 10)])
+def test_few_rows_or_trees_still_cover_on_average(n_rows, n_trees):
+    X, y = uneven(500, seed=99)
+    fits = (BreimanForestRegressor(n_trees).fit(*uneven(n_rows, seed)) for seed in range(60))
+    assert 0.88 <= np.mean([covered(fit.predict_interval(X), y) for fit in fits]) <= 0.94
+
+
+@pytest.mark.parametrize("estimator", REGRESSORS)
+def test_quantiles_never_cross_and_do_not_depend_on_the_call(estimator):
+    X, y = uneven(2500)
+    model, levels = estimator(40).fit(X, y), np.r_[0.001, 0.004, np.linspace(0.01, 0.99, 30), 0.999]
+    quantiles = model.predict(X, quantiles=levels)
+    assert (np.diff(quantiles) >= 0).all()
+    assert np.array_equal(model.predict(X, quantiles=levels[::-1]), quantiles[:, ::-1])
+    assert np.array_equal(model.predict(X[:1], quantiles=0.004), quantiles[:1, 1])
+    assert np.array_equal(pickle.loads(pickle.dumps(model)).predict(X, quantiles=levels), quantiles)
+
+
+@pytest.mark.parametrize("estimator", REGRESSORS)
+@pytest.mark.parametrize("factor", [2.0**-700, 2.0**700])
+def test_intervals_follow_the_scale_of_the_target(estimator, factor):
+    X, y = uneven(500)
+    plain, scaled = (estimator(30).fit(X, y * f).predict_interval(X) for f in (1, factor))
+    assert scaled / factor == pytest.approx(plain)
+
+
+def test_weights_choose_which_errors_count():
+    rng = np.random.default_rng(0)
+    loud = np.arange(2000) % 2
+    X, y = rng.random((2000, 1)), rng.normal(size=2000) * (1 + 9 * loud)
+    model = BreimanForestRegressor(100, min_samples_leaf=100).fit(X, y, np.where(loud, 1e-4, 1))
+    assert np.diff(model.predict_interval(X)).mean() == pytest.approx(2 * 1.645, rel=0.1)
+
+
+def test_a_constant_target_has_no_width():
+    X = uneven(50)[0]
+    assert (BreimanForestRegressor(20).fit(X, np.full(50, 3.0)).predict_interval(X) == 3).all()
+
+
+def test_quantiles_pass_through_a_pipeline():
+    X, y = uneven(100)
+    pipeline = make_pipeline(StandardScaler(), BreimanForestRegressor(50)).fit(X, y)
+    assert pipeline.predict(X, quantiles=[0.1, 0.5, 0.9]).shape == (100, 3)
+
+
+def test_refusals_say_why():
+    X, y = uneven(19)
+    model = BreimanForestRegressor(50).fit(X, y)
+    assert model.predict_interval(X, 0.9).shape == (19, 2)
+    with pytest.raises(ValueError, match="need 39, and there are 19"):
+        model.predict_interval(X, 0.95)
+    for quantiles in ([0.0, 0.5], [5, 95], [], "median", [np.nan]):
+        with pytest.raises(ValueError, match="quantiles must"):
+            model.predict(X, quantiles=quantiles)
+    with pytest.raises(ValueError, match="coverage must"):
+        model.predict_interval(X, 90)
+    with pytest.raises(ValueError, match="one column"):
+        model.fit(X, np.column_stack([y, y])).predict_interval(X)
+    with pytest.raises(ValueError, match="oob_score=False"):
+        model.set_params(oob_score=False).fit(X, y).predict_interval(X)

@@ -1,0 +1,117 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn.datasets import make_friedman1
+
+from skstump import (
+    BreimanForestClassifier,
+    BreimanForestRegressor,
+    DebiasedForestRegressor,
+    StumpBoostRegressor,
+)
+from skstump.extractors import LinearCombinations
+from skstump.inspection import oob_curve, oob_permutation_importance
+from tests.forest.reference import apply_tree, predict_trees
+
+X, Y = make_friedman1(300, 6, noise=1, random_state=0)
+WEIGHTS = np.random.default_rng(0).integers(4, size=300).astype(float)
+TASKS = {
+    "one output": (BreimanForestRegressor, Y),
+    "two outputs": (BreimanForestRegressor, np.column_stack([Y, -2 * Y])),
+    "two classes": (BreimanForestClassifier, (Y > 14).astype(int)),
+    "three classes": (BreimanForestClassifier, np.digitize(Y, [12, 17])),
+}
+
+
+def losses(model, y, prediction):
+    if not hasattr(model, "classes_"):
+        return ((prediction - y) ** 2).reshape(len(y), -1).mean(axis=1)
+    return (prediction > 0.5 if prediction.ndim == 1 else prediction.argmax(axis=1)) != y
+
+
+def left_out(model):
+    return np.array(
+        [~np.isin(np.arange(300), r) & (WEIGHTS > 0) for r in model.estimators_samples_]
+    )
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_importance_is_the_mean_over_all_swaps(task):
+    estimator, y = TASKS[task]
+    model = estimator(5, min_samples_leaf=3).fit(X, y, WEIGHTS)
+    expected, masks = np.zeros(6), left_out(model)
+    for tree, mask in zip(model.forest_.trees, masks, strict=True):
+        rows, donors = np.nonzero(np.outer(mask, mask) & ~np.eye(300, dtype=bool))
+        before = losses(model, y[rows], tree.leaves[apply_tree(tree, X[rows])])
+        for column in range(6):
+            swapped = X[rows]
+            swapped[:, column] = X[donors, column]
+            after = losses(model, y[rows], tree.leaves[apply_tree(tree, swapped)])
+            expected[column] += WEIGHTS[rows] @ (after * 1.0 - before) / (mask.sum() - 1)
+    result = oob_permutation_importance(model, X, y, n_repeats=2000)
+    assert result.importances.shape == (6, 2000)
+    error = np.abs(result.importances_mean - expected / (masks @ WEIGHTS).sum())
+    assert (error <= 4 * result.importances_std / np.sqrt(2000)).all()
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_the_curve_is_the_error_of_the_first_trees(task):
+    estimator, y = TASKS[task]
+    model = estimator(20).fit(X, y, WEIGHTS)
+    by_tree, masks, expected = predict_trees(model.forest_, X), left_out(model), []
+    for n in range(1, 21):
+        seen = masks[:n].any(axis=0)
+        sums = np.einsum("tr,tr...->r...", masks[:n, seen], by_tree[:n, seen])
+        mean = (sums.T / masks[:n, seen].sum(axis=0)).T
+        expected.append(np.average(losses(model, y[seen], mean), weights=WEIGHTS[seen]))
+    assert oob_curve(model, X, y) == pytest.approx(expected)
+
+
+def test_a_debiased_forest():
+    model = DebiasedForestRegressor(50).fit(X, Y)
+    assert model.n_stages_ > 1
+    assert oob_curve(model, X, Y)[-1] == pytest.approx(np.mean((model.oob_prediction_ - Y) ** 2))
+    first_stage = DebiasedForestRegressor(50, max_stages=1).fit(X, Y)
+    results = [oob_permutation_importance(m, X, Y).importances for m in (model, first_stage)]
+    assert results[0] == pytest.approx(results[1])
+
+
+def test_noise_scores_zero_whatever_its_values():
+    rng = np.random.default_rng(0)
+    noise = {f"n{n}": rng.integers(n, size=3000) for n in (2, 20, 10**9)}
+    table = pd.DataFrame({"x": np.linspace(0, 1, 3000), **noise})
+    table["text"] = [f"v{code}" for code in rng.integers(300, size=3000)]
+    y = 3 * table.x + rng.normal(size=3000)
+    model = BreimanForestRegressor(100).fit(table, y)
+    result = oob_permutation_importance(model, table, y)
+    assert np.abs(result.importances_mean[1:]).max() < 0.03 * result.importances_mean[0]
+    again = oob_permutation_importance(model.set_params(n_jobs=1), table, y)
+    assert np.array_equal(again.importances, result.importances)
+
+
+def test_sparse_input_and_extractors():
+    stored = sparse.csr_array(X * (X > 0.5))
+    dense, thin = (
+        oob_permutation_importance(BreimanForestRegressor(9).fit(form, Y), form, Y).importances
+        for form in (stored.toarray(), stored)
+    )
+    assert np.array_equal(dense, thin)
+    model = BreimanForestRegressor(9, feature_extractor=LinearCombinations()).fit(X, Y)
+    scores = oob_permutation_importance(model, X, Y).importances_mean
+    assert scores.shape == model.feature_importances_.shape
+    assert np.corrcoef(scores, model.feature_importances_)[0, 1] > 0.7
+    assert len(oob_curve(model, X, Y)) == 9
+
+
+@pytest.mark.parametrize("function", [oob_curve, oob_permutation_importance])
+def test_other_data_is_refused(function):
+    model, changed = BreimanForestRegressor(5).fit(X, Y), X.copy()
+    changed[17, 5] += 1e-9
+    for other in [(changed, Y), (X, Y + 1), (X[::-1], Y[::-1]), (X[:99], Y[:99])]:
+        with pytest.raises(ValueError, match="the data that the forest was fitted on"):
+            function(model, *other)
+    with pytest.raises(ValueError, match="no out-of-bag rows"):
+        function(BreimanForestRegressor(5, bootstrap=False).fit(X, Y), X, Y)
+    with pytest.raises(TypeError, match="forest must be"):
+        function(StumpBoostRegressor(), X, Y)
