@@ -36,6 +36,7 @@ class Buckets:
             raise ValueError(f"X must have fewer than 2**31 rows; got {n_rows}.")
         self.X = X
         self.n_levels = np.zeros(n_columns, np.int64) if n_levels is None else n_levels
+        self._levels: dict[int, np.ndarray] = {}
         self._max_bins = min(max_bins or 0, n_rows)
         if sparse.issparse(X):
             self._sort_sparse(constraints)
@@ -62,9 +63,13 @@ class Buckets:
 
     def levels(self, column: int) -> np.ndarray:
         """Return the level in each of a category's buckets, after the one for missing rows."""
-        first, count = self.columns.first_bucket[column], self.columns.n_buckets[column]
-        entries = self.columns.first_entry[first + 1 : first + count]
-        return self._values(np.full(len(entries), column), entries).astype(np.int64)
+        if column not in self._levels:
+            first, count = self.columns.first_bucket[column], self.columns.n_buckets[column]
+            entries = self.columns.first_entry[first + 1 : first + count]
+            self._levels[column] = self._values(np.full(count - 1, column), entries).astype(
+                np.int64
+            )
+        return self._levels[column]
 
     def _values(self, columns: np.ndarray, entries: np.ndarray) -> np.ndarray:
         return self.X[self.columns.rows[entries], columns] if len(entries) else np.empty(0)

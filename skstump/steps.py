@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from skstump._kernels.boosting.lookup import BLOCK, LAYOUT_SIZE, add_steps
+from skstump._kernels.boosting.lookup import LAYOUT_SIZE, add_steps
 from skstump._kernels.jit import flattened, frozen
 from skstump._parallel import count_threads, run_threads
 from skstump._record import CheckedRecord
@@ -15,6 +15,7 @@ from skstump._record import CheckedRecord
 __all__ = ["StepFunction", "StepModel"]
 
 _CELLS_AT_ONCE = 2**20
+_FLOAT64 = np.dtype(np.float64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,41 +122,33 @@ class StepModel(CheckedRecord):
 
         X is a float64 array or a sparse matrix, with a category as positions in its `levels`.
         """
-        if type(X) is not np.ndarray or X.dtype != np.float64 or X.shape[1:] != (self.n_features,):
+        if (
+            type(X) is not np.ndarray
+            or X.dtype is not _FLOAT64
+            or X.shape[1:] != (self.n_features,)
+        ):
             X = self._check(X)
-        layout, used_layout, numbers, shape = self._tables
-        n_rows, n_outputs = X.shape[0], shape[0] if shape else 1
+        layout, numbers, n_outputs, shape = self._tables
+        n_rows = X.shape[0]
         totals = np.empty(n_rows * n_outputs)
-        batch = 1 + _CELLS_AT_ONCE // (len(self.functions) + 1)
-        if type(X) is np.ndarray and n_rows <= batch:
-            _add_steps(*flattened(X), layout, numbers, n_outputs, totals)
-            return totals.reshape(n_rows, n_outputs) if shape else totals
-
-        def add_batch(start: int) -> None:
-            part = totals[start * n_outputs : (start + batch) * n_outputs]
-            if dense is None:
-                used = flattened(X[start : start + batch][:, self.features].toarray("F"))
-                _add_steps(*used, used_layout, numbers, n_outputs, part)
-            else:
-                cells = dense[0][start * dense[1] :]
-                _add_steps(cells, dense[1], dense[2], layout, numbers, n_outputs, part)
-
-        dense = None if sparse.issparse(X) else flattened(X)
-        run_threads(add_batch, range(0, n_rows, batch), count_threads(n_jobs))
-        return totals.reshape(n_rows, *shape)
+        if type(X) is not np.ndarray or n_rows * len(self.functions) > _CELLS_AT_ONCE:
+            self._add_in_batches(X, totals, count_threads(n_jobs))
+        else:
+            cells, row_step, column_step = flattened(X)
+            add_steps(cells, row_step, column_step, layout, numbers, n_outputs, totals)
+        return totals.reshape(n_rows, n_outputs) if shape else totals
 
     def contributions(self, X: Any) -> np.ndarray:
         """Split the score by feature: (n, n_features) or (n, n_features, n_classes)."""
         X = self._check(X)
         X = X.tocsc() if sparse.issparse(X) else X
         parts = np.zeros((self.n_features, X.shape[0], *np.shape(self.intercept)))
-        layout, _, numbers, _ = self._tables
-        n_outputs = np.size(self.intercept)
+        layout, numbers, n_outputs, _ = self._tables
         numbers = np.concatenate([np.zeros(n_outputs), numbers[n_outputs:]])
         for feature, entry in zip(self.features, layout.reshape(-1, LAYOUT_SIZE), strict=True):
             column = X[:, [feature]].toarray() if sparse.issparse(X) else X[:, feature]
             cells = frozen(column.ravel())
-            _add_steps(cells, 1, 0, entry, numbers, n_outputs, parts[feature].ravel())
+            add_steps(cells, 1, 0, entry, numbers, n_outputs, parts[feature].ravel())
         return parts.swapaxes(0, 1)
 
     def _check(self, X: Any) -> Any:
@@ -164,11 +157,30 @@ class StepModel(CheckedRecord):
             raise ValueError(f"X must have shape (n, {self.n_features}); got {X.shape}.")
         return X
 
+    def _add_in_batches(self, X: Any, totals: np.ndarray, n_threads: int) -> None:
+        layout, numbers, n_outputs, _ = self._tables
+        size = 1 + _CELLS_AT_ONCE // (len(self.functions) + 1)
+        if sparse.issparse(X):  # only the used columns of a batch are made dense
+            X, layout = X[:, self.features], layout.copy()
+            layout[::LAYOUT_SIZE] = np.arange(len(self.functions))
+        else:
+            whole, row_step, column_step = flattened(X)
+
+        def add_batch(start: int) -> None:
+            if sparse.issparse(X):
+                batch = flattened(X[start : start + size].toarray())
+            else:
+                batch = whole[start * row_step :], row_step, column_step
+            part = totals[start * n_outputs : (start + size) * n_outputs]
+            add_steps(*batch, layout, numbers, n_outputs, part)
+
+        run_threads(add_batch, range(0, X.shape[0], size), n_threads)
+
     @cached_property
-    def _tables(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, tuple]:
-        """The kernel's layout, for all columns and for the used ones alone, and its numbers."""
+    def _tables(self) -> tuple[np.ndarray, np.ndarray, int, tuple]:
+        """The kernel's layout and numbers, the number of outputs, and the shape of one score."""
         layout, numbers = np.empty((len(self.functions), LAYOUT_SIZE), np.int64), []
-        start = np.size(self.intercept)
+        start = n_outputs = np.size(self.intercept)
         for entry, feature, function in zip(layout, self.features, self.functions, strict=True):
             size, thresholds = len(function.scores), function.thresholds
             if function.levels is not None:
@@ -176,10 +188,5 @@ class StepModel(CheckedRecord):
             entry[:] = feature, size, start
             numbers += [function.scores.ravel(), np.ravel(function.missing), thresholds]
             start += sum(map(len, numbers[-3:]))
-        used_layout = np.column_stack([np.arange(len(layout)), layout[:, 1:]])
         flat = np.concatenate([np.ravel(self.intercept), *numbers])
-        return layout.ravel(), used_layout.ravel(), flat, np.shape(self.intercept)
-
-
-def _add_steps(*arguments: Any) -> None:
-    add_steps(*arguments, np.empty(BLOCK), np.empty(BLOCK, np.int64))  # type: ignore[call-arg]
+        return layout.ravel(), flat, n_outputs, np.shape(self.intercept)

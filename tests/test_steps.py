@@ -37,7 +37,7 @@ def slow_lookup(function, x):
     return function.scores[int(x) if function.levels else np.sum(x >= function.thresholds)]
 
 
-@pytest.mark.parametrize("shape", [(), (3,)])
+@pytest.mark.parametrize("shape", [(), (3,), (9,)])
 def test_every_route_gives_the_bits_of_a_plain_lookup(shape, monkeypatch):
     rng = np.random.default_rng(0)
     model = random_model(rng, shape)
@@ -98,6 +98,6 @@ def test_softmax_is_accurate_and_keeps_the_order_of_scores(n_outputs):
     scores[0] = 0
     full = np.c_[np.zeros(999), scores] if n_outputs == 1 else scores
     shares = np.empty(full.shape)
-    softmax(scores.ravel(), n_outputs, shares.ravel())
+    softmax(scores.ravel(), shares)
     np.testing.assert_allclose(shares, special.softmax(full, axis=1), rtol=1e-14, atol=1e-300)
     np.testing.assert_array_equal(shares.argmax(axis=1), full.argmax(axis=1))

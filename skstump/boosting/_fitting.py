@@ -1,6 +1,5 @@
 """Advance the folds together, a batch of rounds at a time, until it is time to stop."""
 
-import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -62,7 +61,8 @@ def boost(
     report: Callable[[int], Any],
 ) -> Fit:
     """Do `n_rounds` rounds, or with None as many as are best for the held-out rows."""
-    limit = _stopping.MAX_ROUNDS if n_rounds is None else n_rounds
+    cost = 1 if features.is_fixed and not isinstance(runs[0], NumpyRun) else _stopping.COSTLY
+    limit = _stopping.MAX_ROUNDS // cost if n_rounds is None else n_rounds
     n_outputs, total_weight = len(runs[0].objective.start), runs[0].weights.sum()
     batches: list[Stumps] = []
     losses = np.zeros((1, 2))  # training and held out, from before the first round
@@ -72,7 +72,7 @@ def boost(
         work = _round_work(runs[0], buckets)
         count = int(min(limit - done, 1 + _WORK_PER_BATCH / (work * len(runs))))
         if n_rounds is None:
-            count = min(count, _stopping.patience(done) // 2)
+            count = min(count, _stopping.patience(done, cost) // 2)
         count = count if features.is_fixed else 1
         results = _advance(runs, buckets, count, work, n_threads)
         n_done = max(n for _, n in results) if features.is_fixed else 1
@@ -89,7 +89,7 @@ def boost(
         losses = np.concatenate([losses[:-1], new])
         done += n_done
         report(n_done)
-        if n_done < count or (n_rounds is None and _stopping.has_converged(losses[:, 1])):
+        if n_done < count or (n_rounds is None and _stopping.has_converged(losses[:, 1], cost)):
             break
     n_kept = int(losses[:, 1].argmin()) if n_rounds is None else done
     return Fit(
@@ -112,10 +112,13 @@ def _round_work(run: Run, buckets: Buckets) -> float:
 
 
 def _advance(runs: list[Run], buckets: Buckets, count: int, work: float, n_threads: int) -> list:
-    """Threads take whole folds if there are enough, and share each fold's rounds otherwise."""
+    """Threads take whole folds while there are enough, and share the rounds of those left over."""
     least = _NUMPY_ROUND_WORTH_THREADS if isinstance(runs[0], NumpyRun) else 0
     if work * count * len(runs) < _BATCH_WORTH_THREADS or work < least:
         n_threads = 1
-    helpers = int(max(1, min(n_threads // len(runs), work // max(least, _ROUND_WORTH_THREADS) + 1)))
-    advance = functools.partial(Run.advance, buckets=buckets, n_rounds=count, n_threads=helpers)
-    return run_threads(advance, runs, min(n_threads, len(runs)))
+    n_left = len(runs) % n_threads
+    team = int(min(n_threads // max(n_left, 1), 1 + work // max(least, _ROUND_WORTH_THREADS)))
+    n_whole = len(runs) - n_left * (team > 1)
+    alone = run_threads(lambda run: run.advance(buckets, count, 1), runs[:n_whole], n_threads)
+    shared = run_threads(lambda run: run.advance(buckets, count, team), runs[n_whole:], n_threads)
+    return alone + shared

@@ -4,6 +4,8 @@ Newton steps on a built-in smooth loss run whole in the kernel. Any other loss, 
 is worked out here in NumPy around the same search.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy import special
 
@@ -79,19 +81,22 @@ class NumpyRun(Run):
             objective, rules._replace(loss=state.GIVEN), weights, roles, rng, first_share
         )
         self.rules, self.y = rules, objective.split(objective.targets)
-        self.parts = [np.flatnonzero(roles == role) for role in (TRAINING, HELD_OUT)]
+        self.parts = [self._select(roles == role) for role in (TRAINING, HELD_OUT)]
         self.losses = self._total_losses()
         self.first_gradient = self.first_step = 0.0  # the units in which gains are recorded
 
+    def _select(self, is_chosen: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray]:
+        """Return an index of some rows, with their y and weights."""
+        rows = slice(None) if is_chosen.all() else np.flatnonzero(is_chosen)
+        return rows, frozen(_take(self.y, rows)), frozen(self.weights[rows])
+
     def _total_losses(self) -> list[float]:
         return [
-            total * self.objective.mean_loss(*self._take(rows)) if len(rows) else 0.0
-            for rows, total in zip(self.parts, self.totals, strict=True)
+            total * self.objective.mean_loss(y, _take(self.search.scores, rows), weights)
+            if y.size
+            else 0.0
+            for (rows, y, weights), total in zip(self.parts, self.totals, strict=True)
         ]
-
-    def _take(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        y, scores = self.y.take(rows, axis=1), self.search.scores.take(rows, axis=1)
-        return frozen(y), scores, self.weights.take(rows)
 
     def _fill(self, record: Record, buckets: Buckets, n_threads: int) -> int:
         record.losses[:2] = self.losses
@@ -104,8 +109,8 @@ class NumpyRun(Run):
 
     def _add_round(self, record: Record, round_: int, buckets: Buckets, n_threads: int) -> bool:
         search, n_outputs = self.search, self.rules.n_outputs
-        rows = self.parts[0]
-        y, scores, weights = self._take(rows)
+        rows, y, weights = self.parts[0]
+        scores = _take(search.scores, rows)
         margins = _Margins(scores, self.objective.code == state.SOFTMAX)
         losses = [self.objective.loss.adapt(y[k], margins[k], weights) for k in range(n_outputs)]
         pairs = [_differentiate(losses[k], y[k], margins[k], weights) for k in range(n_outputs)]
@@ -130,7 +135,9 @@ class NumpyRun(Run):
             if record.column[at] < 0:
                 continue
             is_left = search.marks[k] == bool(record.marked_left[at])
-            stump = Sides(losses[k], y[k], margins[k], weights, gradient, hessian, is_left[rows])
+            stump = Sides(
+                losses[k], y[k], margins[k], weights, gradient, hessian, _take(is_left, rows)
+            )
             if self.rules.discrete:
                 values = stump.opposite_values(CERTAINTY if self.objective.classify else np.inf)
             else:
@@ -159,6 +166,11 @@ class NumpyRun(Run):
         if abs(kind) == 1 and kind * (values[0] - values[1]) < 0:
             values[:] = values[np.abs(values).argmin()] * (values.prod() > 0)
         return values
+
+
+def _take(array: np.ndarray, rows: Any) -> np.ndarray:
+    """Return a copy of some rows, which are the last axis."""
+    return array.copy() if isinstance(rows, slice) else array.take(rows, axis=-1)
 
 
 def _differentiate(

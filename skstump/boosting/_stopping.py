@@ -3,6 +3,8 @@
 import numpy as np
 
 MAX_ROUNDS = 10_000
+#: Rounds that need NumPy or an extractor try every column, so this many times fewer will do.
+COSTLY = 4
 #: Rounds go on while the last `_PATIENCE_SHARE` of them, and at least `_PATIENCE`, still helped.
 _PATIENCE = 300
 _PATIENCE_SHARE = 0.25
@@ -11,13 +13,13 @@ _TOLERANCE = 2e-4
 _TOLERANCE_OF_START = 1e-5
 
 
-def patience(n_rounds: int) -> int:
-    return max(_PATIENCE, int(_PATIENCE_SHARE * n_rounds))
+def patience(n_rounds: int, cost: int) -> int:
+    return max(_PATIENCE // cost, int(_PATIENCE_SHARE * n_rounds))
 
 
-def has_converged(losses: np.ndarray) -> bool:
+def has_converged(losses: np.ndarray, cost: int) -> bool:
     """`losses` starts with that of the constant model."""
-    window = patience(len(losses) - 1)
+    window = patience(len(losses) - 1, cost)
     if len(losses) <= window:
         return False
     earlier, recent = losses[:-window].min(), losses[-window:].min()

@@ -20,6 +20,7 @@ class Sides:
     ) -> None:
         self.loss, self.y, self.score, self.weights = loss, y, score, weights
         self.is_left = is_left
+        self.on_left = is_left.astype(np.float64)
         self.gradients, self.hessians = self._by_side(gradient), self._by_side(hessian)
 
     def opposite_values(self, limit: float) -> np.ndarray:
@@ -60,7 +61,8 @@ class Sides:
     def _side_losses(self, values: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore", invalid="ignore"):
             losses = evaluate(self.loss, "loss", self.y, self.score + values.take(self.is_left))
-        return self._by_side(losses * self.weights)
+        return np.bincount(self.is_left, losses * self.weights, 2)  # one side may be infinite
 
     def _by_side(self, numbers: np.ndarray) -> np.ndarray:
-        return np.bincount(self.is_left, numbers, 2)
+        left = numbers * self.on_left
+        return np.array([(numbers - left).sum(), left.sum()])

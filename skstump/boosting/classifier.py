@@ -97,13 +97,15 @@ class StumpBoostClassifier(ClassifierMixin, StumpBooster):
         return special.logit(shares.clip(0, 1)).clip(-CERTAINTY, CERTAINTY).reshape(scores.shape)
 
     def _probabilities(self, scores: np.ndarray) -> np.ndarray:
-        scores, n_classes = self._decide(scores), len(self.classes_)
+        n_classes = len(self.classes_)
         if n_classes == 1:
             return np.ones((len(scores), 1))
-        if n_classes > 2 and type(self.loss_) is not LogLoss:
-            scores = special.log_expit(scores)  # each class was fitted against the rest
+        if type(self.loss_) is not LogLoss:
+            scores = self._decide(scores)
+            if n_classes > 2:  # each class was fitted against the rest
+                scores = special.log_expit(scores)
         shares = np.empty((len(scores), n_classes))
-        softmax(scores.ravel(), n_classes if n_classes > 2 else 1, shares.ravel())
+        softmax(scores.ravel(), shares)
         return shares
 
     def _labels(self, scores: np.ndarray) -> np.ndarray:

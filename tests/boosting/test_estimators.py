@@ -114,7 +114,7 @@ def test_a_constraint_holds_against_a_tent(task, sign):
 def test_the_same_bits_for_any_number_of_threads(task, n_rounds, monkeypatch):
     for name in ("_BATCH_WORTH_THREADS", "_ROUND_WORTH_THREADS", "_NUMPY_ROUND_WORTH_THREADS"):
         monkeypatch.setattr(_fitting, name, 1)
-    monkeypatch.setattr("skstump.boosting._stopping.MAX_ROUNDS", 12)
+    monkeypatch.setattr("skstump.boosting._stopping.MAX_ROUNDS", 16)
     X, signal = awkward_table(np.random.default_rng(0), 13_000, missing=0.05)
     X[:, 2] += 20
     model, y = booster_for(task, signal, n_rounds, categorical_features=[2])

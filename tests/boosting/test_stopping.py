@@ -104,7 +104,7 @@ def test_several_classes_share_each_cut():
         cv=[(np.arange(200), np.arange(200, 300))], categorical_features=[0]
     )
     stumps = list(model.fit(X, y).stumps_)
-    assert len(stumps) == 3 * model.n_iter_
+    assert set(np.bincount(model.stumps_.round)) <= {0, 3}
     assert {stump.feature for stump in stumps} == {0, 1}
     for first in range(0, len(stumps), 3):
         assert len({repr(stump[2:6]) for stump in stumps[first : first + 3]}) == 1

@@ -7,12 +7,19 @@ the features in the same order, so a row gets the same bits alone and in a batch
 
 import numpy as np
 
-from skstump._kernels.boosting.vectors import exp, load_strided
-from skstump._kernels.jit import kernel
+from skstump._kernels.boosting.vectors import (
+    exp,
+    load_four,
+    load_strided,
+    merge,
+    on_stack,
+    store_four,
+)
+from skstump._kernels.jit import kernel, step
 from skstump._kernels.lanes import WIDTH, load, repeat, store, where
 from skstump._kernels.machine import choose, pointers
 
-BLOCK = 256
+_BLOCK = 256
 #: A layout has these for each function: its column, its number of scores (negative for a category's
 #: levels) and where its numbers start. Those are the scores, the missing score, and the thresholds.
 LAYOUT_SIZE = 3
@@ -28,15 +35,14 @@ def add_steps(
     numbers: np.ndarray,
     n_outputs: int,
     totals: np.ndarray,
-    values: np.ndarray,
-    places: np.ndarray,
 ) -> None:
     """Fill `totals`, flat (rows, outputs). `numbers` starts with the intercept."""
     n_rows, layout_size = len(totals) // n_outputs, len(layout)
     cells, layout, numbers = pointers(cells), pointers(layout), pointers(numbers)
-    totals, values, places = pointers(totals), pointers(values), pointers(places)
-    for first in range(0, n_rows, BLOCK):
-        size = min(BLOCK, n_rows - first)
+    totals = pointers(totals)
+    values, places = on_stack(_BLOCK, np.float64), on_stack(_BLOCK, np.int64)
+    for first in range(0, n_rows, _BLOCK):
+        size = min(_BLOCK, n_rows - first)
         for output in range(n_outputs):
             for row in range(first, first + size):
                 totals[row * n_outputs + output] = numbers[output]
@@ -75,33 +81,48 @@ def add_steps(
                     totals[first + row] += numbers[scores + place]
                 else:
                     total, source = (first + row) * n_outputs, scores + place * n_outputs
-                    for output in range(n_outputs):
+                    for output in range(0, n_outputs - 3, 4):
+                        four = (
+                            load_four(totals, total + output),
+                            load_four(numbers, source + output),
+                        )
+                        store_four(totals, total + output, merge(four[0], four[1]))
+                    for output in range(n_outputs & -4, n_outputs):
                         totals[total + output] += numbers[source + output]
 
 
-@kernel
-def softmax(scores: np.ndarray, n_outputs: int, shares: np.ndarray) -> None:
-    """Fill `shares`, flat (rows, classes). One output is the log-odds of the second class.
+@step
+def _odds(gap: float) -> float:
+    """Return e ** -gap, and less than 1 for any positive gap, so that probabilities keep order."""
+    return exp(choose(gap > 0, -min(max(gap, 1e-15), 700.0), 0.0))
 
-    A score below the highest, by however little, gets a lower probability.
-    """
-    size = len(shares)
-    scores, shares = pointers(scores), pointers(shares)
-    if n_outputs == 1:
-        for row in range(size >> 1):
+
+@kernel
+def softmax(scores: np.ndarray, table: np.ndarray) -> None:
+    """Fill `table`, (rows, classes), from flat scores. Two classes have one score, the log-odds."""
+    n_rows, n_classes = table.shape
+    scores, shares = pointers(scores), pointers(table.reshape(table.size))
+    if n_classes == 2:
+        for row in range(n_rows):
             score = scores[row]
-            odds = exp(-min(max(abs(score), 1e-15), 700.0))
-            likelier = 1 / (1 + choose(score == 0, 1.0, odds))
+            odds = _odds(abs(score))
+            likelier = 1 / (1 + odds)
             shares[2 * row] = choose(score > 0, odds * likelier, likelier)
             shares[2 * row + 1] = choose(score < 0, odds * likelier, likelier)
         return
-    for first in range(0, size, n_outputs):
-        highest, total = -np.inf, 0.0
-        for i in range(first, first + n_outputs):
-            highest = max(highest, scores[i])
-        for i in range(first, first + n_outputs):
-            gap = highest - scores[i]
-            shares[i] = exp(choose(gap > 0, -min(max(gap, 1e-15), 700.0), 0.0))
+    size = n_rows * n_classes
+    for first in range(0, size, n_classes):
+        highest = -np.inf
+        for i in range(first, first + n_classes):
+            highest = choose(scores[i] > highest, scores[i], highest)
+        for i in range(first, first + n_classes):
+            shares[i] = highest - scores[i]
+    for i in range(size):
+        shares[i] = _odds(shares[i])
+    for first in range(0, size, n_classes):
+        total = 0.0
+        for i in range(first, first + n_classes):
             total += shares[i]
-        for i in range(first, first + n_outputs):
-            shares[i] /= total
+        inverse = 1 / total
+        for i in range(first, first + n_classes):
+            shares[i] *= inverse

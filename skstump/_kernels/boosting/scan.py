@@ -115,15 +115,89 @@ def bound_buckets(
 
 @step
 def narrow_bound(
-    columns: Columns, rows: Rows, start: int, entries: tuple, whole: Whole, below: tuple
+    columns: Columns,
+    rows: Rows,
+    output: int,
+    at: int,
+    whole: Whole,
+    gradient: float,
+    hessians: tuple,
 ) -> float:
-    """Bound a bucket again, from how far its gradients really take the left sum."""
-    gradient, hessian, next_hessian = below
+    """Bound the bucket `at` again, from how far its rows really take the left gradient."""
     low = high = gradient
-    for entry in range(entries[0], entries[1]):
-        gradient += rows.pairs[2 * (start + columns.rows[entry])]
+    for entry in range(columns.first_entry[at], columns.first_entry[at + 1]):
+        gradient += rows.pairs[2 * (output * rows.n_padded + columns.rows[entry])]
         low, high = choose(low < gradient, low, gradient), choose(high > gradient, high, gradient)
-    return best_merit(whole, low, high, hessian, next_hessian)
+    return best_merit(whole, low, high, hessians[0], hessians[1])
+
+
+@step
+def is_allowed(
+    columns: Columns,
+    column: int,
+    bucket: int,
+    depth: int,
+    side: int,
+    min_leaf: float,
+    rising: float,
+) -> bool:
+    """Tell whether a cut may fall `depth` entries into a bucket."""
+    first = columns.first_bucket[column]
+    n_left = columns.rows_below[first + bucket] + depth - columns.rows_below[first + side]
+    fits = min(n_left, columns.n_rows - n_left) >= min_leaf
+    is_alone = (depth == 0) & (bucket == 1 - side)
+    return fits & (is_alone | (rising * columns.kind[column] >= 0))
+
+
+@step
+def refine_bucket(
+    columns: Columns,
+    column: int,
+    rows: Rows,
+    output: int,
+    whole: Whole,
+    min_leaf: float,
+    search: Search,
+    scratch: Scratch,
+    side: int,
+    bucket: int,
+    needed: float,
+) -> tuple:
+    """Record any cut of a bucket that reaches `needed`. Return the new `needed`, and a ceiling.
+
+    Cuts are visited from the highest down and a tie replaces the best, which leaves the lowest cut
+    that ties with the maximum, however much was pruned.
+    """
+    at, slot = columns.first_bucket[column] + bucket, output * columns.n_columns + column
+    edge_gradient = scratch.gradient_below[bucket] - scratch.gradient_below[side]
+    edge_hessian = scratch.hessian_below[bucket] - scratch.hessian_below[side]
+    gradient = scratch.gradient_below[bucket + 1] - scratch.gradient_below[side]
+    hessian = scratch.hessian_below[bucket + 1] - scratch.hessian_below[side]
+    bound = scratch.inner_bound[side * scratch.size + bucket]
+    if bound >= needed:
+        bound = narrow_bound(
+            columns, rows, output, at, whole, edge_gradient, (edge_hessian, hessian)
+        )
+    ceiling = choose(bound < needed, bound, 0.0)
+
+    lowest = columns.first_entry[at]
+    for entry in range(
+        choose(bound < needed, lowest, columns.first_entry[at + 1] - 1), lowest - 1, -1
+    ):
+        pair = 2 * (output * rows.n_padded + columns.rows[entry])
+        gradient = choose(entry > lowest, gradient - rows.pairs[pair], edge_gradient)
+        hessian = choose(entry > lowest, hessian - rows.pairs[pair + 1], edge_hessian)
+        merit = best_merit(whole, gradient, gradient, hessian, hessian) * columns.is_cut[entry]
+        if merit < needed:
+            ceiling = max(ceiling, merit)
+        elif columns.is_cut[entry] and is_allowed(
+            columns, column, bucket, entry - lowest, side, min_leaf, rise(whole, gradient, hessian)
+        ):
+            search.merit[slot] = max(search.merit[slot], merit)
+            search.cut[slot], search.missing_left[slot] = entry, 1 - side
+            search.left_gradient[slot], search.left_hessian[slot] = gradient, hessian
+            needed = max(needed, merit * (1 - TIE))
+    return needed, ceiling
 
 
 @step
@@ -137,70 +211,36 @@ def scan_numbers(
     search: Search,
     scratch: Scratch,
 ) -> None:
-    """Record the column's best cut if it can win the round, and a ceiling on its merit.
-
-    Cuts are visited from the highest down and a tie replaces the best, which leaves the lowest cut
-    that ties with the maximum, however much was pruned.
-    """
-    first, n_buckets = columns.first_bucket[column], columns.n_buckets[column]
-    constraint, slot = columns.kind[column], output * columns.n_columns + column
-    n_sides = 1 + (columns.rows_below[first + 1] > 0)
+    """Record the column's best cut if it can win the round, and a ceiling on its merit."""
+    n_sides = 1 + (columns.rows_below[columns.first_bucket[column] + 1] > 0)
     ceiling = 0.0
     for side in range(n_sides):
         ceiling = max(ceiling, bound_buckets(columns, column, whole, min_leaf, side, scratch))
 
-    needed = max(ceiling, search.to_beat[output]) * (1 - SLACK)
-    best, unrefined = -1.0, repeat(0.0)
+    needed, unrefined = max(ceiling, search.to_beat[output]) * (1 - SLACK), repeat(0.0)
     for side in range(n_sides):
-        moved_gradient, moved_hessian = scratch.gradient_below[side], scratch.hessian_below[side]
-        for block in range((n_buckets - 2) // WIDTH * WIDTH + 1, 0, -WIDTH):
+        for block in range((columns.n_buckets[column] - 2) // WIDTH * WIDTH + 1, 0, -WIDTH):
             inner = load(scratch.inner_bound, side * scratch.size + block)
-            unrefined = max(unrefined, where(inner < needed, inner, 0.0))
             edge = load(scratch.edge_merit, side * scratch.size + block)
+            unrefined = max(unrefined, where(inner < needed, inner, 0.0))
             contenders = bits_of(max(inner, edge) >= needed)
             while contenders:
                 lane = bit_length(contenders) - 1
                 contenders -= 1 << lane
-                bucket = block + lane
-                lowest = columns.first_entry[first + bucket]
-                end = columns.first_entry[first + bucket + 1]
-                bound = scratch.inner_bound[side * scratch.size + bucket]
-                if bound >= needed:
-                    below = (
-                        scratch.gradient_below[bucket] - moved_gradient,
-                        scratch.hessian_below[bucket] - moved_hessian,
-                        scratch.hessian_below[bucket + 1] - moved_hessian,
-                    )
-                    bound = narrow_bound(
-                        columns, rows, output * rows.n_padded, (lowest, end), whole, below
-                    )
-                    ceiling = max(ceiling, choose(bound < needed, bound, 0.0))
-                entry = choose(bound >= needed, end, lowest + 1)
-                gradient = scratch.gradient_below[bucket + 1] - moved_gradient
-                hessian = scratch.hessian_below[bucket + 1] - moved_hessian
-                while entry > lowest:
-                    entry -= 1
-                    if entry > lowest:
-                        pair = 2 * (output * rows.n_padded + columns.rows[entry])
-                        gradient -= rows.pairs[pair]
-                        hessian -= rows.pairs[pair + 1]
-                    else:
-                        gradient = scratch.gradient_below[bucket] - moved_gradient
-                        hessian = scratch.hessian_below[bucket] - moved_hessian
-                    merit = best_merit(whole, gradient, gradient, hessian, hessian)
-                    if merit < needed:
-                        ceiling = max(ceiling, merit * columns.is_cut[entry])
-                        continue
-                    n_left = columns.rows_below[first + bucket] + (entry - lowest)
-                    n_left -= columns.rows_below[first + side]
-                    fits = min(n_left, columns.n_rows - n_left) >= min_leaf
-                    is_alone = (entry == lowest) & (bucket == 1 - side)
-                    obeys = is_alone | (rise(whole, gradient, hessian) * constraint >= 0)
-                    if fits & obeys & (columns.is_cut[entry] > 0):
-                        best = max(best, merit)
-                        needed = max(needed, best * (1 - TIE))
-                        search.cut[slot], search.missing_left[slot] = entry, 1 - side
-                        search.left_gradient[slot], search.left_hessian[slot] = gradient, hessian
-    search.merit[slot] = best
-    if constraint == 0:  # under a constraint, a cut that is not allowed now may be later
-        search.ceiling[slot] = math.sqrt(max(max(ceiling, best), max_of(unrefined)))
+                needed, bound = refine_bucket(
+                    columns,
+                    column,
+                    rows,
+                    output,
+                    whole,
+                    min_leaf,
+                    search,
+                    scratch,
+                    side,
+                    block + lane,
+                    needed,
+                )
+                ceiling = max(ceiling, bound)
+    if columns.kind[column] == 0:  # under a constraint, a cut that is not allowed now may be later
+        slot = output * columns.n_columns + column
+        search.ceiling[slot] = math.sqrt(max(max(ceiling, search.merit[slot]), max_of(unrefined)))

@@ -80,20 +80,28 @@ def merge(_: Any, a: Any, b: Any) -> Any:
     return _TALLY(_TALLY, _TALLY), lambda _, builder, __, args: builder.fadd(*args)
 
 
-@intrinsic
-def load_tally(_: Any, tallies: Any, position: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_item(context, builder, signature, args, 4, 4), align=8)
+def _accessors(size: int) -> tuple[Any, Any]:
+    """Return intrinsics that read and write four floats, at a position counted in `size` floats."""
 
-    return _TALLY(tallies, types.int64), generate
+    @intrinsic
+    def load(_: Any, source: Any, position: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return builder.load(_item(context, builder, signature, args, size, 4), align=8)
+
+        return _TALLY(source, types.int64), generate
+
+    @intrinsic
+    def store(_: Any, target: Any, position: Any, tally: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+            builder.store(args[2], _item(context, builder, signature, args, size, 4), align=8)
+
+        return types.none(target, types.int64, _TALLY), generate
+
+    return load, store
 
 
-@intrinsic
-def store_tally(_: Any, tallies: Any, position: Any, tally: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _item(context, builder, signature, args, 4, 4), align=8)
-
-    return types.none(tallies, types.int64, _TALLY), generate
+load_tally, store_tally = _accessors(TALLY_SIZE)
+load_four, store_four = _accessors(1)
 
 
 @intrinsic
@@ -133,6 +141,17 @@ def load_strided(_: Any, source: Any, start: Any, stride: Any) -> Any:
         return lanes
 
     return _FLOAT_LANES(source, types.int64, types.int64), generate
+
+
+@intrinsic(prefer_literal=True)
+def on_stack(_: Any, size: Any, number: Any) -> Any:
+    """Return a pointer to space for a constant count of numbers, until the kernel returns."""
+    dtype = number.instance_type
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return cgutils.alloca_once(builder, context.get_data_type(dtype), size.literal_value)
+
+    return types.CPointer(dtype)(size, number), generate
 
 
 # The C library's exp and log take one number a call. These take a float or Lanes, and are written
