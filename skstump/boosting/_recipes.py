@@ -38,11 +38,12 @@ def choose_recipes(booster: Any, training: TrainingSet, has_cheap_rounds: bool) 
     """Return the recipes to try, with every parameter that the user set in place."""
     n_features = int(training.extractor.n_features_)
     cap = training.extractor.max_candidates if training.schema is None else None
-    classify, every = training.classes is not None, count_features(None, n_features, cap)
+    n_classes = 0 if training.classes is None else len(training.classes)
+    every = count_features(None, n_features, cap)
     if booster.n_estimators != "auto":
-        recipes = [Recipe(0.2, every, l2=_SLIGHT_L2 * len(training.y) * classify)]
+        recipes = [Recipe(0.2, every, l2=_SLIGHT_L2 * len(training.y) * (n_classes > 0))]
     else:
-        even, choosy = _smooth_recipes(len(training.y), n_features, classify)
+        even, choosy = _smooth_recipes(len(training.y), n_features, n_classes)
         if not has_cheap_rounds:
             recipes = [even._replace(n_drawn=every, first_share=1.0)]
         elif n_features > max(_MANY_COLUMNS, len(training.y) / _FEW_ROWS_EACH) and _is_auto(
@@ -69,14 +70,16 @@ def best_recipe(losses: list[float]) -> int:
     return int(losses[-1] < losses[0] - _CHOOSY_HANDICAP * abs(losses[0]))
 
 
-def _smooth_recipes(n_rows: int, n_features: int, classify: bool) -> tuple[Recipe, Recipe]:
+def _smooth_recipes(n_rows: int, n_features: int, n_classes: int) -> tuple[Recipe, Recipe]:
     """Return one that gives every column an even turn, and one that lets columns compete."""
-    rate, l2_rows = (0.25, 10.0) if classify else (0.5, 100.0)
+    rate, l2_rows = (0.25, 10.0) if n_classes else (0.5, 100.0)
     rate *= min(max(n_rows / 10_000, 1.0) ** 0.25, 2.0)  # with more rows, a step is surer
     few = 1 + n_features // 100
     growth = 2 ** (few / n_features / _TURNS_TO_DOUBLE)
     even = Recipe(rate, few, 0.0, l2_rows, 0.5, _FIRST_ROWS / n_rows, growth)
-    return even, Recipe(rate / 2, count_features(0.3, n_features), 0.0, l2_rows, 0.5)
+    n_draws = n_classes if n_classes > 2 else 1  # the classes' draws compete for one cut
+    many = max(count_features(0.3 / n_draws, n_features), 2 * few)
+    return even, Recipe(rate / 2, many, 0.0, l2_rows, 0.5)
 
 
 def _is_auto(value: Any) -> bool:
