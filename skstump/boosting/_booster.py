@@ -101,9 +101,7 @@ class StumpBooster(Estimator):
         with progress(n_rounds, self.verbose, "round") as report:
             for recipe in recipes:
                 runs = self._start_runs(objective, recipe, training.weights, folds, rng)
-                validation = held_out and ValidationRows(
-                    objective, features.reader(held_out[0]), held_out[1]
-                )
+                validation = held_out and self._follow(objective, features, training, *held_out)
                 fits.append(boost(runs, features, validation, n_rounds, n_threads, report))
         fit = fits[best_recipe([fit.lowest_loss for fit in fits])]
 
@@ -238,6 +236,19 @@ class StumpBooster(Estimator):
         )
         run = Run if self._runs_in_kernel(objective) else NumpyRun
         return [run(objective, rules, weights, roles, rng, recipe.first_share) for roles in folds]
+
+    def _follow(
+        self,
+        objective: Objective,
+        features: TableFeatures | ExtractedFeatures,
+        training: TrainingSet,
+        X_val: Any,
+        y_val: np.ndarray,
+    ) -> ValidationRows:
+        weights = np.ones(len(y_val))
+        if self.class_weight is not None:  # or the rows would judge another loss than is minimised
+            weights = (np.bincount(training.y, training.weights) / np.bincount(training.y))[y_val]
+        return ValidationRows(objective, features.reader(X_val), y_val, weights)
 
     def _make_features(
         self, training: TrainingSet, n_drawn: int, rng: np.random.Generator, n_threads: int

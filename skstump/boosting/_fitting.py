@@ -30,9 +30,11 @@ _NUMPY_ROUND_WORTH_THREADS = 2e6
 class ValidationRows:
     """Rows outside the training set, whose loss is followed round by round."""
 
-    def __init__(self, objective: Objective, read: ColumnReader, y: np.ndarray) -> None:
+    def __init__(
+        self, objective: Objective, read: ColumnReader, y: np.ndarray, weights: np.ndarray
+    ) -> None:
         self.objective, self.read = objective, read
-        self.y, self.weights = objective.split(objective.rescale(y)), np.ones(len(y))
+        self.y, self.weights = objective.split(objective.rescale(y)), weights
         self.scores = np.repeat(objective.start[:, None], len(y), axis=1)
 
     def loss(self) -> float:

@@ -22,8 +22,8 @@ class Recipe(NamedTuple):
     growth: float = 1.0
 
 
-#: With more columns than this and fewer rows for each, columns of noise would do harm, so the choosy
-#: recipe is tried too.
+#: With more columns than this and fewer rows for each, columns of noise would do harm, so the
+#: choosy recipe is tried too.
 _MANY_COLUMNS, _FEW_ROWS_EACH = 10, 250
 #: The folds' losses overrate it, because averaging them helps the even recipe more.
 _CHOOSY_HANDICAP = 0.03

@@ -18,7 +18,74 @@ _LOG_ODDS_LINKS = (LogLoss.inverse_link, Exponential.inverse_link, Loss.inverse_
 
 
 class StumpBoostClassifier(ClassifierMixin, StumpBooster):
-    """Boosted decision stumps for classification."""
+    """Boosted decision stumps for classification: one step function for each feature.
+
+    Parameters
+    ----------
+    n_estimators : int or "auto", default="auto"
+        The number of rounds, each adding one stump, or one a class for more than two classes.
+        "auto" stops on `X_val` if `fit` gets one, and otherwise cross-validates and averages the
+        folds. The other parameters that say "auto" follow this one.
+    learning_rate : float or "auto", default="auto"
+        Multiplies each stump. "auto" is 0.2 with a number of rounds.
+    loss : {"log_loss", "exponential"} or skstump.losses.Loss, default="log_loss"
+    algorithm : {"real", "discrete"}, default="real"
+        "real" takes the stump with the best Newton gain and gives each side its own value.
+        "discrete" takes the stump of `train_stump`, with opposite values from a line search.
+    min_samples_leaf : int, default=5
+        The fewest rows on each side of a stump, among all those given to `fit`.
+    l2_regularization : float or "auto", default="auto"
+        Added to each side's sum of hessians, with weights scaled to a mean of 1. "auto" is next to
+        nothing with a number of rounds.
+    subsample : float or "auto", default="auto"
+        The share of rows, drawn afresh each round, that choose the cut. Its values come from all
+        rows. "auto" is 1.0 with a number of rounds.
+    max_features : int, float, {"auto", "sqrt", "log2"} or None, default="auto"
+        How many features compete in a round. "auto" is all of them with a number of rounds.
+    max_bins : int or None, default=None
+        Gives up exactness for at most this many intervals a numeric feature.
+    class_weight : dict, "balanced" or None, default=None
+    categorical_features : "from_dtype", or names, indices or a mask, default="from_dtype"
+    monotonic_cst : array-like, dict or None, default=None
+        +1 for a feature that may only raise the probability of `classes_[1]`, -1 only lower it.
+    feature_extractor : skstump.extractors.FeatureExtractor or None, default=None
+        Draws and computes the features of each round.
+    cv : int, splitter or iterable of splits, default=5
+        The folds of `n_estimators="auto"`. A small table is divided up to three times over.
+    n_jobs : int or None, default=-1
+        The number of threads. It does not change the result.
+    random_state : int, str, RandomState or None, default=0
+    verbose : int, default=0
+        1 shows a progress bar.
+
+    Attributes
+    ----------
+    step_functions_ : dict of skstump.steps.StepFunction
+    intercept_ : float or ndarray of shape (n_classes,)
+    model_ : skstump.steps.StepModel
+        Those two together; this is what predicts.
+    stumps_ : skstump.stumps.StumpTable
+    n_iter_ : int
+        The number of rounds kept.
+    train_score_, validation_score_ : ndarray of shape (n_iter_,)
+        The mean loss after each round; lower is better. The second is empty if no rows were held
+        out.
+    feature_importances_ : ndarray of shape (n_features,)
+        Each feature's share of the gain.
+    used_features_ : ndarray of shape (n_used, width)
+        With an extractor, the features that importances and step functions are about.
+    loss_ : skstump.losses.Loss
+    classes_, n_features_in_, feature_names_in_, feature_extractor_
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from skstump import StumpBoostClassifier
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> model = StumpBoostClassifier().fit(X[:400], y[:400])
+    >>> model.score(X[400:], y[400:]) > 0.95
+    True
+    """
 
     def __init__(
         self,

@@ -13,7 +13,30 @@ from skstump.losses import Huber, Loss, Poisson, Quantile, SquaredError
 
 
 class StumpBoostRegressor(RegressorMixin, StumpBooster):
-    """Boosted decision stumps for regression."""
+    """Boosted decision stumps for regression: one step function for each feature.
+
+    The other parameters, and the attributes, are those of `StumpBoostClassifier`, without
+    `class_weight` and `classes_`.
+
+    Parameters
+    ----------
+    loss : str or skstump.losses.Loss, default="squared_error"
+        "squared_error" for the mean, "huber" to resist outliers, "quantile" for a quantile, or
+        "poisson" for counts, whose step functions add up to the logarithm of the prediction.
+    quantile : float, default=0.5
+        The level of `loss="quantile"`, between 0 and 1.
+    monotonic_cst : array-like, dict or None, default=None
+        +1 for a feature that may only raise the prediction, -1 only lower it.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from skstump import StumpBoostRegressor
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> model = StumpBoostRegressor().fit(X[:300], y[:300])
+    >>> model.score(X[300:], y[300:]) > 0.4
+    True
+    """
 
     def __init__(
         self,

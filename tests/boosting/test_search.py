@@ -96,3 +96,19 @@ def test_ties_go_to_the_lowest_column_and_threshold_in_any_row_order():
         order = np.random.default_rng(seed).permutation(400)
         model = StumpBoostRegressor(1, **PLAIN).fit(np.c_[0 * x, x, -x, x][order], y[order])
         assert model.stumps_[0][2:4] == (1, 99.5)
+
+
+@settings(max_examples=100, derandomize=True, deadline=None, database=None)
+@given(
+    st.integers(0, 2**32),
+    st.integers(2, 400),
+    st.sampled_from([None, 2, 5, 1000]),
+    st.sampled_from([0.0, 0.3, 0.9]),
+)
+def test_sparse_and_dense_buckets_agree(seed, n_rows, max_bins, missing):
+    rng = np.random.default_rng(seed)
+    X, y = awkward_table(rng, n_rows, missing)
+    X[rng.random(X.shape) < rng.random(8)] = 0
+    model = StumpBoostRegressor(6, max_bins=max_bins, categorical_features=[2], **PLAIN)
+    dense = model.fit(X, y).predict(X)
+    np.testing.assert_allclose(model.fit(sparse.csr_array(X), y).predict(X), dense, atol=1e-9)

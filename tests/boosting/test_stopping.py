@@ -119,3 +119,9 @@ def test_columns_compete_when_most_are_noise():
         for drawn in ("auto", 1)
     ]
     assert scores[0] > scores[1] + 0.02
+
+
+def test_class_weights_apply_to_the_validation_rows(table):
+    X, y = table[0], classes_of(table[1])
+    model = StumpBoostClassifier(5, class_weight={0: 1, 1: 9}).fit(X, y, X_val=X, y_val=y)
+    np.testing.assert_allclose(model.validation_score_, model.train_score_)
