@@ -1,6 +1,7 @@
 """What every command shares: its options, the stopwatch, and one process for each library."""
 
 import argparse
+import contextlib
 import multiprocessing
 import os
 import statistics
@@ -8,13 +9,14 @@ import sys
 import time
 import traceback
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from unittest import mock
 
 import joblib
+from joblib.externals.loky import get_reusable_executor
 from numba.core import event
 
 OURS = "skstump"
@@ -94,8 +96,15 @@ def run(
                     traceback.print_exc()
                     options.failures.append(f"{library} on {case}")
                     print(f"**Failed: {options.failures[-1]}.**\n")
+            with contextlib.suppress(BrokenExecutor):  # a crash has been reported above
+                process.submit(stop_joblib_workers)
         print(f"[{library}: {time.perf_counter() - start:.0f} s]", file=sys.stderr)
     return results
+
+
+def stop_joblib_workers() -> None:
+    """Idle ones would keep their parent alive for minutes."""
+    get_reusable_executor(reuse=True).shutdown()
 
 
 def choose_sets(options: Options, synthetic: list[str], real: list[str]) -> list[str]:

@@ -9,13 +9,13 @@ import pandas as pd
 from scipy.stats import sem
 from sklearn.datasets import make_friedman1, make_hastie_10_2
 from sklearn.metrics import mean_squared_error, zero_one_loss
-from skstump.stumps import train_stump
 
 import skstump
 from benchmarks import report
 from benchmarks.datasets import Split, load
 from benchmarks.harness import Options, choose_sets, main, scaled
 from skstump.extractors import LinearCombinations
+from skstump.stumps import train_stump
 
 PLAIN_ROUNDS = {
     "learning_rate": 1.0,

@@ -35,12 +35,14 @@ def make_model(library: str, family: str, split: Split, options: Options) -> Any
     if family == "stumps":
         n_rounds = scaled(20 if long or split.n_classes > 2 else 50, options)
         return libraries.stump_estimator(library, split, n_rounds, options.threads)
-    size = {"n_estimators": scaled(2 if long else 10, options), "n_jobs": options.threads}
+    n_trees = scaled(2 if long else 10, options)
     if family == "forest":
-        return libraries.forest_estimator(library, split, *size.values())
-    if library == OURS:
-        return libraries.our_estimator("DebiasedForest", split, **size)
-    return RandomForestRegressor(random_state=0, **size)
+        return libraries.forest_estimator(library, split, n_trees, options.threads)
+    # The debiased forest rivals scikit-learn's default one, so both shrink from their defaults.
+    ours = library == OURS
+    model = libraries.our_estimator("DebiasedForest", split) if ours else RandomForestRegressor()
+    n_trees = model.n_estimators * n_trees // 100
+    return model.set_params(n_estimators=n_trees, n_jobs=options.threads, random_state=0)
 
 
 def contain(X: pd.DataFrame, container: str) -> Any:
@@ -154,7 +156,9 @@ def searches(options: Options) -> None:
     cases = [
         (f, tool, n_jobs) for n_jobs in (1, -1) for f in ("forest", "stumps") for tool in tools
     ]
-    report.speeds("Searches", run(time_search, ["scikit-learn"], cases, options), "time", options)
+    wall_clock = Options(**vars(options) | {"cpu_time": False})  # CPU time would miss the workers
+    results = run(time_search, ["scikit-learn"], cases, wall_clock)
+    report.speeds("Searches", results, "time", options)
 
 
 if __name__ == "__main__":
