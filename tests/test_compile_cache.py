@@ -1,0 +1,115 @@
+"""Most tests here put the real `jit.py` beside two tiny kernels, which compile at once."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from skstump._kernels import jit
+
+CALLEE = """
+from jit import step
+
+@step
+def scale(value):
+    return {factor} * value
+"""
+CALLER = """
+import json, sys
+import numpy as np
+from callee import scale
+from jit import kernel
+
+@kernel
+def scale_first(values):
+    return scale(values[0])
+
+results = [scale_first(np.array([7], dtype)) for dtype in sys.argv[1:]]
+print(json.dumps([results, sum(scale_first.stats.cache_misses.values())]))
+"""
+FIT = """
+import numpy as np
+from numba.core.event import install_recorder
+from skstump import BreimanForestRegressor, StumpBoostRegressor
+
+X = np.random.default_rng(1).random((500, 7))
+with install_recorder("numba:compile") as compilations:
+    for model in BreimanForestRegressor(20), StumpBoostRegressor(20):
+        model.fit(X, X[:, 0]).predict(X)
+print([event.data["dispatcher"] for _, event in compilations.buffer])
+"""
+
+
+class Program:
+    def __init__(self, folder):
+        self.folder, self.cache = folder, folder / "cache"
+        self.environment = os.environ | {
+            "NUMBA_CACHE_DIR": str(self.cache),
+            "NUMBA_BOUNDSCHECK": "0",
+            "PYTHONDONTWRITEBYTECODE": "1",
+        }
+        shutil.copy(jit.__file__, folder)
+        (folder / "caller.py").write_text(CALLER)
+        (folder / "callee.py").write_text(CALLEE.format(factor=2))
+
+    def start(self, *dtypes):
+        command = [sys.executable, self.folder / "caller.py", *(dtypes or ["f8"])]
+        return subprocess.Popen(command, env=self.environment, stdout=subprocess.PIPE)
+
+    def finish(self, process):
+        """Return the results, and how many compilations they took."""
+        output, _ = process.communicate(timeout=300)
+        assert process.returncode == 0
+        return tuple(json.loads(output))
+
+    def run(self, *dtypes):
+        return self.finish(self.start(*dtypes))
+
+
+@pytest.fixture
+def program(tmp_path):
+    return Program(tmp_path)
+
+
+def test_code_is_kept_until_a_callee_or_the_bounds_check_changes(program):
+    assert program.run() == ([14], 1)
+    assert program.run() == ([14], 0)
+    (program.folder / "callee.py").write_text(CALLEE.format(factor=3))
+    assert program.run() == ([21], 1)
+    program.environment["NUMBA_BOUNDSCHECK"] = "1"
+    assert program.run() == ([21], 1)
+
+
+def test_no_folder_is_writable(program):
+    # A file in a folder's place stops root too, which permissions do not.
+    blocked = program.folder / "__pycache__"
+    blocked.touch()
+    program.environment |= dict.fromkeys(
+        ["NUMBA_CACHE_DIR", "XDG_CACHE_HOME", "HOME"], str(blocked)
+    )
+    assert program.run() == ([14], 1)
+    assert program.run() == ([14], 1)
+
+
+@pytest.mark.parametrize("pattern", ["*.nbi", "*.nbc"], ids=["index", "code"])
+def test_a_damaged_file_costs_one_compilation(program, pattern):
+    program.run()
+    (path,) = program.cache.rglob(pattern)
+    path.write_bytes(path.read_bytes()[:40])
+    assert program.run() == ([14], 1)
+    assert program.run() == ([14], 0)
+
+
+def test_several_processes_start_on_an_empty_cache(program):
+    processes = [program.start() for _ in range(4)]
+    assert [program.finish(process)[0] for process in processes] == [[14]] * 4
+    assert program.run() == ([14], 0)
+
+
+def test_the_estimators_compile_nothing_in_a_second_process(child_environment):
+    command = [sys.executable, "-c", FIT]
+    subprocess.check_output(command, env=child_environment)
+    assert subprocess.check_output(command, env=child_environment, text=True).strip() == "[]"

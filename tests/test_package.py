@@ -1,0 +1,78 @@
+import ast
+import doctest
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import skstump
+from docs.write_api import list_members, list_public
+
+PACKAGE = Path(skstump.__file__).parent
+# A part may import from its own layer and those below. Parts that are not listed are models,
+# plug-ins and their helpers.
+LAYERS = {"_kernels": 0, "_base": 2, "forest": 3, "boosting": 3, "inspection": 4, "export": 5}
+MODELS = 1
+PUBLIC = {f"{module}.{name}": value for module, name, value in list_public()}
+IMPORT = """
+import gc, sys
+# What these load by themselves is not ours to avoid.
+import joblib, numba.extending, scipy.sparse, sklearn.base, sklearn.model_selection
+
+before = set(sys.modules)
+import skstump, skstump.export, skstump.inspection
+
+print(*{name.partition(".")[0] for name in set(sys.modules) - before})
+kernels = [item for item in gc.get_objects() if type(item) is numba.core.registry.CPUDispatcher]
+assert kernels and not any(kernel.signatures for kernel in kernels)
+"""
+
+
+def list_imports():
+    """Yield each part of the package with the dotted path of something that it imports."""
+    for path in sorted(set(PACKAGE.rglob("*.py")) - {PACKAGE / "__init__.py"}):
+        part = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                assert not getattr(node, "level", 0), f"{path} has a relative import"
+                prefix = node.module.split(".") if isinstance(node, ast.ImportFrom) else []
+                yield from ((part, prefix + alias.name.split(".")) for alias in node.names)
+
+
+def test_imports_run_one_way():
+    edges = {(part, path[1]) for part, path in list_imports() if path[0] == "skstump"}
+    assert ("forest", "_kernels") in edges
+    assert {used for _, used in edges} <= {path.stem for path in PACKAGE.iterdir()}
+    upward = {(a, b) for a, b in edges if LAYERS.get(a, MODELS) < LAYERS.get(b, MODELS)}
+    assert not upward
+    assert not edges & {("forest", "boosting"), ("boosting", "forest")}
+
+
+def test_kernels_stand_on_numba_and_numpy_alone():
+    used = {path[0] for part, path in list_imports() if part == "_kernels"}
+    assert used - sys.stdlib_module_names == {"llvmlite", "numba", "numpy", "skstump"}
+
+
+def test_only_public_parts_of_scikit_learn_are_used():
+    paths = [path for _, path in list_imports() if path[0] == "sklearn"]
+    assert paths
+    assert not [path for path in paths if any(name.startswith("_") for name in path)]
+
+
+def test_importing_compiles_nothing_and_loads_no_optional_package(child_environment):
+    output = subprocess.check_output([sys.executable, "-c", IMPORT], env=child_environment)
+    loaded = set(output.decode().split()) - sys.stdlib_module_names
+    assert "skstump" in loaded
+    assert loaded <= {"skstump", "narwhals", "numba", "llvmlite", "numpy", "scipy", "sklearn"}
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_a_public_name_has_a_docstring_with_an_example(name):
+    assert doctest.DocTestParser().get_examples(PUBLIC[name].__doc__ or "")
+
+
+def test_public_methods_have_docstrings():
+    members = [(name, *member) for name in PUBLIC for member in list_members(PUBLIC[name])]
+    assert members
+    assert not [f"{name}.{member}" for name, member, _, text in members if not text]

@@ -1,0 +1,114 @@
+import signal
+import subprocess
+import sys
+import threading
+
+import joblib
+import numpy as np
+import pytest
+
+from skstump import _parallel
+from skstump._parallel import count_threads, run_threads, stop_if_cancelled
+
+LONG_FIT = """
+import faulthandler, signal, sys, threading
+import numpy as np
+import skstump
+
+faulthandler.dump_traceback_later(280, exit=True)
+signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs inherit "ignore"
+rng = np.random.default_rng(0)
+X, y = rng.random((20_000, 10)), rng.random(20_000)
+model = getattr(skstump, sys.argv[1])(4, n_jobs=2).fit(X, y)
+before = model.predict(X)
+try:
+    model.set_params(n_estimators=10**7, verbose=1).fit(X, -y)
+except KeyboardInterrupt:
+    print("threads:", threading.active_count(), "unchanged:", (model.predict(X) == before).all())
+"""
+
+
+@pytest.fixture
+def eight_cores(monkeypatch):
+    monkeypatch.setattr(_parallel, "_count_cores", lambda: 8)
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+
+
+@pytest.mark.parametrize(
+    ("n_jobs", "expected"),
+    [(None, 1), (1, 1), (np.int8(3), 3), (20, 20), (-1, 8), (-2, 7), (-99, 1)],
+)
+def test_n_jobs(eight_cores, n_jobs, expected):
+    assert count_threads(n_jobs) == expected
+
+
+@pytest.mark.parametrize("n_jobs", [0, 1.5, "2", True])
+def test_a_bad_n_jobs_is_named(n_jobs):
+    with pytest.raises(ValueError, match="n_jobs must be"):
+        count_threads(n_jobs)
+
+
+def test_none_follows_joblib(eight_cores):
+    with joblib.parallel_config(backend="threading", n_jobs=3):
+        assert (count_threads(None), count_threads(2)) == (3, 2)
+
+
+@pytest.mark.parametrize(
+    ("setting", "expected"),
+    [("2", 2), (" 3 ", 3), ("4,2", 4), ("64", 8), ("", 8), ("many", 8), ("0", 1)],
+)
+def test_omp_num_threads_caps_only_negative_n_jobs(eight_cores, monkeypatch, setting, expected):
+    monkeypatch.setenv("OMP_NUM_THREADS", setting)
+    assert (count_threads(-1), count_threads(5)) == (expected, 5)
+
+
+def test_workers_of_a_search_share_the_machine(monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    shares = joblib.Parallel(2)(joblib.delayed(count_threads)(-1) for _ in range(2))
+    assert shares == [max(joblib.cpu_count() // 2, 1)] * 2
+
+
+def test_results_keep_their_order_when_a_later_task_ends_first():
+    second_done = threading.Event()
+
+    def square(number):
+        if number == 0:
+            assert second_done.wait(60)
+        if number == 2:
+            second_done.set()
+        return number * number
+
+    assert run_threads(square, range(20), 2) == [number * number for number in range(20)]
+
+
+@pytest.mark.parametrize(("n_items", "n_threads"), [(5, 1), (1, 5)])
+def test_one_thread_or_one_item_stays_on_the_caller(n_items, n_threads):
+    used = run_threads(lambda _: threading.get_ident(), range(n_items), n_threads)
+    assert set(used) == {threading.get_ident()}
+
+
+def test_a_failure_reaches_the_caller_and_stops_the_other_tasks():
+    before = set(threading.enumerate())
+
+    def fail_or_go_on(number):
+        while number:
+            stop_if_cancelled()
+        raise KeyError("the first task")
+
+    with pytest.raises(KeyError, match="the first task"):
+        run_threads(fail_or_go_on, range(100), 2)
+    assert set(threading.enumerate()) <= before
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="SIGINT cannot be sent to one process")
+@pytest.mark.parametrize("name", ["BreimanForestRegressor", "StumpBoostRegressor"])
+def test_ctrl_c_ends_a_long_fit_and_keeps_the_earlier_model(name, child_environment):
+    command = [sys.executable, "-u", "-c", LONG_FIT, name]
+    with subprocess.Popen(command, env=child_environment, stdout=subprocess.PIPE, text=True) as fit:
+        # Each drawing of the progress bar is a line. By the third, the work is under way.
+        for _ in range(4):
+            fit.stdout.readline()
+        fit.send_signal(signal.SIGINT)
+        output = fit.stdout.read()
+    assert fit.returncode == 0
+    assert "threads: 1 unchanged: True" in output
