@@ -40,7 +40,9 @@ class _ForgivingCache(FunctionCache):
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
-            return super().load_overload(sig, target_context)
+            code = super().load_overload(sig, target_context)
+            # Processes that save at the same moment can leave the index naming the wrong file.
+            return code if code and code.signature.args == tuple(sig) else None
         except Exception:  # a damaged pickle can raise anything
             with contextlib.suppress(OSError):
                 self.flush()

@@ -102,7 +102,7 @@ def _stream_batches(job: Job, trees: range, n_jobs: int | None) -> Generator[Bat
     tree_seconds = 1e-9 * rows * depth * (job.rules.n_candidates + 2) + 2e-6
 
     def cut_up(seconds: float, n_workers: int) -> list[tuple[int, int]]:
-        size = math.ceil(min(seconds / tree_seconds, len(trees) / (2 * n_workers)))
+        size = max(math.ceil(min(seconds / tree_seconds, len(trees) / (2 * n_workers))), 1)
         return [(first, min(size, trees.stop - first)) for first in trees[::size]]
 
     if uses_other_processes():

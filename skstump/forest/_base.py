@@ -12,13 +12,13 @@ from skstump._input.parameters import check_flag
 from skstump._input.samples import open_samples
 from skstump._input.tables import take_rows
 from skstump._parallel import progress
-from skstump.forest._bagging import Sampling, grow_trees
+from skstump.forest._bagging import Sampling
 from skstump.forest._intervals import calibrate
-from skstump.forest._out_of_bag import OutOfBag, fingerprint_data, poll_out_of_bag
+from skstump.forest._out_of_bag import OutOfBag, fingerprint_data
 from skstump.forest._settings import Settings
+from skstump.forest._trainer import Trainer
 from skstump.forest._votes import Votes, add_votes, unit_of
 from skstump.trees import Forest
-from skstump.trees._packed import Joiner
 
 
 class FittedForest(Estimator):
@@ -105,15 +105,16 @@ class FittedForest(Estimator):
     ) -> float:
         raise NotImplementedError
 
-    def _summarise(self, training: TrainingSet, stages: list[Votes], n_trees: int) -> OutOfBag:
-        """Score the sum of some stages of `n_trees` each, and calibrate intervals on it."""
+    def _summarise(self, trainer: Trainer, stages: list[Votes]) -> OutOfBag:
+        """Score the sum of some stages, and calibrate intervals on it."""
+        training = trainer.training
         votes, weights = add_votes(stages), training.weights
         seen, score, calibration = votes.counts > 0, np.nan, None
         if seen.any():
             seen_weights = None if weights is None else weights[seen]
             score = self._score_rows(training.y[seen], votes.mean[seen], seen_weights)
         if votes.unit:
-            calibration = calibrate(training.y, weights, stages, n_trees)
+            calibration = calibrate(trainer, stages)
         return OutOfBag(votes.mean, votes.counts, score, calibration)
 
 
@@ -142,23 +143,21 @@ class BreimanForest(FittedForest):
         -------
         self
         """
-        settings, wants_score = Settings.of(self), check_flag("oob_score", self.oob_score)
+        settings, wants_score = (
+            Settings.of(self, self.max_features),
+            check_flag("oob_score", self.oob_score),
+        )
         resuming = check_flag("warm_start", self.warm_start) and hasattr(self, "forest_")
         training = self._read_training(X, y, sample_weight, groups)
-        joiner, n_before = Joiner(), 0
-        if resuming:
-            training, n_before = self._resume(training, X, settings), len(self.forest_.trees)
-            joiner.add(self.forest_._batch)
-        new_trees = range(n_before, settings.n_estimators)
-        runs: tuple[Sampling, ...] = (settings.sampling(training, len(new_trees)),)
-        if resuming:
-            runs = self._join_runs(training, runs[0])
-        if new_trees:
-            job = settings.job(training, settings.columns(training), training.y, runs[-1].bag)
-            with progress(len(new_trees), settings.verbose, "tree") as report:
-                grow_trees(job, new_trees, self.n_jobs, joiner, report)
-            del job
-        forest = Forest._grown(joiner.finish(), training.extractor, training.schema)
+        earlier = self.forest_ if resuming else None
+        if earlier:
+            training = self._resume(training, X, settings)
+        new_trees = range(len(earlier.trees) if earlier else 0, settings.n_estimators)
+        sampling = settings.sampling(training, len(new_trees))
+        runs = self._join_runs(training, sampling) if earlier else (sampling,)
+        trainer = Trainer(training, settings, settings.columns(training), runs[-1], self.n_jobs)
+        with progress(len(new_trees), settings.verbose, "tree") as report:
+            forest = trainer.grow(training.y, new_trees, report, earlier)
 
         out_of_bag: OutOfBag | str
         if not wants_score:
@@ -170,8 +169,7 @@ class BreimanForest(FittedForest):
         else:
             is_scalar = training.classes is None and not forest._batch.trees.n_outputs
             unit = unit_of(training.y) if is_scalar else 0.0
-            votes = poll_out_of_bag(forest._walker, training.X, runs[0], 0, unit, self.n_jobs)
-            out_of_bag = self._summarise(training, [votes], settings.n_estimators)
+            out_of_bag = self._summarise(trainer, [trainer.poll(forest, unit=unit)])
         self._adopt(
             training,
             forest_=forest,

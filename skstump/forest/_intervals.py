@@ -1,8 +1,10 @@
 """Quantiles of a regression forest's target, calibrated on its out-of-bag errors.
 
-An error is divided by the spread of the trees' votes for its row. Rows are then sorted into cells of
-a few hundred, alike in their mean, skew and spread. A new row's quantile is its prediction plus its
-spread times that quantile of its cell: conformal prediction within each cell.
+A row's scale is the spread of the trees' votes times its loudness: what a small second forest,
+fitted to the out-of-bag errors, expects of an error there in such spreads. Rows are sorted into
+cells of a few hundred, alike in their mean, skew and scale. A new row's quantile is its prediction
+plus its scale times that quantile of its cell's scaled errors: conformal prediction within each
+cell.
 """
 
 import math
@@ -13,11 +15,14 @@ from typing import Any
 import numpy as np
 
 from skstump._record import CheckedRecord
+from skstump.forest._trainer import Trainer
 from skstump.forest._votes import Poll, Votes, add_votes, scale_votes
+from skstump.trees import Forest
 from skstump.trees._walker import Walker, count_rows
 
 _CELL_ROWS = 200
 _MAX_DEPTH = 8
+_LOUDEST = 10.0  # so that a few wild errors do not decide the noise forest's splits
 
 
 def check_levels(quantiles: Any) -> np.ndarray:
@@ -56,8 +61,9 @@ class Calibration(CheckedRecord):
     floor: float  # added to every spread
     lowest: float  # quantiles are clipped to these two
     highest: float
-    traits: np.ndarray  # (3, rows): mean, skew and spread
-    errors: np.ndarray  # in spreads
+    noise: Forest  # predicts a row's loudness
+    traits: np.ndarray  # (3, rows): mean, skew and scale
+    errors: np.ndarray  # divided by the scale
     weights: np.ndarray
 
     def __post_init__(self) -> None:
@@ -77,7 +83,7 @@ class Calibration(CheckedRecord):
             poll.add(X, range(first, first + n_trees), n_jobs)
             stages.append(scale_votes(poll.votes(n_trees), 1 / self.n_stages))
         votes = add_votes(stages)
-        traits = _describe(votes, self.centre, self.floor)
+        traits = _describe(votes, self.centre, self.floor, self.noise._walker.mean(X, n_jobs))
         cells = np.zeros(count_rows(X), np.int64)
         for depth, cuts in enumerate(self._cells[0]):
             cells = 2 * cells + (traits[depth % 3] > cuts[cells])
@@ -125,40 +131,62 @@ def _halve(rows: np.ndarray, trait: np.ndarray) -> tuple[float, np.ndarray, np.n
     return (cut, rows, rows) if high.sum() < _CELL_ROWS / 2 else (cut, rows[~high], rows[high])
 
 
-def _describe(votes: Votes, centre: float, floor: float) -> np.ndarray:
+def _describe(votes: Votes, centre: float, floor: float, loudness: np.ndarray) -> np.ndarray:
+    """Return the rows' traits."""
     spread = np.sqrt(votes.variance) + floor
     mean = (votes.mean / 2 - centre / 2) / votes.unit
-    return np.array([mean, votes.third_moment / spread / spread / spread, spread], np.float32)
+    skew = votes.third_moment / spread / spread / spread
+    return np.array([mean, skew, spread * (loudness + 0.02)], np.float32)
 
 
-def calibrate(
-    y: np.ndarray, weights: np.ndarray | None, stages: list[Votes], n_trees: int
-) -> Calibration:
-    """Calibrate on the out-of-bag votes of stages of `n_trees` each."""
-    rows = np.flatnonzero(~np.isnan(sum(votes.mean for votes in stages)))
+def calibrate(trainer: Trainer, stages: list[Votes]) -> Calibration:
+    """Calibrate on the out-of-bag votes of stages that the trainer has grown."""
+    y, weights = trainer.training.y, trainer.training.weights
+    votes, chance = _as_if_all_voted(stages, trainer.settings.n_estimators)
+    seen, spreads = votes.counts > 0, np.sqrt(votes.variance)
+    errors, centre = (y / 2 - votes.mean / 2) / votes.unit * 2, float(y[len(y) // 2])
+    floor = 1.0
+    if typical := np.nansum(spreads) / max(seen.sum(), 1):
+        # The fewer the trees, the less their spread says.
+        floor = max(float(typical * (0.1 + 8 / stages[0].counts[seen].mean())), 1e-20)
+    noise, loudness = _learn_noise(trainer, np.abs(errors) / (spreads + floor))
+    traits = _describe(votes, centre, floor, loudness)
+
+    rows = np.flatnonzero(~np.isnan(traits[2]))
     if len(rows) > (most := _CELL_ROWS << _MAX_DEPTH):
         rows = np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
-    unit, n_rows, noise, unbiased = stages[0].unit, max(len(rows), 1), 0.0, []
-    for mean, counts, _, variance, third_moment in stages:
-        counts = counts[rows]
-        variance = variance[rows] * (counts / np.maximum(counts - 1, 1) * (1 - 1 / n_trees))
-        unbiased.append(Votes(mean[rows], counts, unit, variance, third_moment[rows]))
-        noise = noise + variance * (1 / counts - 1 / n_trees)
-    votes = add_votes(unbiased)
-
-    # The fewer the trees, the less their spread says.
-    spread = np.sqrt(votes.variance).sum() / n_rows
-    floor = (
-        max(spread * (0.1 + 2 * n_rows / max(stages[0].counts.sum(), 1)), 1e-20) if spread else 1.0
-    )
-    centre = float(y[len(y) // 2])
-    traits = _describe(votes, centre, floor)
-    errors = (y[rows] / 2 - votes.mean / 2) / unit * 2 / traits[2]
-    # An out-of-bag mean has fewer trees than a prediction, which alone makes its errors larger.
-    if square := errors @ errors:
-        errors *= math.sqrt(max(1 - (noise / traits[2] / traits[2]).sum() / square, 0.7))
+    traits, errors = traits[:, rows], errors[rows] / traits[2, rows]
+    if square := (errors * errors).sum():
+        errors *= math.sqrt(max(1 - (chance[rows] / traits[2] / traits[2]).sum() / square, 0.6))
     # Only many targets show where their range ends.
     ends = (float(y.min()), float(y.max())) if len(y) >= _CELL_ROWS else (-math.inf, math.inf)
     weights = np.ones(len(rows)) if weights is None else np.maximum(weights[rows], 1e-30)
     arrays = traits, errors.astype(np.float32), weights.astype(np.float32)
-    return Calibration(len(stages), centre, unit, float(floor), *ends, *arrays)
+    return Calibration(len(stages), centre, votes.unit, floor, *ends, noise, *arrays)
+
+
+def _as_if_all_voted(stages: list[Votes], n_trees: int) -> tuple[Votes, Any]:
+    """Allow for the few trees behind an out-of-bag mean.
+
+    Returns the votes with the variance that all trees would show, and the squared error that comes
+    of polling fewer than a prediction does.
+    """
+    chance, adjusted = 0.0, []
+    for votes in stages:
+        counts = np.maximum(votes.counts, 1)
+        variance = votes.variance * (counts / np.maximum(counts - 1, 1) * (1 - 1 / n_trees))
+        adjusted.append(votes._replace(variance=variance))
+        chance = chance + variance * (1 / counts - 1 / n_trees)
+    return add_votes(adjusted), chance
+
+
+def _learn_noise(trainer: Trainer, sizes: np.ndarray) -> tuple[Forest, np.ndarray]:
+    """Fit a forest to the errors' relative sizes. Returns it and its out-of-bag predictions."""
+    mean = np.nansum(sizes) / max(np.isfinite(sizes).sum(), 1) or 1.0
+    trainer = trainer.for_noise()
+    targets = np.minimum(np.nan_to_num(sizes / mean, nan=1.0), _LOUDEST)
+    noise = trainer.grow(targets, range(trainer.settings.n_estimators))
+    if len(noise._batch.leaf_weights) > len(noise.trees):
+        return noise, trainer.poll(noise).mean
+    # No tree has a split, so no row needs to be left out.
+    return noise, noise._walker.mean(trainer.training.X, trainer.n_jobs)

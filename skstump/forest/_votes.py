@@ -1,11 +1,15 @@
 """The mean of the trees' predictions for each row, and how much they disagree."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from skstump._kernels.forest.walk import CUBES, PIVOT, SQUARES
-from skstump.trees._walker import Walker
+from skstump.forest._bagging import Sampling
+from skstump.trees._walker import WORD, Walker
+
+_TREES_AT_ONCE = 4 * WORD
 
 
 class Votes(NamedTuple):
@@ -45,6 +49,28 @@ class Poll:
         variance = np.maximum(squares - offset * offset, 0)
         third_moment = cubes - offset * (3 * squares - 2 * offset * offset)
         return Votes(mean / self.walker.scale, counts, self.unit, variance, third_moment)
+
+
+def stream_masks(
+    sampling: Sampling, trees: range, n_jobs: int | None, step: int = _TREES_AT_ONCE
+) -> Iterator[tuple[range, np.ndarray]]:
+    """Yield runs of trees with the bits that say which rows they left out."""
+    for first in range(0, len(trees), step):
+        run = trees[first : first + step]
+        yield run, sampling.out_of_bag(run, n_jobs)
+
+
+def poll_out_of_bag(
+    walker: Walker, X: Any, sampling: Sampling, first_tree: int, unit: float, n_jobs: int | None
+) -> Votes:
+    """Return the votes of the trees that left each row out. Their draws start at `first_tree`."""
+    poll, counts = Poll(walker, sampling.n_rows, unit), np.zeros(sampling.n_rows, np.int32)
+    for run, wanted in stream_masks(
+        sampling, range(first_tree, first_tree + walker.n_trees), n_jobs
+    ):
+        poll.add(X, range(run.start - first_tree, run.stop - first_tree), n_jobs, wanted)
+        counts += np.bitwise_count(wanted.view(np.uint64)).sum(axis=0, dtype=np.int32)
+    return poll.votes(counts)
 
 
 def scale_votes(votes: Votes, factor: float) -> Votes:

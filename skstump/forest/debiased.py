@@ -1,21 +1,23 @@
 """Iterated bagging: each further forest is fitted to the out-of-bag residuals of those before."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from skstump._input import TrainingSet
 from skstump._input.parameters import check_integer
 from skstump._parallel import progress
-from skstump.forest._bagging import grow_trees
-from skstump.forest._out_of_bag import fingerprint_data, poll_out_of_bag
+from skstump.forest._out_of_bag import fingerprint_data
 from skstump.forest._settings import Settings
+from skstump.forest._trainer import Trainer
 from skstump.forest._votes import Votes, scale_votes, unit_of
 from skstump.forest.regressor import ForestRegressor
 from skstump.trees import Forest
 from skstump.trees._packed import Batch, Joiner, scale_leaves
 
-_STANDARD_ERRORS = 1.5  # how clearly a stage must help to be kept
+_FEATURE_SHARE = 0.4
+_FEW_CELLS = 10_000
+_STANDARD_ERRORS = 1.0  # how clearly a stage must help to be kept
 _WORTH_ANOTHER = 0.1  # the share of the error that it must remove for one more to be tried
 
 
@@ -41,6 +43,14 @@ class DebiasedForestRegressor(ForestRegressor):
     n_estimators : int, default=300
         The number of trees in each stage.
     max_stages : int, default=5
+    max_features : int, float, "auto", "sqrt", "log2" or None, default="auto"
+        "auto" is 0.4. On a table of up to 10,000 cells it is all columns, if that gives a first
+        stage with clearly less out-of-bag error.
+    min_samples_leaf : int or float, default=2
+    bootstrap : bool, default=False
+    max_samples : int or float, default=0.5
+        Half of the rows, without replacement, is as accurate here as a bootstrap. It is faster, and
+        leaves each row out of more trees.
 
     Attributes
     ----------
@@ -55,7 +65,8 @@ class DebiasedForestRegressor(ForestRegressor):
     >>> from sklearn.datasets import make_friedman1
     >>> from skstump import BreimanForestRegressor, DebiasedForestRegressor
     >>> X, y = make_friedman1(1000, noise=1, random_state=0)
-    >>> DebiasedForestRegressor().fit(X, y).oob_score_ > BreimanForestRegressor().fit(X, y).oob_score_
+    >>> plain, debiased = BreimanForestRegressor().fit(X, y), DebiasedForestRegressor().fit(X, y)
+    >>> debiased.oob_score_ > plain.oob_score_
     True
     """
 
@@ -64,13 +75,13 @@ class DebiasedForestRegressor(ForestRegressor):
         n_estimators: int = 300,
         *,
         max_stages: int = 5,
-        max_features: float | str | None = 1 / 3,
-        min_samples_leaf: float = 5,
+        max_features: float | str | None = "auto",
+        min_samples_leaf: float = 2,
         min_samples_split: float = 2,
         min_weight_fraction_leaf: float = 0.0,
         max_depth: int | None = None,
-        bootstrap: bool = True,
-        max_samples: float | None = None,
+        bootstrap: bool = False,
+        max_samples: float | None = 0.5,
         categorical_features: Any = "from_dtype",
         monotonic_cst: Any = None,
         feature_extractor: Any = None,
@@ -96,13 +107,22 @@ class DebiasedForestRegressor(ForestRegressor):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Grow the stages. The parameters are those of `BreimanForestRegressor.fit`."""
-        settings, max_stages = Settings.of(self), check_integer("max_stages", self.max_stages, 1)
+        auto = isinstance(self.max_features, str) and self.max_features == "auto"
+        settings = Settings.of(self, _FEATURE_SHARE if auto else self.max_features)
+        max_stages = check_integer("max_stages", self.max_stages, 1)
         training = self._read_training(X, y, sample_weight, groups)
-        stages = _grow_stages(training, settings, max_stages, self.n_jobs)
+        sampling = settings.sampling(training, settings.n_estimators)
+        if sampling.draws_all and sampling.n_rows > 1:
+            raise ValueError(
+                "DebiasedForestRegressor needs out-of-bag rows: use bootstrap=True, or max_samples "
+                "below the number of rows."
+            )
+        trainer = Trainer(training, settings, settings.columns(training), sampling, self.n_jobs)
+        if auto and training.schema and np.prod(training.X.shape) <= _FEW_CELLS:
+            trainer = _choose_features(trainer)
+        stages = _grow_stages(trainer, max_stages)
         n_stages, steps = len(stages), np.array([stage.step for stage in stages])
-        out_of_bag = self._summarise(
-            training, [stage.votes for stage in stages], settings.n_estimators
-        )
+        out_of_bag = self._summarise(trainer, [stage.votes for stage in stages])
         forest = Forest._grown(_join(stages), training.extractor, training.schema)
         self._adopt(
             training,
@@ -116,28 +136,27 @@ class DebiasedForestRegressor(ForestRegressor):
         return self
 
 
-def _grow_stages(
-    training: TrainingSet, settings: Settings, max_stages: int, n_jobs: int | None
-) -> list[_Stage]:
-    n_trees, y = settings.n_estimators, training.y
-    sampling = settings.sampling(training, n_trees)
-    if sampling.draws_all and len(y) > 1:
-        raise ValueError(
-            "DebiasedForestRegressor needs out-of-bag rows: use bootstrap=True, or max_samples "
-            "below the number of rows."
-        )
-    columns, unit = settings.columns(training), unit_of(y)
+def _choose_features(trainer: Trainer) -> Trainer:
+    """Try all columns. With few rows, later stages cannot make up for splits on poor ones."""
+    greedy = replace(trainer, settings=replace(trainer.settings, max_features=None))
+    y, weights, errors = trainer.training.y, trainer.training.weights, []
+    for trial in (trainer, greedy):
+        residuals = (y - trial.poll(trial.grow(y, range(60))).mean) / unit_of(y)
+        errors.append(np.average(np.nan_to_num(residuals) ** 2, weights=weights))
+    return greedy if errors[1] < 0.8 * errors[0] else trainer
+
+
+def _grow_stages(trainer: Trainer, max_stages: int) -> list[_Stage]:
+    training, settings = trainer.training, trainer.settings
+    n_trees, y, unit = settings.n_estimators, training.y, unit_of(training.y)
     weights = np.ones(len(y)) if training.weights is None else training.weights
     residuals, stages = y, list[_Stage]()
     with progress(n_trees, settings.verbose, "tree") as report:
         for first in range(0, max_stages * n_trees, n_trees):
             report(0, first + n_trees)
             # A row that was never out of bag has no residual.
-            job = settings.job(training, columns, np.nan_to_num(residuals), sampling.bag)
-            joiner = Joiner()
-            grow_trees(job, range(first, first + n_trees), n_jobs, joiner, report)
-            forest = Forest._grown(joiner.finish(), training.extractor, training.schema)
-            votes = poll_out_of_bag(forest._walker, training.X, sampling, first, unit, n_jobs)
+            forest = trainer.grow(np.nan_to_num(residuals), range(first, first + n_trees), report)
+            votes = trainer.poll(forest, first, unit)
 
             centre = 0.0 if stages else np.average(y / unit, weights=weights)
             before = np.where(votes.counts > 0, residuals / unit - centre, np.nan)

@@ -12,7 +12,8 @@ from skstump._kernels.forest.permute import add_importances
 from skstump._parallel import count_threads, stream_threads
 from skstump._random import draw_seed
 from skstump.forest._base import FittedForest
-from skstump.forest._out_of_bag import fingerprint_data, stream_masks
+from skstump.forest._out_of_bag import fingerprint_data
+from skstump.forest._votes import stream_masks
 from skstump.forest.classifier import most_probable
 from skstump.trees._packed import read_leaves
 from skstump.trees._walker import WORD, Walker, count_rows

@@ -93,6 +93,7 @@ class Forest:
     # Lazy, because a stored forest may claim any number of columns: only a real X justifies them.
     @cached_property
     def schema(self) -> Schema | None:
+        """The names, kinds and levels of the columns; None with an extractor."""
         if self._given_schema is None and self.used_features is None:
             return Schema(None, (NUMBER,) * self.feature_extractor.n_features_)
         return self._given_schema

@@ -29,7 +29,7 @@ ESTIMATORS = [BreimanForestRegressor, BreimanForestClassifier]
 def draws_rows(estimator):
     reason = "a weight is not a repeated row when rows are drawn"
     checks = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
-    return dict.fromkeys(checks, reason) if getattr(estimator, "bootstrap", True) else {}
+    return dict.fromkeys(checks, reason) if estimator.bootstrap or estimator.max_samples else {}
 
 
 @parametrize_with_checks(

@@ -22,11 +22,12 @@ from skstump._kernels.lanes import WIDTH, convert, load, positions, repeat, sum_
 
 LAST_RESORT = 1e-12  # the discount of a column that shows nothing beyond chance
 _PRIOR_DRAWS = 1.0
+_PRIOR_ROWS = 4  # pulls the variance within levels towards that of the node
 _NUMERIC_CHANCE = 6.0  # about what a numeric column gains from noise, in noise variances
 
 
 @step
-def noise_variance(s: Scratch, node: Node) -> float:
+def node_variance(s: Scratch, node: Node) -> float:
     """Return the sum of squares that each level adds between levels, if the column is noise."""
     squares, weight_squares = repeat(0.0), repeat(0.0)
     for i in range(0, node.n_items, WIDTH):
@@ -41,6 +42,21 @@ def noise_variance(s: Scratch, node: Node) -> float:
     for group in range(node.n_groups):
         variance -= s.means[group] ** 2 * weight_square
     return variance / node.weight
+
+
+@step
+def discount(levels: Levels, s: Scratch, node: Node, n_levels: int, between: float) -> float:
+    """Return the share of the sum of squares between levels that chance does not explain."""
+    # The mean of a chi-squared variable, plus its standard deviation.
+    chance = n_levels - 1 + np.sqrt(2.0 * (n_levels - 1)) - _NUMERIC_CHANCE
+    if chance <= 0:
+        return 1.0
+    if levels.variance[0] < 0:
+        levels.variance[0] = node_variance(s, node)
+    variance = levels.variance[0]
+    within = max(variance * node.n_rows - between, 0.0) + _PRIOR_ROWS * variance
+    noise = min(within / (node.n_rows - n_levels + _PRIOR_ROWS), variance)
+    return 1 - chance * noise / between if between > chance * noise else LAST_RESORT
 
 
 @step
@@ -110,12 +126,7 @@ def order_levels(
     for i in range(s.region, stop):
         s.keys[i] = levels.ranks[s.keys[i]]
 
-    freedom = n_levels - 1
-    chance = max(freedom + 2 * np.sqrt(2.0 * freedom) - _NUMERIC_CHANCE, 0.0)
-    if chance and levels.noise[0] < 0:
-        levels.noise[0] = noise_variance(s, node)
-    chance *= levels.noise[0]
-    return stop, 1.0 if chance <= 0 else max(1 - chance / between, LAST_RESORT)
+    return stop, discount(levels, s, node, n_levels, between)
 
 
 @step

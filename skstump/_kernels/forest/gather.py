@@ -33,7 +33,7 @@ def prepare_sources(
         for i in range(node.n_rows):
             extracted.rows[i] = extracted.given_rows[s.rows[i]]
     if levels is not None:
-        levels.noise[0] = -1.0  # found when it is first needed
+        levels.variance[0] = -1.0  # found when it is first needed
 
 
 @step

@@ -77,7 +77,7 @@ class Levels(NamedTuple):
     """Scratch for unordered categories."""
 
     is_category: np.ndarray  # (features,)
-    noise: np.ndarray  # (1,): the node's noise variance
+    variance: np.ndarray  # (1,): of the node's residuals
     numbers: np.ndarray  # by key: the level's number within the node, or -1
     present: np.ndarray  # by number: the level's key
     amounts: np.ndarray

@@ -162,6 +162,15 @@ def _check_forest(model: Any) -> tuple[int, ...]:
         _require(_is_array(results.counts, "iu", rows), "out-of-bag count")
         if calibration := results.calibration:
             _require(not shape and len(forest.trees) % calibration.n_stages == 0, "calibration")
+            noise = calibration.noise
+            _require(not noise._batch.trees.n_outputs, "calibration")
+            _require(
+                noise._given_schema == model.schema_
+                and (noise.used_features is None) == (forest.used_features is None),
+                "calibration",
+            )
+            if noise.used_features is not None and len(noise.used_features):
+                forest.feature_extractor.check_features(noise.used_features)
     return shape
 
 
