@@ -212,3 +212,12 @@ def test_a_category_with_many_real_levels_is_learned(task):
     model = clone(model).set_params(categorical_features=[0]).fit(X, y)
     output = output_of(model, X).reshape(6000, -1)[:, -1]
     assert np.corrcoef(output, effects[codes])[0, 1] > 0.9
+
+
+def test_the_defaults_learn_levels_of_a_few_rows_each():
+    rng = np.random.default_rng(0)
+    codes, effects = np.arange(4000) % 800, 2 * rng.normal(size=800)
+    y = effects[codes] + 0.5 * rng.normal(size=4000)
+    model = StumpBoostRegressor(categorical_features=[0]).fit(codes[:, None], y)
+    error = np.mean((predict(model, np.arange(800)) - effects) ** 2)
+    assert error < 3 * 0.5**2 / 5  # a level's own mean has a third of this

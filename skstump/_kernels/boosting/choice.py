@@ -57,7 +57,7 @@ def sum_chunks(
             record.losses[2 * round_ + 1] += rows.summaries[summary + derivatives.HELD_OUT_LOSS]
         search.gradient[output], search.hessian[output] = gradient, hessian
         search.all_gradient[output], search.all_hessian[output] = all_gradient, all_hessian
-        search.noise[output] = squares / (hessian + NEARLY_ZERO)
+        search.noise[output] = squares / (all_hessian + NEARLY_ZERO)
         search.to_beat[output] = rows.marked_step[output] = rows.other_step[output] = 0.0
         stretch = math.sqrt(decay)
         shift = choose((rules.loss == GIVEN) | (rules.subsample < 1), np.inf, math.sqrt(drift))
@@ -153,12 +153,8 @@ def record_stump(
     record.cut[at], record.missing_left[at] = search.cut[slot], search.missing_left[slot]
     gradient, hessian = mark_side(columns, slot, rows, search, output, record, at)
 
-    if (
-        rules.subsample < 1
-    ):  # the subsample chose the cut; every training row has a say in its values
-        whole = whole_of(
-            rules, columns.n_rows, search.all_gradient[output], search.all_hessian[output], 1.0
-        )
+    whole = whole_of(rules, columns.n_rows, search, output, 1.0)
+    if rules.subsample < 1:  # it chose the cut, but every training row has a say in the values
         if not record.marked_left[at]:
             gradient, hessian = whole.gradient - gradient, whole.hessian - hessian
         constraint = columns.kind[column]
@@ -170,9 +166,6 @@ def record_stump(
         ):
             return False
     else:
-        whole = whole_of(
-            rules, columns.n_rows, search.gradient[output], search.hessian[output], 1.0
-        )
         gradient, hessian = search.left_gradient[slot], search.left_hessian[slot]
     left_hessian, right_hessian = side_hessians(whole, hessian, hessian)
     left = -gradient / left_hessian * rules.learning_rate
@@ -200,10 +193,8 @@ def choose_stumps(
     for output in range(rules.n_outputs):
         column = best_column(columns.n_columns, rules, search, output)
         slot = output * columns.n_columns + max(column, 0)
-        gradient, hessian = search.gradient[output], search.hessian[output]
-        gain = search.merit[slot] - uncut_merit(
-            whole_of(rules, columns.n_rows, gradient, hessian, rows.share[0])
-        )
+        whole = whole_of(rules, columns.n_rows, search, output, rows.share[0])
+        gain = search.merit[slot] - uncut_merit(whole)
         least_gain = rules.least_gain * columns.n_rows * (search.noise[output] + _ROUNDING)
         search.winner[output] = choose((column >= 0) & (gain > least_gain), slot, -1)
         if (search.winner[output] >= 0) & (gain > lead * (1 + TIE)):

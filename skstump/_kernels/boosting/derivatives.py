@@ -118,10 +118,11 @@ def derive_chunk(rules: Rules, rows: Rows, chunk: int, window: int) -> None:
                 training_product = training_product * where(trains, factor, 1.0)
                 held_out_product = held_out_product * where(is_held_out, factor, 1.0)
                 gradient, hessian = where(trains, gradient, 0.0), where(trains, hessian, 0.0)
+            all_gradients += gradient
+            all_hessians += hessian
+            squares += gradient * gradient
             if rules.subsample < 1:
                 store_pairs(rows.all_pairs, cell, gradient, hessian)
-                all_gradients += gradient
-                all_hessians += hessian
                 is_drawn = load(rows.lottery, window + row) < rows.share[0]
                 gradient, hessian = where(is_drawn, gradient, 0.0), where(is_drawn, hessian, 0.0)
             else:
@@ -131,7 +132,6 @@ def derive_chunk(rules: Rules, rows: Rows, chunk: int, window: int) -> None:
             store_pairs(rows.pairs, cell, gradient, hessian)
             gradients += gradient
             hessians += hessian
-            squares += gradient * gradient
         summary = (chunk * rules.n_outputs + output) * SUMMARY_SIZE
         rows.summaries[summary + GRADIENT] = sum_of(gradients)
         rows.summaries[summary + HESSIAN] = sum_of(hessians)

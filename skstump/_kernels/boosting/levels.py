@@ -25,11 +25,10 @@ def scan_levels(
     output: int,
     whole: Whole,
     min_leaf: float,
-    share: float,
     search: Search,
     scratch: Scratch,
-) -> None:
-    """Record the best division of the levels, its gain discounted by what chance would give."""
+) -> float:
+    """Record the best division of the levels, and return its gain, discounted for chance."""
     first, n_levels = columns.first_bucket[column], columns.n_buckets[column]
     slot = output * columns.n_columns + column
     effects, grades, tallies = scratch.spread, scratch.edge_merit, scratch.tallies
@@ -55,8 +54,8 @@ def scan_levels(
     excess = max(freedom + _DEVIATIONS * math.sqrt(2 * freedom) - _NUMERIC_LUCK, 0.0)
     chance = excess * search.noise[output] * trust_squares / trust
     # Once a column has proved itself, less of what remains in it is chance.
-    evidence = between + share * search.explained[slot] + NEARLY_ZERO
-    chance *= 1 - share * max(1 - chance / evidence, 0.0)
+    evidence = between + search.explained[slot] + NEARLY_ZERO
+    chance *= min(chance / evidence, 1.0)
     credit = max(1 - chance / (between + NEARLY_ZERO), 0.0)
 
     for cell in range(3 * N_GRADES):
@@ -82,9 +81,8 @@ def scan_levels(
             if merit > best * (1 + TIE) and min(n_left, columns.n_rows - n_left) >= min_leaf:
                 best, n_left_grades = merit, grade + 1
                 search.left_gradient[slot], search.left_hessian[slot] = gradient, hessian
-    if best >= 0 and credit > 0:
-        search.merit[slot] = best * credit + uncut_merit(whole) * (1 - credit)
-        for level in range(n_levels):
-            goes_left = effects[level] < n_left_grades
-            search.goes_left[output * search.n_buckets + first + level] = goes_left
-        search.missing_left[slot] = effects[0] < n_left_grades
+    for level in range(n_levels):
+        goes_left = effects[level] < n_left_grades
+        search.goes_left[output * search.n_buckets + first + level] = goes_left
+    search.missing_left[slot] = effects[0] < n_left_grades
+    return (best - uncut_merit(whole)) * credit

@@ -3,8 +3,9 @@
 from typing import Any, NamedTuple
 
 from skstump._kernels.boosting.derivatives import NEARLY_ZERO
-from skstump._kernels.boosting.state import Rules
+from skstump._kernels.boosting.state import Rules, Search
 from skstump._kernels.jit import step
+from skstump._kernels.machine import choose
 
 #: A side's hessian is found by subtraction, so below this share of the total it is rounding error.
 _RESOLUTION = 1e-13
@@ -21,8 +22,10 @@ class Whole(NamedTuple):
 
 
 @step
-def whole_of(rules: Rules, n_rows: int, gradient: float, hessian: float, share: float) -> Whole:
-    """Describe a subsample of this share of the rows, for which l2 is that much smaller."""
+def whole_of(rules: Rules, n_rows: int, search: Search, output: int, share: float) -> Whole:
+    """Describe all training rows, or with a share below 1 the subsample, whose l2 is smaller."""
+    gradient = choose(share < 1, search.gradient[output], search.all_gradient[output])
+    hessian = choose(share < 1, search.hessian[output], search.all_hessian[output])
     l2 = rules.l2 * share + rules.l2_rows * hessian / n_rows
     return Whole(gradient, hessian, l2, _RESOLUTION * hessian + NEARLY_ZERO, rules.discrete)
 

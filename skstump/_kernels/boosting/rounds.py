@@ -10,7 +10,7 @@ import numpy as np
 from skstump._kernels.boosting.choice import choose_stumps, draw_below, draw_columns, sum_chunks
 from skstump._kernels.boosting.derivatives import CHUNK, derive_chunk
 from skstump._kernels.boosting.levels import scan_levels
-from skstump._kernels.boosting.merit import whole_of
+from skstump._kernels.boosting.merit import uncut_merit, whole_of
 from skstump._kernels.boosting.scan import scan_numbers, tally_buckets
 from skstump._kernels.boosting.state import (
     CATEGORY,
@@ -24,13 +24,40 @@ from skstump._kernels.boosting.state import (
     Search,
 )
 from skstump._kernels.boosting.team import claim, give_way, increase, read
-from skstump._kernels.jit import kernel
-from skstump._kernels.machine import pointers
+from skstump._kernels.jit import kernel, step
+from skstump._kernels.machine import choose, pointers
 
 #: The counters that threads share. Tasks are numbered through the whole batch.
 CLAIMED, OPENED, FINISHED, PHASE_START, SCANNING, ROUND, STOPPED, N_COUNTERS = range(8)
 #: `random` holds the generator's state, and then where the subsample's window is.
 WINDOW = 1
+
+
+@step
+def scan_column(
+    columns: Columns,
+    column: int,
+    rules: Rules,
+    rows: Rows,
+    output: int,
+    search: Search,
+    scratch: Scratch,
+) -> None:
+    """Search one column. A category reads all rows, since a subsample would miss its rare levels."""
+    slot, share = output * columns.n_columns + column, rows.share[0]
+    is_category = columns.kind[column] == CATEGORY
+    whole = whole_of(rules, columns.n_rows, search, output, choose(is_category, 1.0, share))
+    pairs = rows.all_pairs if is_category else rows.pairs
+    tally_buckets(columns, column, pairs, output * rows.n_padded, whole, scratch)
+    if is_category:
+        gain = scan_levels(columns, column, output, whole, rules.min_leaf, search, scratch)
+        sample = whole_of(rules, columns.n_rows, search, output, share)
+        search.merit[slot] = choose(gain > 0, uncut_merit(sample) + gain * share, -1.0)
+    else:
+        scan_numbers(columns, column, rows, output, whole, rules.min_leaf, search, scratch)
+    # Threads race here, which is harmless: any merit that was reached prunes safely.
+    if search.merit[slot] > search.to_beat[output]:
+        search.to_beat[output] = search.merit[slot]
 
 
 @kernel
@@ -65,38 +92,11 @@ def run_rounds(
         if scanning:
             output = task // tasks_per_output
             first = (task - output * tasks_per_output) * rules.columns_per_task
-            whole = whole_of(
-                rules,
-                columns.n_rows,
-                search.gradient[output],
-                search.hessian[output],
-                rows.share[0],
-            )
             for i in range(first, min(first + rules.columns_per_task, rules.n_drawn)):
                 column = search.candidates[output * columns.n_columns + i]
-                slot = output * columns.n_columns + column
-                ceiling = search.ceiling[slot]
-                if ceiling * ceiling < search.to_beat[output] * (1 - SLACK):
-                    continue
-                tally_buckets(columns, column, rows, output, whole, scratch)
-                if columns.kind[column] == CATEGORY:
-                    scan_levels(
-                        columns,
-                        column,
-                        output,
-                        whole,
-                        rules.min_leaf,
-                        rows.share[0],
-                        search,
-                        scratch,
-                    )
-                else:
-                    scan_numbers(
-                        columns, column, rows, output, whole, rules.min_leaf, search, scratch
-                    )
-                # Threads race here, which is harmless: any merit that was reached prunes safely.
-                if search.merit[slot] > search.to_beat[output]:
-                    search.to_beat[output] = search.merit[slot]
+                ceiling = search.ceiling[output * columns.n_columns + column]
+                if ceiling * ceiling >= search.to_beat[output] * (1 - SLACK):
+                    scan_column(columns, column, rules, rows, output, search, scratch)
         else:
             derive_chunk(rules, rows, task, random[WINDOW])
         if increase(counters, FINISHED, 1) < opened:

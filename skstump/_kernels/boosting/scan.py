@@ -7,6 +7,8 @@ positive ones, which bounds every cut there. Only buckets that can win are walke
 
 import math
 
+import numpy as np
+
 from skstump._kernels.boosting.merit import Whole, best_merit, rise
 from skstump._kernels.boosting.state import SLACK, TIE, Columns, Rows, Scratch, Search
 from skstump._kernels.boosting.vectors import (
@@ -24,12 +26,12 @@ from skstump._kernels.machine import bit_length, choose
 
 @step
 def tally_buckets(
-    columns: Columns, column: int, rows: Rows, output: int, whole: Whole, scratch: Scratch
+    columns: Columns, column: int, pairs: np.ndarray, start: int, whole: Whole, scratch: Scratch
 ) -> None:
-    """Sum each bucket's rows, and then the buckets below each."""
+    """Sum each bucket's rows, and then the buckets below each. Row 0 is at pair `start`."""
     first, n_buckets = columns.first_bucket[column], columns.n_buckets[column]
     first_code, common = columns.first_code[column], columns.common[column]
-    pairs, start, tallies = rows.pairs, output * rows.n_padded, scratch.tallies
+    tallies = scratch.tallies
     for bucket in range(n_buckets):
         store_tally(tallies, bucket, empty_tally())
     if first_code >= 0:

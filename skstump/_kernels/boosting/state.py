@@ -96,7 +96,7 @@ class Search(NamedTuple):
     hessian: np.ndarray
     all_gradient: np.ndarray
     all_hessian: np.ndarray
-    noise: np.ndarray  # sum(gradient ** 2) / sum(hessian)
+    noise: np.ndarray  # sum(gradient ** 2) / sum(hessian), over all training rows
     winner: np.ndarray  # the slot (output and column) of its best cut, or -1
     to_beat: np.ndarray  # a merit that some column has reached this round
     # By output and column
