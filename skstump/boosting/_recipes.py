@@ -72,7 +72,7 @@ def best_recipe(losses: list[float]) -> int:
 
 def _smooth_recipes(n_rows: int, n_features: int, n_classes: int) -> tuple[Recipe, Recipe]:
     """Return one that gives every column an even turn, and one that lets columns compete."""
-    rate, l2_rows = (0.25, 10.0) if n_classes else (0.5, 100.0)
+    rate, l2_rows = (0.25, 10.0) if n_classes else (0.5, min(max(0.03 * n_rows, 100.0), 300.0))
     rate *= min(max(n_rows / 10_000, 1.0) ** 0.25, 2.0)  # with more rows, a step is surer
     few = 1 + n_features // 100
     growth = 2 ** (few / n_features / _TURNS_TO_DOUBLE)
