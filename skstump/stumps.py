@@ -19,7 +19,14 @@ __all__ = ["Cut", "Stump", "StumpRecord", "StumpTable", "compute_threshold", "tr
 
 
 class Cut(NamedTuple):
-    """The result of `compute_threshold`."""
+    """The result of `compute_threshold`.
+
+    Examples
+    --------
+    >>> from skstump.stumps import compute_threshold
+    >>> compute_threshold([0, 1], [-1, 1]).threshold
+    0.5
+    """
 
     threshold: float
     polarity: int
@@ -153,7 +160,15 @@ def read_column(X: Any, column: int) -> np.ndarray:
 
 
 class StumpRecord(NamedTuple):
-    """One row of a `StumpTable`. `left_levels` is None unless the feature is a category."""
+    """One row of a `StumpTable`. `left_levels` is None unless the feature is a category.
+
+    Examples
+    --------
+    >>> from skstump import StumpBoostRegressor
+    >>> stump = StumpBoostRegressor(1, min_samples_leaf=1).fit([[0], [1]], [0, 4]).stumps_[0]
+    >>> stump.feature, stump.threshold, stump.left_levels
+    (0, 0.5, None)
+    """
 
     round: int
     output: int

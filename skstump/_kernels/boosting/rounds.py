@@ -43,7 +43,7 @@ def scan_column(
     search: Search,
     scratch: Scratch,
 ) -> None:
-    """Search one column. A category reads all rows, since a subsample would miss its rare levels."""
+    """Search one column. A category reads all rows, as a subsample would miss rare levels."""
     slot, share = output * columns.n_columns + column, rows.share[0]
     is_category = columns.kind[column] == CATEGORY
     whole = whole_of(rules, columns.n_rows, search, output, choose(is_category, 1.0, share))
