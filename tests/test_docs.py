@@ -20,9 +20,9 @@ def read_prose(page):
     return re.sub(r"^```.*?^```", "", read(page), flags=re.MULTILINE | re.DOTALL)
 
 
-def run(script, folder, environment):
+def run(arguments, folder, environment):
     result = subprocess.run(
-        [sys.executable, script], cwd=folder, env=environment, capture_output=True, text=True
+        [sys.executable, *arguments], cwd=folder, env=environment, capture_output=True, text=True
     )
     assert result.returncode == 0, result.stderr
     return result.stdout
@@ -31,17 +31,17 @@ def run(script, folder, environment):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if BLOCK.search(read(page))], ids=lambda page: page.name
 )
-def test_the_code_on_a_page_runs_as_one_script(page, tmp_path, child_environment):
+def test_the_code_on_a_page_runs_in_order(page, tmp_path, child_environment):
     # Blank lines stand for the prose, so that a traceback gives the line on the page.
     text, script = read(page), ""
     for block in BLOCK.finditer(text):
         script += "\n" * (text.count("\n", 0, block.start(1)) - script.count("\n")) + block[1]
-    (tmp_path / "page.py").write_text(script, encoding="utf-8")
-    run("page.py", tmp_path, child_environment)
+    # As in a notebook, there is no main file for worker processes to import again.
+    run(["-c", script], tmp_path, child_environment)
 
 
 def test_the_example_runs(tmp_path, child_environment):
-    output = run(ROOT / "examples" / "quickstart.py", tmp_path, child_environment)
+    output = run([ROOT / "examples" / "quickstart.py"], tmp_path, child_environment)
     covered = re.search(r"intervals hold (\d+)%", output)
     assert 80 <= int(covered[1]) <= 98
 
