@@ -113,3 +113,14 @@ def test_the_estimators_compile_nothing_in_a_second_process(child_environment):
     command = [sys.executable, "-c", FIT]
     subprocess.check_output(command, env=child_environment)
     assert subprocess.check_output(command, env=child_environment, text=True).strip() == "[]"
+
+
+def test_an_index_that_names_the_code_for_other_types_is_not_believed(program):
+    # Two processes that save at the same moment can pick the same file name.
+    program.run("f8", "i8")
+    first, second = program.cache.rglob("*.nbc")
+    first.rename(first.with_suffix(".aside"))
+    second.rename(first)
+    first.with_suffix(".aside").rename(second)
+    assert program.run("f8", "i8") == ([14, 14], 2)
+    assert program.run("f8", "i8") == ([14, 14], 0)
