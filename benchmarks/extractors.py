@@ -60,31 +60,45 @@ class OwnColumns(NumbaFeatureExtractor):
             out[i] = column[row]
 
 
-def digit_images(options: Options) -> tuple[Split, tuple[int, int]]:
+def digit_images(options: Options, seed: int = 0) -> tuple[Split, tuple[int, int]]:
     if options.data:
-        return load("mnist5k", options.data).as_numbers().split(), (28, 28)
-    return Dataset(*load_digits(return_X_y=True), n_classes=10, n_test=450).split(), (8, 8)
+        return load("mnist5k", options.data).as_numbers().split(seed), (28, 28)
+    return Dataset(*load_digits(return_X_y=True), n_classes=10, n_test=450).split(seed), (8, 8)
 
 
-def digit_error(library: str, case: tuple[str, str], options: Options) -> Figures:
-    family, features = case
-    split, shape = digit_images(options)
-    extractor = {"Haar": HaarFeatures(shape), "differences": PixelDifferences(shape)}.get(features)
-    model = libraries.our_estimator(
-        family,
-        split,
-        n_estimators=scaled(100 if family == "BreimanForest" else 300, options),
-        feature_extractor=extractor,
-        n_jobs=options.threads,
-    )
-    model.fit(split.X_train, split.y_train)
-    return {"error %": libraries.misclassified(split, model.predict_proba(split.X_test))}
+def unevenly_lit(split: Split) -> Split:
+    """Add to each image its own brightness, of up to the range of the ink."""
+    rng, ink = np.random.default_rng(0), int(split.X_train.max())
+    train, test = (X + rng.integers(ink, size=(len(X), 1)) for X in (split.X_train, split.X_test))
+    return replace(split, X_train=train, X_test=test)
+
+
+def digit_error(library: str, case: tuple[str, str, str], options: Options) -> Figures:
+    family, features, light = case
+    errors = []
+    for seed in range(3):
+        split, shape = digit_images(options, seed)
+        split = unevenly_lit(split) if light == "unevenly lit" else split
+        extractors = {"Haar": HaarFeatures(shape), "differences": PixelDifferences(shape)}
+        model = libraries.our_estimator(
+            family,
+            split,
+            n_estimators=scaled(100 if family == "BreimanForest" else 300, options),
+            feature_extractor=extractors.get(features),
+            n_jobs=options.threads,
+        ).fit(split.X_train, split.y_train)
+        errors.append(libraries.misclassified(split, model.predict_proba(split.X_test)))
+    return {"error %": np.mean(errors), "by split": tuple(errors)}
 
 
 def digits(options: Options) -> None:
     """Ten digits: 100 trees or 300 rounds, on raw pixels and with an extractor"""
-    cases = [("BreimanForest", "pixels"), ("BreimanForest", "differences")]
-    cases += [("StumpBoost", "pixels"), ("StumpBoost", "Haar")]
+    cases = [
+        ("BreimanForest", features, light)
+        for light in ("as given", "unevenly lit")
+        for features in ("pixels", "differences")
+    ]
+    cases += [("StumpBoost", features, "as given") for features in ("pixels", "Haar")]
     report.own_figures(run(digit_error, [], cases, options))
 
 

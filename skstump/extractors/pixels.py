@@ -36,6 +36,8 @@ class PixelDifferences(ImageExtractor):
     'pixel[1, 2] - pixel[0, 1]'
     """
 
+    max_candidates = 64  # more made forests slower on digits, and no more accurate
+
     def _count_features(self) -> int:
         n_pixels = self.height_ * self.width_
         return n_pixels * (n_pixels - 1) // 2
