@@ -44,7 +44,7 @@ class Run:
         self.weights = np.ones(n_rows) if weights is None else weights
         self.totals = np.bincount(roles, self.weights, 3)[1:]
         self.totals[self.totals == 0] = 1.0
-        self.constants = np.zeros(2)
+        self.constants: np.ndarray = np.zeros(2)
         if rules.loss == state.POISSON:  # the kernel leaves out what does not depend on the score
             y = objective.targets
             self.constants = np.bincount(roles, self.weights * (special.xlogy(y, y) - y), 3)[1:]

@@ -36,4 +36,4 @@ def fingerprint_data(X: Any, y: np.ndarray, features: np.ndarray | None) -> int:
         matrix = np.atleast_2d(np.asarray(part, np.float64))
         cells, _, column_step = flattened(matrix)
         hashes.append(fingerprint(cells, column_step, matrix.shape))
-    return hashes[0] ^ zlib.crc32(np.array(hashes))
+    return hashes[0] ^ zlib.crc32(np.array(hashes).tobytes())
