@@ -24,6 +24,9 @@ before = model.predict(X)
 try:
     model.set_params(n_estimators=10**7, verbose=1).fit(X, -y)
 except KeyboardInterrupt:
+    # A thread that was just starting when the signal came is cancelled, but not waited for.
+    for thread in set(threading.enumerate()) - {threading.current_thread()}:
+        thread.join(60)
     print("threads:", threading.active_count(), "unchanged:", (model.predict(X) == before).all())
 """
 
