@@ -80,7 +80,7 @@ def uses_other_processes() -> bool:
 
 @contextlib.contextmanager
 def progress(total: int | None, verbose: int, unit: str) -> Iterator[Callable[..., object]]:
-    """Yield `report(done, total=None)`: so many more units are done, and perhaps the total has grown.
+    """Yield `report(done, total=None)`: so many more units are done, of a new total if given.
 
     It is shown as a bar if `verbose`.
     """

@@ -50,7 +50,7 @@ def read_known_target(
     name: str = "y",
 ) -> np.ndarray:
     """Read targets as numbers, or as positions in the `classes` of an earlier fit."""
-    rows = slice(None) if kept is None else kept
+    rows: Any = slice(None) if kept is None else kept
     if classes is None:
         return targets.read_numbers(targets.open_target(y, n_rows, several, name)[rows], name)
     labels, codes = targets.read_labels(targets.open_labels(y, n_rows, name)[rows], name)

@@ -228,3 +228,4 @@ def _reduction(operation: str) -> Any:
 
 
 sum_of, max_of, min_of = _reduction("add"), _reduction("max"), _reduction("min")
+any_of = _reduction("or_")

@@ -112,6 +112,7 @@ def _stream_batches(job: Job, trees: range, n_jobs: int | None) -> Generator[Bat
     n_threads, source = count_threads(n_jobs), job.columns.source
     if tree_seconds * len(trees) < _SECONDS_FOR_THREADS or (source and not source.native):
         n_threads = 1
-    return stream_threads(
-        lambda task: grow_batch(job, *task), cut_up(_BATCH_SECONDS, n_threads), n_threads
-    )
+    # A batch needs about 50 bytes a leaf. Keep that to a byte a cell of X, unless X is small.
+    room = max(job.training.n_rows * job.rules.n_features, 400_000) // (50 * job.max_leaves)
+    tasks = cut_up(min(_BATCH_SECONDS, max(room - 0.5, 0.5) * tree_seconds), n_threads)
+    return stream_threads(lambda task: grow_batch(job, *task), tasks, n_threads)

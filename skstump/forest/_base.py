@@ -144,7 +144,7 @@ class BreimanForest(FittedForest):
         self
         """
         settings, wants_score = (
-            Settings.of(self, self.max_features),
+            Settings.of(self),
             check_flag("oob_score", self.oob_score),
         )
         resuming = check_flag("warm_start", self.warm_start) and hasattr(self, "forest_")

@@ -1,5 +1,6 @@
 """Lay a training set out for the grower, and grow batches of trees from it."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,7 +23,6 @@ _CELLS_BETWEEN_PAUSES = 10_000_000
 _POOL = 1024  # features drawn from an extractor at a time, at least
 LIGHTEST = 1e-150  # weights have mean 1, and are raised to at least this
 _MAX_PENDING = 640  # the mass halves for each node that waits
-_MAX_RUN_DEPTH = 12  # each round of buckets resolves at least three of a key's 31 bits
 
 
 @dataclass(frozen=True)
@@ -73,6 +73,24 @@ class Job:
     rules: state.Rules
     target_unit: float  # the targets have been divided by this power of two
 
+    @property
+    def max_rows(self) -> int:
+        """The most distinct rows in a tree."""
+        n_rows, bag = self.training.n_rows, self.bag
+        if bag.n_units != n_rows:
+            return n_rows
+        # Twelve standard deviations above what a bootstrap draws; the grower checks it all the same.
+        likely = -n_rows * math.expm1(-bag.n_draws / n_rows) + 4 * math.sqrt(n_rows) + 16
+        return min(n_rows, bag.n_draws, int(likely) if bag.replace else n_rows)
+
+    @property
+    def max_leaves(self) -> int:
+        """The most leaves in a tree."""
+        by_size = self.bag.n_draws // self.rules.min_leaf
+        if self.bag.n_units != self.training.n_rows:
+            by_size = self.max_rows
+        return min(self.max_rows, max(by_size, 1), 2 ** min(self.rules.max_depth, 40))
+
 
 def grow_batch(job: Job, first_tree: int, n_trees: int) -> Batch:
     """Grow trees. Each depends on its own number alone, not on the batch or the worker."""
@@ -83,9 +101,9 @@ def grow_batch(job: Job, first_tree: int, n_trees: int) -> Batch:
         places=np.zeros(training.n_rows, np.int32)
     )
     levels = _make_levels(columns.n_levels) if columns.n_levels.any() else None
-    ranking = None
+    ranking: Any = None
     if levels or columns.source:
-        ranking = _make_ranking(training.n_rows)
+        ranking = _make_ranking(job.max_rows)
 
     def advance(extracted: Any, until: int, draws: int) -> bool:
         nonlocal grown
@@ -143,21 +161,21 @@ def _read_only(arrays: Any) -> Any:
 
 
 def _make_scratch(job: Job) -> state.Scratch:
-    """Allocate for the worst case. Pages that are never touched cost nothing."""
     training, rules = job.training, job.rules
-    n_rows = (
-        min(training.n_rows, job.bag.n_draws)
-        if job.bag.n_units == training.n_rows
-        else training.n_rows
-    )
+    n_rows = job.max_rows
     n_groups = max(training.n_classes, training.n_outputs)
     rows, region = n_rows + WIDTH, n_rows * training.n_outputs + n_groups + WIDTH
     stride = rules.max_buckets + 2 * WIDTH
-    n_runs = min(_MAX_RUN_DEPTH * stride, region) + 1
+    # Each round of buckets resolves some of a key's bits, and leaves at most `stride` runs waiting.
+    key_bits = 30 if job.columns.source else training.n_rows.bit_length()
+    n_rounds = key_bits // (rules.max_buckets.bit_length() - 2) + 2
+    n_runs = min(n_rounds * stride, region) + 1
+    amounts = np.empty(3 * region, np.int64)
     return state.Scratch(
+        max_rows=n_rows,
         counts=np.empty(job.bag.n_units, np.int32),
         members=np.empty(rows, np.int64),
-        spare_members=np.empty(rows, np.int64),
+        spare_members=amounts[region:],
         features=np.empty(rules.n_features, np.int32),
         pending=np.empty(5 * _MAX_PENDING, np.int64),
         intervals=np.empty(2 * _MAX_PENDING),
@@ -171,8 +189,8 @@ def _make_scratch(job: Job) -> state.Scratch:
         rows=np.empty(rows, np.int32),
         region=region,
         keys=np.empty(3 * region, np.int32),
-        amounts=np.empty(3 * region, np.int64),
-        weights=np.empty(3 * region, np.int64),
+        amounts=amounts,
+        weights=np.empty(3 * region * training.weighted, np.int64),
         groups=np.empty(3 * region, np.int32),
         buckets=np.empty(region, np.int32),
         picked=np.empty(region, np.int32),
@@ -181,17 +199,17 @@ def _make_scratch(job: Job) -> state.Scratch:
         run_of=np.empty(stride, np.int32),
         runs=np.empty(2 * n_runs, np.int64),
         prefixes=np.empty((n_groups + 2) * n_runs, np.int64),
-        missing=np.empty(2 * (n_groups + 2), np.int64),
+        missing=np.empty(n_groups + 2, np.int64),
     )
 
 
 def _make_levels(n_levels: np.ndarray) -> state.Levels:
     size = n_levels.max() + 1 + WIDTH
     numbers, present, ranks = np.empty((3, size), np.int32)
-    amounts, weights = np.empty((2, size), np.int64)
+    amounts, weights = np.zeros((2, 4 * size), np.int64)
     masses, scores = np.empty((2, size))
     return state.Levels(
-        n_levels > 0, np.empty(1), numbers, present, amounts, weights, masses, scores, ranks
+        frozen(n_levels), np.empty(1), numbers, present, amounts, weights, masses, scores, ranks
     )
 
 
@@ -203,14 +221,10 @@ def _make_ranking(n_rows: int) -> state.Ranking:
 
 
 def _make_output(job: Job, n_trees: int) -> state.Grown:
-    training, bag = job.training, job.bag
-    n_leaves = training.n_rows
-    if bag.n_units == training.n_rows:
-        n_leaves = min(n_leaves, max(bag.n_draws // job.rules.min_leaf, 1))
-    n_leaves = min(n_leaves, 2 ** min(job.rules.max_depth, 40))
+    training, n_leaves = job.training, job.max_leaves
     n_entries = 0
     if training.n_classes or training.n_outputs > 1:
-        n_entries = training.n_rows if training.n_classes else n_leaves * training.n_outputs
+        n_entries = job.max_rows if training.n_classes else n_leaves * training.n_outputs
     return state.Grown(
         tally=np.zeros(6, np.int64),
         roots=np.empty(n_trees, np.int64),
@@ -224,7 +238,7 @@ def _make_output(job: Job, n_trees: int) -> state.Grown:
 
 def _collect(job: Job, grown: state.Grown, chosen: np.ndarray | None) -> Batch:
     n_nodes, n_levels, n_entries = grown.tally[[state.N_NODES, state.N_LEVELS, state.N_ENTRIES]]
-    nodes, roots = grown.nodes[: 2 * n_nodes], np.append(grown.roots, n_nodes)
+    nodes, roots = grown.nodes[: 2 * n_nodes].copy(), np.append(grown.roots, n_nodes)
     tests, links = nodes[0::2], nodes[1::2]
     features, n_columns = None, job.rules.n_features
     if chosen is not None:
@@ -243,10 +257,10 @@ def _collect(job: Job, grown: state.Grown, chosen: np.ndarray | None) -> Batch:
         levels = np.sort(np.repeat(np.arange(len(lengths)) << 32, lengths) + levels).astype(
             np.int32
         )
-    training, leaf_values = job.training, grown.leaf_values[:n_entries]
+    training, leaf_values = job.training, grown.leaf_values[:n_entries].copy()
     n_outputs = training.n_classes or (training.n_outputs if training.n_outputs > 1 else 0)
     trees = state.Trees(
-        nodes, roots, levels, grown.leaf_outputs[:n_entries], leaf_values, n_outputs
+        nodes, roots, levels, grown.leaf_outputs[:n_entries].copy(), leaf_values, n_outputs
     )
     if job.target_unit != 1:
         scale_leaves(trees, job.target_unit)

@@ -69,7 +69,7 @@ class Calibration(CheckedRecord):
     def __post_init__(self) -> None:
         traits = self._keep_array("traits", np.float32, 2)
         errors, weights = (self._keep_array(name, np.float32, 1) for name in ("errors", "weights"))
-        sound = traits.shape == (3, len(errors)) == (3, len(weights)) and (weights > 0).all()
+        sound: Any = traits.shape == (3, len(errors)) == (3, len(weights)) and (weights > 0).all()
         sound = sound and all(np.isfinite(part).all() for part in (traits, errors, weights))
         if not (sound and self.n_stages > 0 and self.unit > 0 and self.floor > 0):
             raise ValueError("The stored calibration of the intervals is damaged.")
@@ -92,7 +92,7 @@ class Calibration(CheckedRecord):
 
     @cached_property
     def _cells(self) -> tuple[list[np.ndarray], list[_Sample], _Sample]:
-        """Halve the rows by each trait in turn. Returns the cuts by depth, each cell, and all rows."""
+        """Halve the rows by each trait in turn. Returns the cuts by depth, the cells, and all."""
         everything = _Sample(self.errors, self.weights)
         cuts, cells = [], [np.arange(len(self.errors))]
         for depth in range(min(int(everything.size / _CELL_ROWS).bit_length() - 1, _MAX_DEPTH)):

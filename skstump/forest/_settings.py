@@ -40,12 +40,12 @@ class Settings:
     verbose: int
 
     @classmethod
-    def of(cls, forest: Any, max_features: Any) -> Self:
-        count_features(max_features, 1)
+    def of(cls, forest: Any) -> Self:
+        count_features(forest.max_features, 1)
         verbose = forest.verbose
         return cls(
             check_integer("n_estimators", forest.n_estimators, 1, 2**26),
-            max_features,
+            forest.max_features,
             _check_size("min_samples_leaf", forest.min_samples_leaf, 1),
             _check_size("min_samples_split", forest.min_samples_split, 2),
             check_real("min_weight_fraction_leaf", forest.min_weight_fraction_leaf, 0, 0.5),

@@ -83,5 +83,7 @@ def add_votes(stages: list[Votes]) -> Votes:
     """Return the votes of a sum of independent forests. A row counts only if all of them saw it."""
     if len(stages) == 1:
         return stages[0]
-    mean, counts, _, variance, third_moment = (sum(parts) for parts in zip(*stages, strict=True))
+    mean, counts, _, variance, third_moment = (
+        np.sum(parts, axis=0) for parts in zip(*stages, strict=True)
+    )
     return Votes(mean, counts * ~np.isnan(mean), stages[0].unit, variance, third_moment)

@@ -1,6 +1,5 @@
 """Iterated bagging: each further forest is fitted to the out-of-bag residuals of those before."""
 
-from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -15,8 +14,6 @@ from skstump.forest.regressor import ForestRegressor
 from skstump.trees import Forest
 from skstump.trees._packed import Batch, Joiner, scale_leaves
 
-_FEATURE_SHARE = 0.4
-_FEW_CELLS = 10_000
 _STANDARD_ERRORS = 1.0  # how clearly a stage must help to be kept
 _WORTH_ANOTHER = 0.1  # the share of the error that it must remove for one more to be tried
 
@@ -43,9 +40,7 @@ class DebiasedForestRegressor(ForestRegressor):
     n_estimators : int, default=300
         The number of trees in each stage.
     max_stages : int, default=5
-    max_features : int, float, "auto", "sqrt", "log2" or None, default="auto"
-        "auto" is 0.4. On a table of up to 10,000 cells it is all columns, if that gives a first
-        stage with clearly less out-of-bag error.
+    max_features : int, float, "sqrt", "log2" or None, default=0.4
     min_samples_leaf : int or float, default=2
     bootstrap : bool, default=False
     max_samples : int or float, default=0.5
@@ -75,7 +70,7 @@ class DebiasedForestRegressor(ForestRegressor):
         n_estimators: int = 300,
         *,
         max_stages: int = 5,
-        max_features: float | str | None = "auto",
+        max_features: float | str | None = 0.4,
         min_samples_leaf: float = 2,
         min_samples_split: float = 2,
         min_weight_fraction_leaf: float = 0.0,
@@ -107,8 +102,7 @@ class DebiasedForestRegressor(ForestRegressor):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Grow the stages. The parameters are those of `BreimanForestRegressor.fit`."""
-        auto = isinstance(self.max_features, str) and self.max_features == "auto"
-        settings = Settings.of(self, _FEATURE_SHARE if auto else self.max_features)
+        settings = Settings.of(self)
         max_stages = check_integer("max_stages", self.max_stages, 1)
         training = self._read_training(X, y, sample_weight, groups)
         sampling = settings.sampling(training, settings.n_estimators)
@@ -118,8 +112,6 @@ class DebiasedForestRegressor(ForestRegressor):
                 "below the number of rows."
             )
         trainer = Trainer(training, settings, settings.columns(training), sampling, self.n_jobs)
-        if auto and training.schema and np.prod(training.X.shape) <= _FEW_CELLS:
-            trainer = _choose_features(trainer)
         stages = _grow_stages(trainer, max_stages)
         n_stages, steps = len(stages), np.array([stage.step for stage in stages])
         out_of_bag = self._summarise(trainer, [stage.votes for stage in stages])
@@ -134,16 +126,6 @@ class DebiasedForestRegressor(ForestRegressor):
             step_sizes_=steps,
         )
         return self
-
-
-def _choose_features(trainer: Trainer) -> Trainer:
-    """Try all columns. With few rows, later stages cannot make up for splits on poor ones."""
-    greedy = replace(trainer, settings=replace(trainer.settings, max_features=None))
-    y, weights, errors = trainer.training.y, trainer.training.weights, []
-    for trial in (trainer, greedy):
-        residuals = (y - trial.poll(trial.grow(y, range(60))).mean) / unit_of(y)
-        errors.append(np.average(np.nan_to_num(residuals) ** 2, weights=weights))
-    return greedy if errors[1] < 0.8 * errors[0] else trainer
 
 
 def _grow_stages(trainer: Trainer, max_stages: int) -> list[_Stage]:
@@ -185,7 +167,7 @@ def _step_size(residuals: np.ndarray, correction: np.ndarray, weights: np.ndarra
 
 
 def _join(stages: list[_Stage]) -> Batch:
-    """Make one forest whose mean is the sum of the stages, emptying the list to free their memory."""
+    """Make one forest whose mean is the sum of the stages. Empties the list, to free them."""
     joiner, n_stages = Joiner(), len(stages)
     total_gain = sum(stage.gain for stage in stages)
     while stages:

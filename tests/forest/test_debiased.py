@@ -36,13 +36,6 @@ def test_the_out_of_bag_prediction_is_the_sum_of_the_stages(friedman):
     assert second @ (y - first - second) == pytest.approx(0, abs=1e-8)  # the least-squares step
 
 
-def test_a_small_designed_experiment_uses_every_column():
-    X = np.indices((5, 5, 6)).reshape(3, -1).T
-    y = np.exp(X[:, 0]) * (X[:, 1] > 1)
-    auto, fixed = (DebiasedForestRegressor(max_features=f).fit(X, y) for f in ("auto", None))
-    assert np.array_equal(auto.predict(X), fixed.predict(X))
-
-
 @pytest.mark.parametrize("seed", range(5))
 def test_pure_noise_stops_after_one_stage(seed):
     rng = np.random.default_rng(seed)

@@ -72,7 +72,8 @@ def test_weights_choose_which_errors_count():
     loud = np.arange(2000) % 2
     X, y = rng.random((2000, 1)), rng.normal(size=2000) * (1 + 9 * loud)
     model = BreimanForestRegressor(100, min_samples_leaf=100).fit(X, y, np.where(loud, 1e-4, 1))
-    assert np.diff(model.predict_interval(X)).mean() == pytest.approx(2 * 1.645, rel=0.1)
+    quiet = covered(model.predict_interval(rng.random((20_000, 1))), rng.normal(size=20_000))
+    assert 0.88 <= quiet.mean() <= 0.92
 
 
 def test_a_constant_target_has_no_width():

@@ -18,7 +18,8 @@ from skstump._kernels.forest.nodes import (
 from skstump._kernels.forest.ranking import rank_values
 from skstump._kernels.forest.state import MISSING, N_LEVELS, Grown, Levels, Node, Ranking, Scratch
 from skstump._kernels.jit import step
-from skstump._kernels.lanes import WIDTH, convert, load, positions, repeat, sum_of, where
+from skstump._kernels.machine import lowest_bit
+from skstump._kernels.lanes import WIDTH, any_of, convert, load, positions, repeat, sum_of, where
 
 LAST_RESORT = 1e-12  # the discount of a column that shows nothing beyond chance
 _PRIOR_DRAWS = 1.0
@@ -60,20 +61,43 @@ def discount(levels: Levels, s: Scratch, node: Node, n_levels: int, between: flo
 
 
 @step
-def number_levels(levels: Levels, s: Scratch, node: Node) -> int:
-    """Replace the items' keys by numbers for the levels that are present, and count those."""
+def find_levels(levels: Levels, s: Scratch, node: Node, column: int) -> int:
+    """List the keys of the levels that the node holds, number them, and return their count."""
     n_levels = 0
+    if levels.n_levels[column] <= MAX_BIT_KEY:
+        seen = repeat(0)
+        for i in range(0, node.n_rows, WIDTH):
+            keys = where(positions() < node.n_rows - i, load(s.keys, i), s.keys[0])
+            seen = seen | (repeat(1) << convert(keys, np.int64))
+        bits = any_of(seen)
+        while bits:
+            levels.present[n_levels], levels.numbers[lowest_bit(bits)] = lowest_bit(bits), n_levels
+            bits, n_levels = bits & (bits - 1), n_levels + 1
+        return n_levels
     for i in range(node.n_rows):
-        levels.numbers[s.keys[i]] = -1
-    for i in range(node.n_items):
-        key = s.keys[i]
-        number = levels.numbers[key]
-        if number < 0:
-            number = levels.numbers[key] = n_levels
-            levels.present[number] = key
-            n_levels += 1
-        s.keys[i] = number
+        levels.numbers[s.keys[i]] = i
+    for i in range(node.n_rows):
+        levels.present[n_levels] = s.keys[i]
+        n_levels += levels.numbers[s.keys[i]] == i
+    for level in range(n_levels):
+        levels.numbers[levels.present[level]] = level
     return n_levels
+
+
+@step
+def add_by_key(s: Scratch, values: np.ndarray, start: int, stop: int, sums: np.ndarray) -> None:
+    """Rows take turns between a level's four sums, so that their adds do not wait for each other."""
+    for i in range(start, stop):
+        sums[4 * s.keys[i] + (i & 3)] += values[i]
+
+
+@step
+def collect(sums: np.ndarray, key: int) -> int:
+    """Return a level's total, and clear its sums."""
+    total = 0
+    for cell in range(4 * key, 4 * key + 4):
+        total, sums[cell] = total + sums[cell], 0
+    return total
 
 
 @step
@@ -82,24 +106,25 @@ def order_levels(
 ) -> tuple[int, float]:
     """Write an item a level and group to the second region. Returns their end and discount."""
     for level in range(n_levels):
-        levels.amounts[level] = levels.weights[level] = 0
         levels.masses[level] = levels.scores[level] = 0.0
-    i, stop = 0, s.region
+    end, stop = 0, s.region
     for group in range(node.n_groups):
-        while i < node.n_items and s.groups[i] == group:
-            levels.amounts[s.keys[i]] += s.amounts[i]
-            if node.weighted:
-                levels.weights[s.keys[i]] += s.weights[i]
-            i += 1
+        start = end
+        if group == node.n_groups - 1:
+            end = node.n_items
+        while end < node.n_items and s.groups[end] == group:
+            end += 1
+        add_by_key(s, s.amounts, start, end, levels.amounts)
+        if node.weighted:
+            add_by_key(s, s.weights, start, end, levels.weights)
         for level in range(n_levels):
-            amount, weight = levels.amounts[level], levels.weights[level]
+            amount = collect(levels.amounts, levels.present[level])
+            weight = amount & ((1 << node.draw_bits) - 1)
+            if node.weighted:
+                weight = s.weights[stop] = collect(levels.weights, levels.present[level])
             s.keys[stop], s.amounts[stop], s.groups[stop] = level, amount, group
-            s.weights[stop] = weight
             stop += amount != 0
-            levels.masses[level] += (
-                weight if node.weighted else amount & ((1 << node.draw_bits) - 1)
-            )
-            levels.amounts[level] = levels.weights[level] = 0
+            levels.masses[level] += weight
 
     # With several groups, a level's score adds up their residuals with the signs that agree best.
     i, between = s.region, 0.0
@@ -121,7 +146,7 @@ def order_levels(
     prior = _PRIOR_DRAWS * node.weight / node.draws
     for level in range(n_levels):
         score = levels.scores[level] / (levels.masses[level] + prior) / node.reach
-        levels.scores[level] = np.rint(score * 2.0**26) + levels.present[level] * 2.0**-24
+        levels.scores[level] = np.rint(score * 2.0**26) + (levels.present[level] + 0.5) * 2.0**-24
     rank_values(ranking, levels.scores, n_levels, levels.ranks)
     for i in range(s.region, stop):
         s.keys[i] = levels.ranks[s.keys[i]]

@@ -1,6 +1,6 @@
 """Turn any kind of feature into items with integer keys, so that the search knows no sources."""
 
-from skstump._kernels.forest.categories import number_levels, order_levels
+from skstump._kernels.forest.categories import find_levels, order_levels
 from skstump._kernels.forest.ranking import rank_values
 from skstump._kernels.forest.sparse import gather_sparse, note_places, spread_keys
 from skstump._kernels.forest.state import (
@@ -55,7 +55,7 @@ def key_each_row(
     if extracted is not None:
         rows, values = extracted.rows[: node.n_rows], extracted.values[: node.n_rows]
         call_extract(extracted.address, extracted.data, rows, extracted.pool[column], values)
-        rank_values(ranking, pointers(values), node.n_rows, s.keys)
+        rank_values(ranking, pointers(extracted.values), node.n_rows, s.keys)
     for item in range(node.n_rows, node.n_items):
         s.keys[item] = s.keys[item - node.n_rows]
 
@@ -75,14 +75,14 @@ def gather(
     """Return where a feature's items start and stop, and the discount on its gains."""
     is_category = False
     if levels is not None:
-        is_category = levels.is_category[column]
+        is_category = levels.n_levels[column] > 0
     if sparse is not None:  # noqa: SIM102 (Numba drops only a bare test for None)
         if not is_category:
             return s.region, gather_sparse(sparse, s, node, column), 1.0
     key_each_row(training, s, node, column, dense, sparse, extracted, ranking)
     if levels is not None:  # noqa: SIM102
         if is_category:
-            n_levels = number_levels(levels, s, node)
+            n_levels = find_levels(levels, s, node, column)
             if n_levels < 2:
                 return 0, 0, 1.0
             stop, discount = order_levels(levels, ranking, s, node, n_levels)
@@ -105,10 +105,10 @@ def gather_rows(
     """Give each row the key that the search saw it under. Returns the number of levels, if any."""
     key_each_row(training, s, node, column, dense, sparse, extracted, ranking)
     if levels is not None:  # noqa: SIM102
-        if levels.is_category[column]:
-            n_levels = number_levels(levels, s, node)
+        if levels.n_levels[column] > 0:
+            n_levels = find_levels(levels, s, node, column)
             order_levels(levels, ranking, s, node, n_levels)
             for i in range(node.n_rows):
-                s.keys[i] = levels.ranks[s.keys[i]]
+                s.keys[i] = levels.ranks[levels.numbers[s.keys[i]]]
             return n_levels
     return 0

@@ -55,12 +55,14 @@ def put_off(
 def plant(training: Training, bag: Bag, rules: Rules, s: Scratch, grown: Grown, tree: int) -> None:
     """Draw a tree's rows and make them the root."""
     grown.tally[RANDOM_STATE] = count_draws(bag, tree, s.counts)
-    n_rows, draws = 0, 0
+    n_rows, draws, capacity = 0, 0, s.max_rows
     for row in range(training.n_rows):
         count = int64(s.counts[training.units[row]])
-        s.members[n_rows] = count << 32 | row
+        s.members[min(n_rows, capacity)] = count << 32 | row
         n_rows += count != 0
         draws += count
+    if n_rows > capacity:
+        raise ValueError("A tree drew improbably many distinct rows. Use another random_state.")
     for feature in range(rules.n_features):
         s.features[feature] = feature
     root = grown.roots[grown.tally[N_TREES]] = grown.tally[N_NODES]

@@ -48,7 +48,7 @@ def add_importances(
     scratch: np.ndarray,
     increases: np.ndarray,
 ) -> float:
-    """Add to `increases`, (width, repeats) flat, and return the weight of the rows that were walked.
+    """Add to `increases`, (width, repeats) flat, and return the weight of the rows walked.
 
     The rows must be in random order: a shuffle gives each the value of the row some places on.
     `scratch` has room for a number a row and a column, and three a repeat.

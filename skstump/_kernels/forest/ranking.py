@@ -1,6 +1,6 @@
 """Rank floats within a node, for features that have no ranks from the start.
 
-A few values are ranked by counting the lower ones, which is quadratic but free of branches. More
+Whole numbers are their own keys. A few other values are ranked by counting the lower ones, which is quadratic but free of branches. More
 are dealt into buckets first: evenly by value, and after that by their bits, which bounds the depth.
 """
 
@@ -8,11 +8,12 @@ import numpy as np
 
 from skstump._kernels.forest.state import MISSING, Ranking
 from skstump._kernels.jit import step
-from skstump._kernels.lanes import WIDTH, convert, load, repeat, store, where
+from skstump._kernels.lanes import WIDTH, bits_of, max_of, min_of, positions, convert, load, repeat, store, where
 from skstump._kernels.machine import bit_length, choose
 from skstump._kernels.ranks import MISSING_KEY, key_of
 
 _FEW = 48
+_ROUNDER = 1.5 * 2.0**52  # adding this rounds a smaller number to a whole one
 
 
 @step
@@ -29,13 +30,28 @@ def count_lower(r: Ranking, start: int, stop: int, base: int, ranks: np.ndarray)
 
 
 @step
+def value_range(values: np.ndarray, size: int) -> tuple[float, float, bool]:
+    """Return the least and the greatest value, and whether all that are not NaN are whole."""
+    least, most, fractions = repeat(np.inf), repeat(-np.inf), 0
+    for i in range(0, size, WIDTH):
+        lanes = where(positions() < size - i, load(values, i), np.nan)
+        least, most = min(lanes, least), max(lanes, most)
+        rounded = lanes + _ROUNDER - _ROUNDER
+        fractions |= bits_of((rounded < lanes) | (rounded > lanes))
+    return min_of(least), max_of(most), fractions == 0
+
+
+@step
 def rank_values(r: Ranking, values: np.ndarray, size: int, ranks: np.ndarray) -> None:
-    """Write 1 + the number of lower values for each, or MISSING for NaN."""
-    least, most = np.inf, -np.inf
+    """Write keys from 1 to below 2**30 that sort and tie as the values do; MISSING for NaN."""
+    least, most, whole = value_range(values, size)
+    if whole and most - least < 2**29 and max(most, -least) < 2.0**50:
+        for i in range(0, size, WIDTH):
+            keys = load(values, i) - least + 1.0
+            store(ranks, i, convert(where((keys >= 1.0) & (keys < 2.0**30), keys, MISSING), np.int32))
+        return
     for i in range(size):
         r.keys[i], r.origins[i] = key_of(values[i]), i
-        least = values[i] if values[i] < least else least
-        most = values[i] if values[i] > most else most
     by_value = 1e-300 < most - least < np.inf
     start, stop, n_runs = 0, size, 0
     while True:

@@ -54,25 +54,29 @@ def key_range(s: Scratch, start: int, stop: int) -> tuple[int, int, bool]:
 
 @step
 def sum_missing(s: Scratch, node: Node, start: int, stop: int) -> None:
-    """Add up the missing items, into the second half of `s.missing`; the first stays zero."""
-    sums = node.n_groups + 2
-    for slot in range(2 * sums):
-        s.missing[slot] = 0
+    """Add up the missing items."""
+    for group in range(node.n_groups):
+        s.missing[group] = 0
+    amounts, weights = repeat(0), repeat(0)
     for i in range(start, stop, WIDTH):
-        bits = bits_of((positions() < stop - i) & (load(s.keys, i) == MISSING))
+        missing = (positions() < stop - i) & (load(s.keys, i) == MISSING)
+        amounts += where(missing, load(s.amounts, i), 0)
+        if node.weighted:
+            weights += where(missing, load(s.weights, i), 0)
+        bits = bits_of(missing) if node.n_groups > 1 else 0
         while bits:
-            item = i + lowest_bit(bits)
+            s.missing[s.groups[i + lowest_bit(bits)]] += s.amounts[i + lowest_bit(bits)]
             bits &= bits - 1
-            draws = s.amounts[item] & ((1 << node.draw_bits) - 1)
-            s.missing[sums + s.groups[item]] += s.amounts[item]
-            s.missing[2 * sums - 2] += draws
-            s.missing[2 * sums - 1] += s.weights[item] if node.weighted else draws
+    if node.n_groups == 1:
+        s.missing[0] = sum_of(amounts)
+    draws = s.missing[node.n_groups] = sum_of(amounts) & ((1 << node.draw_bits) - 1)
+    s.missing[node.n_groups + 1] = sum_of(weights) if node.weighted else draws
 
 
 @step
-def moved(s: Scratch, node: Node, side: int, slot: int) -> int:
+def moved(s: Scratch, side: int, slot: int) -> int:
     """Return how much of one sum goes right with the missing rows."""
-    return s.missing[node.n_groups + 2 + slot] if side else 0
+    return s.missing[slot] * side
 
 
 @step
@@ -84,7 +88,7 @@ def centred(s: Scratch, node: Node, group: int, amounts: Any, weight: Any) -> An
 @step
 def most_draws(s: Scratch, node: Node, side: int) -> int:
     """Return the most draws allowed on the left. Missing rows alone are tried on the left only."""
-    return node.draws - max(node.min_leaf, moved(s, node, side, node.n_groups) + 1)
+    return node.draws - max(node.min_leaf, moved(s, side, node.n_groups) + 1)
 
 
 @step
@@ -167,20 +171,22 @@ def search_directly(
                 sum_up_to(s, s.weights, start, stop, cuts) + s.prefixes[prefix + n_groups + 1]
             )
         for side in range(n_sides):
-            weight = all_weight - moved(s, node, side, n_groups + 1)
+            weight = all_weight - moved(s, side, n_groups + 1)
             squares, left_sum, i = repeat(0.0), repeat(0.0), start
             for group in range(n_groups):
                 if n_groups > 1:
-                    amounts = repeat(0)
-                    while i < stop and s.groups[i] == group:
+                    # The second side reuses the first's sums, from the idle histogram.
+                    amounts = load(s.histogram, group * WIDTH) if side else repeat(0)
+                    while not side and i < stop and s.groups[i] == group:
                         amounts = where(cuts >= s.keys[i], amounts + s.amounts[i], amounts)
                         i += 1
-                outside = s.prefixes[prefix + group] - moved(s, node, side, group)
+                    store(s.histogram, group * WIDTH, amounts)
+                outside = s.prefixes[prefix + group] - moved(s, side, group)
                 left_sum = centred(s, node, group, amounts + outside, weight)
                 squares += left_sum * left_sum
             if feature.direction:
                 squares = constrain(squares, left_sum, cuts, feature.direction, missing_key)
-            draws = all_draws - moved(s, node, side, n_groups)
+            draws = all_draws - moved(s, side, n_groups)
             best = offer(s, node, feature, best, side, cuts, squares, draws, weight)
     return best
 
@@ -262,14 +268,14 @@ def score_buckets(
         for side in range(n_sides):
             cell = 3 * n_groups * stride + first
             draws = load(histogram, cell)
-            draws_before = load(histogram, cell + _BEFORE * stride) - moved(s, node, side, n_groups)
+            draws_before = load(histogram, cell + _BEFORE * stride) - moved(s, side, n_groups)
             cell += 3 * stride
             weight = load(histogram, cell)
-            before = load(histogram, cell + _BEFORE * stride) - moved(s, node, side, n_groups + 1)
+            before = load(histogram, cell + _BEFORE * stride) - moved(s, side, n_groups + 1)
             squares, most_squares, left_sum = repeat(0.0), repeat(0.0), repeat(0.0)
             for group in range(n_groups):
                 cell = 3 * group * stride + first
-                amounts = load(histogram, cell + _BEFORE * stride) - moved(s, node, side, group)
+                amounts = load(histogram, cell + _BEFORE * stride) - moved(s, side, group)
                 entry = centred(s, node, group, amounts, before)
                 rise = convert(load(histogram, cell) >> node.draw_bits, np.float64)
                 fall = convert(load(histogram, cell + stride) >> node.draw_bits, np.float64)

@@ -71,9 +71,10 @@ def gather_sparse(columns: SparseColumns, s: Scratch, node: Node, feature: int) 
                 zero_weight -= s.weights[item]
             i, stop = i + 1, stop + 1
         s.keys[stop], s.amounts[stop] = columns.zero_ranks[feature], zero_amount
-        s.groups[stop], s.weights[stop] = group, 0
+        s.groups[stop] = group
+        if node.weighted:
+            s.weights[stop] = zero_weight if group == node.n_groups - 1 else 0
         stop += 1
-    s.weights[stop - 1] = zero_weight
     return stop
 
 

@@ -76,12 +76,12 @@ class Extracted(NamedTuple):
 class Levels(NamedTuple):
     """Scratch for unordered categories."""
 
-    is_category: np.ndarray  # (features,)
+    n_levels: np.ndarray  # (features,): 0 for a numeric column
     variance: np.ndarray  # (1,): of the node's residuals
-    numbers: np.ndarray  # by key: the level's number within the node, or -1
+    numbers: np.ndarray  # by key: the level's number within the node
     present: np.ndarray  # by number: the level's key
-    amounts: np.ndarray
-    weights: np.ndarray
+    amounts: np.ndarray  # four for each key; zero between uses
+    weights: np.ndarray  # likewise
     masses: np.ndarray
     scores: np.ndarray
     ranks: np.ndarray
@@ -99,9 +99,10 @@ class Ranking(NamedTuple):
 
 class Scratch(NamedTuple):
     # The tree
+    max_rows: int
     counts: np.ndarray  # (units,)
     members: np.ndarray  # draws << 32 | row, node after node
-    spare_members: np.ndarray
+    spare_members: np.ndarray  # shares memory with the second region of `amounts`
     features: np.ndarray  # a permutation whose head is the node's draw
     pending: np.ndarray  # nodes to visit: (index, start, stop, depth, draws)
     intervals: np.ndarray  # and the values that their constraints allow

@@ -30,10 +30,10 @@ from skstump._kernels.machine import call_extract, choose, pointers, reinterpret
 PAIRS = 1024
 WALK_SCRATCH = 4 * PAIRS
 
-#: What to do with a leaf: (scale, stride, listing, magnifier). Its value, times `scale`, is added to
-#: the row's `stride` sums. If `listing`, column t receives instead the node reached in tree t. With a
-#: `magnifier`, three more columns follow the sum: the row's first value (they start as NaN), and the
-#: squares and cubes of the magnified deviations from it.
+#: What to do with a leaf: (scale, stride, listing, magnifier). Its value, times `scale`, is added
+#: to the row's `stride` sums. If `listing`, column t receives instead the node reached in tree t.
+#: With a `magnifier`, three more columns follow the sum: the row's first value (they start as NaN),
+#: and the squares and cubes of the magnified deviations from it.
 Notes = tuple[float, int, bool, float]
 PIVOT, SQUARES, CUBES = 1, 2, 3
 
