@@ -111,8 +111,9 @@ class FittedForest(Estimator):
         votes, weights = add_votes(stages), training.weights
         seen, score, calibration = votes.counts > 0, np.nan, None
         if seen.any():
-            seen_weights = None if weights is None else weights[seen]
-            score = self._score_rows(training.y[seen], votes.mean[seen], seen_weights)
+            rows = slice(None) if seen.all() else seen
+            seen_weights = None if weights is None else weights[rows]
+            score = self._score_rows(training.y[rows], votes.mean[rows], seen_weights)
         if votes.unit:
             calibration = calibrate(trainer, stages)
         return OutOfBag(votes.mean, votes.counts, score, calibration)

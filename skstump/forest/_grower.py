@@ -59,7 +59,7 @@ def lay_out_columns(training: TrainingSet, order: np.ndarray, n_threads: int) ->
     for column in np.flatnonzero(n_levels):
         ranks[column] = np.nan_to_num(X[order, column] + 1)
     cells, row_step, column_step = flattened(X)
-    dense = state.DenseColumns(ranks.ravel(), cells, order * row_step, column_step)
+    dense = state.DenseColumns(ranks.ravel(), cells, order, row_step, column_step)
     return Columns(order, X.shape[1], n_levels, dense=dense)
 
 
@@ -94,6 +94,11 @@ class Job:
 
 def grow_batch(job: Job, first_tree: int, n_trees: int) -> Batch:
     """Grow trees. Each depends on its own number alone, not on the batch or the worker."""
+    return _collect(job, *_run_grower(job, first_tree, n_trees))
+
+
+def _run_grower(job: Job, first_tree: int, n_trees: int) -> tuple[state.Grown, np.ndarray | None]:
+    """Return the grower's output and, with an extractor, each node's feature."""
     columns, training = job.columns, _read_only(job.training)
     scratch, grown = _make_scratch(job), _make_output(job, n_trees)
     dense = columns.dense and _read_only(columns.dense)
@@ -120,7 +125,7 @@ def grow_batch(job: Job, first_tree: int, n_trees: int) -> Batch:
     if columns.source is None:
         while not advance(None, n_trees, 2**62):
             pass
-        return _collect(job, grown, None)
+        return grown, None
     extracted = None
     for tree in range(n_trees):
         rng, done = np.random.default_rng([job.bag.seed, first_tree + tree]), False
@@ -129,7 +134,7 @@ def grow_batch(job: Job, first_tree: int, n_trees: int) -> Batch:
             extracted = _with_pool(extracted, pool, columns, len(grown.measures))
             done = advance(extracted, tree + 1, max(job.rules.n_features, _POOL))
     assert extracted is not None
-    return _collect(job, grown, extracted.chosen)
+    return grown, extracted.chosen
 
 
 def count_pool(n_features: int, n_candidates: int) -> tuple[int, int]:

@@ -81,7 +81,7 @@ class Calibration(CheckedRecord):
         for first in range(0, walker.n_trees, n_trees):
             poll = Poll(walker, count_rows(X), self.unit)
             poll.add(X, range(first, first + n_trees), n_jobs)
-            stages.append(scale_votes(poll.votes(n_trees), 1 / self.n_stages))
+            stages.append(scale_votes(poll.close(n_trees), 1 / self.n_stages))
         votes = add_votes(stages)
         traits = _describe(votes, self.centre, self.floor, self.noise._walker.mean(X, n_jobs))
         cells = np.zeros(count_rows(X), np.int64)

@@ -31,7 +31,8 @@ class Trainer:
         earlier: Forest | None = None,
     ) -> Forest:
         """Return a forest of these trees, fitted to `y`, after those of an `earlier` one."""
-        training, joiner = self.training, Joiner()
+        n_earlier = len(earlier.trees) if earlier else 0
+        training, joiner = self.training, Joiner(n_earlier + len(trees))
         if earlier:
             joiner.add(earlier._batch)
         job = self.settings.job(training, self.columns, y, self.sampling.bag)

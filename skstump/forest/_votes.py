@@ -40,10 +40,12 @@ class Poll:
     def add(self, X: Any, trees: range, n_jobs: int | None, wanted: Any = None) -> None:
         self.walker.add(X, trees, self.sums, n_jobs, wanted, magnifier=self.magnifier)
 
-    def votes(self, counts: Any) -> Votes:
+    def close(self, counts: Any) -> Votes:
+        """Return the result, given how many trees voted on each row."""
         with np.errstate(invalid="ignore"):
             if not self.unit:
-                return Votes((self.sums.T / (counts * self.walker.scale)).T, counts, 0.0)
+                self.sums.T[:] /= counts * self.walker.scale
+                return Votes(self.sums, counts, 0.0)
             mean, squares, cubes = (self.sums[:, column] / counts for column in (0, SQUARES, CUBES))
         offset = (mean - self.sums[:, PIVOT]) * self.magnifier
         variance = np.maximum(squares - offset * offset, 0)
@@ -70,7 +72,7 @@ def poll_out_of_bag(
     ):
         poll.add(X, range(run.start - first_tree, run.stop - first_tree), n_jobs, wanted)
         counts += np.bitwise_count(wanted.view(np.uint64)).sum(axis=0, dtype=np.int32)
-    return poll.votes(counts)
+    return poll.close(counts)
 
 
 def scale_votes(votes: Votes, factor: float) -> Votes:

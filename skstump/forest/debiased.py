@@ -168,7 +168,8 @@ def _step_size(residuals: np.ndarray, correction: np.ndarray, weights: np.ndarra
 
 def _join(stages: list[_Stage]) -> Batch:
     """Make one forest whose mean is the sum of the stages. Empties the list, to free them."""
-    joiner, n_stages = Joiner(), len(stages)
+    n_stages = len(stages)
+    joiner = Joiner(n_stages * (len(stages[0].batch.trees.roots) - 1))
     total_gain = sum(stage.gain for stage in stages)
     while stages:
         batch, _, step, gain = stages.pop(0)

@@ -30,20 +30,44 @@ class Batch(NamedTuple):
     features: np.ndarray | None  # with an extractor, the feature that each column stands for
 
 
-class Joiner:
-    """Appends batches in place, so that memory never holds a second copy of the forest."""
+class _Growing:
+    """An array that is appended to. Its final size is foreseen, so that it is seldom copied."""
 
-    def __init__(self) -> None:
-        self.arrays: dict[str, np.ndarray] = {"roots": np.zeros(1, np.int64)}
+    def __init__(self, like: np.ndarray) -> None:
+        self.buffer, self.size = like[:0].copy(), 0
+
+    def extend(self, more: np.ndarray, share_done: float) -> int:
+        """Append, and return where the new part starts."""
+        start, self.size = self.size, self.size + len(more)
+        if self.size > len(self.buffer):
+            foreseen = self.size + int(self.size * (1 / share_done - 1) * 1.05)
+            if start:
+                self.buffer.resize((foreseen, *more.shape[1:]), refcheck=False)
+            else:
+                self.buffer = np.empty((foreseen, *more.shape[1:]), more.dtype)
+        self.buffer[start : self.size] = more
+        return start
+
+    def finish(self) -> np.ndarray:
+        if len(self.buffer) > 1.09 * self.size:
+            self.buffer.resize((self.size, *self.buffer.shape[1:]), refcheck=False)
+        return self.buffer[: self.size]
+
+
+class Joiner:
+    """Joins batches as they come, so that memory never holds a second copy of the forest."""
+
+    def __init__(self, n_trees: int) -> None:
+        self.n_trees, self.n_added, self.n_outputs = n_trees, 0, 0
+        self.arrays: dict[str, _Growing] = {}
         self.gains: Any = 0
-        self.n_outputs = 0
 
     def add(self, batch: Batch) -> None:
         trees = batch.trees
-        first_node = self._extend("nodes", trees.nodes)
-        nodes = self.arrays["nodes"][first_node:]
-        tests, links = nodes[0::2], nodes[1::2]
-        self._extend("roots", trees.roots[1:] + first_node // 2)
+        self.n_added, self.n_outputs = self.n_added + len(trees.roots) - 1, trees.n_outputs
+        start = self._extend("nodes", trees.nodes)
+        tests, links = self.arrays["nodes"].buffer[start:][: len(trees.nodes)].reshape(-1, 2).T
+        self._extend("ends", trees.roots[1:] + start // 2)
         self._extend("leaf_weights", batch.leaf_weights)
         self._extend("leaf_outputs", trees.leaf_outputs)
         if (first := self._extend("leaf_values", trees.leaf_values)) and len(trees.leaf_values):
@@ -55,10 +79,10 @@ class Joiner:
         else:
             links[links != 0] += self._extend("features", batch.features)
             self._extend("gains", batch.gains)
-        self.n_outputs = trees.n_outputs
 
     def finish(self) -> Batch:
-        arrays = self.arrays
+        arrays = {name: array.finish() for name, array in self.arrays.items()}
+        arrays["roots"] = np.append(0, arrays["ends"])
         trees = Trees._make([*(arrays[name] for name in Trees._fields[:-1]), self.n_outputs])
         if "features" not in arrays:
             return Batch(trees, arrays["leaf_weights"], self.gains, None)
@@ -70,11 +94,9 @@ class Joiner:
         return Batch(trees, arrays["leaf_weights"], gains, features)
 
     def _extend(self, name: str, more: np.ndarray) -> int:
-        array = self.arrays.setdefault(name, more[:0].copy())
-        first = len(array)
-        array.resize((first + len(more), *more.shape[1:]), refcheck=False)
-        array[first:] = more
-        return first
+        if name not in self.arrays:
+            self.arrays[name] = _Growing(more)
+        return self.arrays[name].extend(more, self.n_added / self.n_trees)
 
 
 def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -59,7 +59,7 @@ class Forest:
         features = _stack_features(trees)
         if len(features):
             feature_extractor.check_features(features)
-        joiner, first = _packed.Joiner(), 0
+        joiner, first = _packed.Joiner(len(trees)), 0
         for tree in trees:
             own = features[first : first + len(tree.left)]
             first += len(own)

@@ -83,6 +83,7 @@ def _list_recipes():
         "forest_oblique": (voters(feature_extractor=LinearCombinations()), NUMBERS, TARGET > 4, {}),
         "forest_pixels": (forest(feature_extractor=PixelDifferences((2, 3))), NUMBERS, TARGET, {}),
         "forest_letters": (forest(feature_extractor=Letters("é")), WORDS, ROW % 15, {}),
+        "debiased": (skstump.DebiasedForestRegressor(8, max_depth=2), TABLE, TARGET, {}),
         "stumps": (stumps(loss=Huber(0.8), cv=KFold(3)), TABLE, TARGET, {}),
         "stumps_poisson": (stumps(loss="poisson"), NUMBERS, TARGET, weighted),
         "stumps_own_loss": (stumps(loss=Scaled(2.0)), NUMBERS, TARGET, {}),
@@ -117,6 +118,8 @@ def results(model, X):
     for name in ("predict", "predict_proba", "apply", "contributions"):
         if hasattr(model, name):
             found[name] = getattr(model, name)(X[:30])
+    if getattr(getattr(model, "out_of_bag_", None), "calibration", None):
+        found["interval"] = model.predict_interval(X[:30], 0.5)
     if hasattr(model, "staged_predict"):
         found["first_stage"] = next(model.staged_predict(X[:30]))
     if hasattr(model, "estimators_samples_"):

@@ -13,7 +13,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from skstump import BreimanForestClassifier, BreimanForestRegressor, DebiasedForestRegressor
-from skstump.forest import _bagging, _grower
+from skstump.forest import _grower
+from skstump.trees import _packed
 from tests.forest.reference import (
     apply_tree,
     as_targets,
@@ -215,7 +216,7 @@ def test_an_interrupted_fit_leaves_no_thread_and_no_change(table, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(_bagging.Joiner, "add", interrupt)
+    monkeypatch.setattr(_packed.Joiner, "add", interrupt)
     with pytest.raises(KeyboardInterrupt):
         model.set_params(n_estimators=10**6).fit(*table)
     assert (model.forest_, threading.active_count()) == (forest, threads)

@@ -28,8 +28,8 @@ def test_the_walk_finds_the_moments_of_the_trees():
     poll = Poll(forest._walker, 300, unit=2.0)
     poll.add(X, range(30), n_jobs=1)
     deviations = (predict_trees(forest, X) - forest.predict(X)) / 2
-    assert poll.votes(30).variance == pytest.approx((deviations**2).mean(axis=0), rel=1e-5)
-    assert poll.votes(30).third_moment == pytest.approx((deviations**3).mean(axis=0), abs=1e-4)
+    assert poll.close(30).variance == pytest.approx((deviations**2).mean(axis=0), rel=1e-5)
+    assert poll.close(30).third_moment == pytest.approx((deviations**3).mean(axis=0), abs=1e-4)
 
 
 @pytest.mark.parametrize("estimator", REGRESSORS)

@@ -8,7 +8,18 @@ import numpy as np
 
 from skstump._kernels.forest.state import MISSING, Ranking
 from skstump._kernels.jit import step
-from skstump._kernels.lanes import WIDTH, bits_of, max_of, min_of, positions, convert, load, repeat, store, where
+from skstump._kernels.lanes import (
+    WIDTH,
+    bits_of,
+    convert,
+    load,
+    max_of,
+    min_of,
+    positions,
+    repeat,
+    store,
+    where,
+)
 from skstump._kernels.machine import bit_length, choose
 from skstump._kernels.ranks import MISSING_KEY, key_of
 
@@ -48,7 +59,9 @@ def rank_values(r: Ranking, values: np.ndarray, size: int, ranks: np.ndarray) ->
     if whole and most - least < 2**29 and max(most, -least) < 2.0**50:
         for i in range(0, size, WIDTH):
             keys = load(values, i) - least + 1.0
-            store(ranks, i, convert(where((keys >= 1.0) & (keys < 2.0**30), keys, MISSING), np.int32))
+            store(
+                ranks, i, convert(where((keys >= 1.0) & (keys < 2.0**30), keys, MISSING), np.int32)
+            )
         return
     for i in range(size):
         r.keys[i], r.origins[i] = key_of(values[i]), i

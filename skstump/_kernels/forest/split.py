@@ -73,8 +73,8 @@ def place_thresholds(columns: DenseColumns, nodes: np.ndarray) -> None:
         is_numeric = (link != 0) & (link & (LEVEL_BITS | LEVEL_LIST) == 0)
         rows = choose(is_numeric, nodes[node], 0)
         offset = max((link & COLUMN_MASK) - 1, 0) * dense.column_step
-        low = dense.cells[dense.row_offsets[rows >> 32] + offset]
-        high = dense.cells[dense.row_offsets[rows & ROW_MASK] + offset]
+        low = dense.cells[dense.given_rows[rows >> 32] * dense.row_step + offset]
+        high = dense.cells[dense.given_rows[rows & ROW_MASK] * dense.row_step + offset]
         nodes[node] = choose(is_numeric, word_between(low, high, low != low), nodes[node])
 
 

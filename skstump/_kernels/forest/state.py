@@ -50,7 +50,8 @@ class Rules(NamedTuple):
 class DenseColumns(NamedTuple):
     ranks: np.ndarray  # (features, rows), flat
     cells: np.ndarray  # X itself, for the thresholds
-    row_offsets: np.ndarray  # (rows,): where each row starts in `cells`
+    given_rows: np.ndarray  # (rows,): each row's number in X
+    row_step: int
     column_step: int
 
 
