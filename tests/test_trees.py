@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
+from skstump import BreimanForestRegressor
 from skstump.extractors import DenseExtractor, PixelDifferences
 from skstump.trees import Forest, Tree
 from tests.forest.reference import apply_tree, predict_trees
@@ -125,3 +126,32 @@ def test_a_damaged_pickle_is_refused(name, place, value):
     state[name][place] = value
     with pytest.raises(ValueError, match="damaged"):
         Forest.__new__(Forest).__setstate__(state)
+
+
+def fit_on_levels(levels):
+    X = np.column_stack([np.resize(levels, 60), np.arange(60.0)])
+    return BreimanForestRegressor(6, categorical_features=[0]).fit(X, X[:, 0]), X
+
+
+def test_trees_from_a_fitted_forest_still_match_levels_by_value():
+    model, X = fit_on_levels([5, 15, 25])
+    rebuilt = Forest(model.forest_.trees, model.feature_extractor_)
+    assert np.array_equal(rebuilt.predict(X), model.predict(X))
+    assert np.array_equal(pickle.loads(pickle.dumps(rebuilt)).predict(X), model.predict(X))
+
+
+def test_trees_that_read_a_category_differently_are_not_mixed():
+    (model, _), (other, _) = fit_on_levels([5, 15, 25]), fit_on_levels([15, 25, 35])
+    with pytest.raises(ValueError, match="same columns and levels"):
+        Forest([*model.forest_.trees, *other.forest_.trees], model.feature_extractor_)
+    with pytest.raises(ValueError, match="compares with a threshold"):
+        Forest([*model.forest_.trees, Tree(**STUMP)], model.feature_extractor_)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"leaf_weights": [1e300, 1]}, {"levels": [1]}, {"threshold": [np.nan], "levels": {0.0: [1]}}],
+)
+def test_what_cannot_be_packed_is_refused_by_name(change):
+    with pytest.raises(ValueError, match=list(change)[-1]):
+        Tree(**STUMP | change)

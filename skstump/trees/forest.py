@@ -25,7 +25,8 @@ class Forest:
     Parameters
     ----------
     trees : iterable of Tree
-        At least one, all with leaves of the same width.
+        At least one, all with leaves of the same width. Trees taken from a fitted forest bring its
+        column names and levels with them.
     feature_extractor : FeatureExtractor
         Fitted. For plain columns, a `DenseExtractor`.
 
@@ -67,9 +68,9 @@ class Forest:
             weights = tree.leaf_weights[_packed.leaf_order(tree)].astype(np.float32)
             gains = np.zeros(0 if plain else len(own), np.int64)
             joiner.add(Batch(packed, weights, gains, None if plain else own))
-        self._set(
-            joiner.finish(), feature_extractor, None, _find_categories(trees, features, plain)
-        )
+        schema = _common_schema(trees, feature_extractor.n_features_) if plain else None
+        categories = _find_categories(trees, features, plain, schema)
+        self._set(joiner.finish(), feature_extractor, schema, categories)
         self.trees: Sequence[Tree] = trees
 
     @classmethod
@@ -87,7 +88,7 @@ class Forest:
         categories: np.ndarray,
     ) -> None:
         self.feature_extractor, self.used_features = extractor, batch.features
-        self.trees, self._batch = _PackedTrees(batch), batch
+        self.trees, self._batch = _PackedTrees(batch, schema), batch
         self._given_schema, self._categories = schema, categories
 
     # Lazy, because a stored forest may claim any number of columns: only a real X justifies them.
@@ -185,8 +186,8 @@ class Forest:
 
 
 class _PackedTrees(Sequence[Tree]):
-    def __init__(self, batch: Batch) -> None:
-        self._batch = batch
+    def __init__(self, batch: Batch, schema: Schema | None) -> None:
+        self._batch, self._schema = batch, schema
 
     def __len__(self) -> int:
         return len(self._batch.trees.roots) - 1
@@ -199,7 +200,9 @@ class _PackedTrees(Sequence[Tree]):
         chosen, batch = range(len(self))[index], self._batch
         if isinstance(chosen, range):
             return [self[number] for number in chosen]
-        return _packed.unpack(batch.trees, chosen, batch.leaf_weights, batch.features)
+        tree = _packed.unpack(batch.trees, chosen, batch.leaf_weights, batch.features)
+        tree._schema = self._schema
+        return tree
 
 
 def _check_extractor(extractor: Any) -> FeatureExtractor:
@@ -223,13 +226,32 @@ def _stack_features(trees: Sequence[Tree]) -> np.ndarray:
     return np.concatenate(rows) if rows else np.zeros((0, 1), np.int64)
 
 
-def _find_categories(trees: Sequence[Tree], features: np.ndarray, plain: bool) -> np.ndarray:
-    on_levels = np.concatenate([np.isnan(tree.threshold) for tree in trees])
-    if not on_levels.any():
-        return np.zeros(0, np.int64)
-    categories = np.unique(features[on_levels])
-    if not plain or np.isin(features[~on_levels], categories).any():
+def _common_schema(trees: Sequence[Tree], n_columns: int) -> Schema | None:
+    """Return how the fitted forests that these trees come from read a table, if they agree."""
+    schemas = list({id(tree._schema): tree._schema for tree in trees if tree._schema}.values())
+    if schemas and len(schemas[0].columns) == n_columns and len(set(schemas)) == 1:
+        return schemas[0]
+    if any(column.levels for schema in schemas for column in schema.columns):
         raise ValueError(
-            "levels need a plain column that no other split compares with a threshold."
+            "trees that were fitted on categories must all have seen the same columns and levels, "
+            "and feature_extractor as many columns."
+        )
+    return None
+
+
+def _find_categories(
+    trees: Sequence[Tree], features: np.ndarray, plain: bool, schema: Schema | None
+) -> np.ndarray:
+    on_levels = np.concatenate([np.isnan(tree.threshold) for tree in trees])
+    if schema is not None:
+        categories = np.flatnonzero(schema.n_levels)
+    elif on_levels.any():
+        categories = np.unique(features[on_levels])
+    else:
+        return np.zeros(0, np.int64)
+    if not plain or not np.array_equal(np.isin(features[:, 0], categories), on_levels):
+        raise ValueError(
+            "levels need a plain column that no other split compares with a threshold, and that "
+            "is a category in the forest that any of the trees come from."
         )
     return categories

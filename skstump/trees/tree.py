@@ -1,12 +1,15 @@
 """One tree, in the form that users read and write."""
 
 from collections.abc import Mapping
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse.csgraph import breadth_first_order
+
+from skstump._input import Schema
 
 MAX_LEVEL = 2**31 - 2
 
@@ -41,6 +44,9 @@ class Tree:
     Tree(1 splits, 2 leaves)
     """
 
+    #: For a fitted forest's tree, what its columns and codes stand for.
+    _schema: Schema | None = None
+
     def __init__(
         self,
         left: ArrayLike,
@@ -64,9 +70,11 @@ class Tree:
         self.missing_left = _array("missing_left", missing_left, np.bool_, n)
         leaf_weights = np.ones(n + 1) if leaf_weights is None else leaf_weights
         self.leaf_weights = _array("leaf_weights", leaf_weights, np.float64, n + 1)
+        levels = {} if levels is None else levels
+        if not isinstance(levels, Mapping) or not all(isinstance(key, Integral) for key in levels):
+            raise ValueError("levels must map the indices of splits to lists of codes.")
         self.levels = {
-            split: _array("levels", np.unique(codes), np.int64)
-            for split, codes in (levels or {}).items()
+            split: _array("levels", np.unique(codes), np.int64) for split, codes in levels.items()
         }
         self._check_values()
         self.top_down()
@@ -93,8 +101,8 @@ class Tree:
     def _check_values(self) -> None:
         if not np.isfinite(self.leaves).all() or not self.leaves.size:
             raise ValueError("leaves must hold finite numbers.")
-        if not (np.isfinite(self.leaf_weights) & (self.leaf_weights >= 0)).all():
-            raise ValueError("leaf_weights must be finite and not negative.")
+        if not ((self.leaf_weights >= 0) & (self.leaf_weights <= 1e38)).all():
+            raise ValueError("leaf_weights must lie between 0 and 1e38.")  # stored as float32
         if set(np.flatnonzero(np.isnan(self.threshold)).tolist()) != set(self.levels):
             raise ValueError("threshold must be NaN for the splits in levels, and for no other.")
         for codes in self.levels.values():
