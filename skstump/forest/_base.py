@@ -125,6 +125,8 @@ class BreimanForest(FittedForest):
     oob_score: bool
     warm_start: bool
 
+    constraints_: np.ndarray | None = None  # those that every tree obeys
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Grow the trees.
 
@@ -175,6 +177,7 @@ class BreimanForest(FittedForest):
             training,
             forest_=forest,
             sampling_=runs,
+            constraints_=training.constraints,
             out_of_bag_=out_of_bag,
             fingerprint_=fingerprint_data(training.X, training.y, forest.used_features),
         )
@@ -198,6 +201,12 @@ class BreimanForest(FittedForest):
                 "warm_start=True needs the classes, outputs and feature_extractor of the first fit."
             )
         rows = self._read_kept(X, training.kept)
+        wanted, obeyed = training.constraints, self.constraints_
+        if wanted is not None and (obeyed is None or (wanted != obeyed)[wanted != 0].any()):
+            raise ValueError(
+                "warm_start=True cannot add to monotonic_cst: the trees already grown need not "
+                "obey it. Fit with warm_start=False."
+            )
         return replace(training, X=rows, schema=self.schema_, extractor=self.feature_extractor_)
 
     def _join_runs(self, training: TrainingSet, new: Sampling) -> tuple[Sampling, ...]:

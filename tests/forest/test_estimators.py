@@ -245,3 +245,13 @@ def test_in_a_pipeline_and_a_search(table):
     search = GridSearchCV(pipeline, grid, cv=2).fit(X, y)
     assert search.best_params_ == {"breimanforestregressor__max_depth": None}
     assert cross_val_score(pipeline, X, y, cv=2).mean() == search.best_score_
+
+
+@pytest.mark.parametrize("first", [None, [-1, 0], [0, 1]])
+def test_warm_start_cannot_add_a_constraint(first):
+    X = np.random.default_rng(0).random((50, 2))
+    model = BreimanForestRegressor(3, warm_start=True, monotonic_cst=first).fit(X, X[:, 0])
+    model.set_params(n_estimators=4).fit(X, X[:, 0])
+    with pytest.raises(ValueError, match="monotonic_cst"):
+        model.set_params(n_estimators=5, monotonic_cst=[1, 0]).fit(X, X[:, 0])
+    assert len(model.forest_.trees) == 4
