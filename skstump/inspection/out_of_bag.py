@@ -92,9 +92,10 @@ def oob_permutation_importance(
     if not total_weight:
         raise ValueError("No tree has two out-of-bag rows to shuffle between.")
     importances = totals.reshape(-1, n_repeats)[1:] / total_weight
+    unit = np.abs(importances).max(initial=0) or 1.0  # their squares could overflow
     return Bunch(
         importances_mean=importances.mean(axis=1),
-        importances_std=importances.std(axis=1),
+        importances_std=(importances / unit).std(axis=1) * unit,
         importances=importances,
     )
 
@@ -173,4 +174,6 @@ def _read_again(forest: Any, X: Any, y: Any) -> tuple[Any, np.ndarray, np.ndarra
         raise ValueError(f"{refusal}. {error}") from None
     if fingerprint_data(X, y, forest.forest_.used_features) != forest.fingerprint_:
         raise ValueError(f"{refusal}, and dense or sparse as it was then.")
+    if np.abs(y).max() > 1e140:
+        raise ValueError("The squared errors of this y are too large for float64. Rescale it.")
     return X, y, np.ones(len(y)) if sampling.weights is None else sampling.weights

@@ -115,3 +115,21 @@ def test_other_data_is_refused(function):
         function(BreimanForestRegressor(5, bootstrap=False).fit(X, Y), X, Y)
     with pytest.raises(TypeError, match="forest must be"):
         function(StumpBoostRegressor(), X, Y)
+
+
+@pytest.mark.parametrize("inspect", [oob_curve, oob_permutation_importance])
+def test_squared_errors_past_float64_are_refused(inspect):
+    X = np.arange(40.0)[:, None]
+    y = X[:, 0] * 1e200
+    with pytest.raises(ValueError, match="too large for float64"):
+        inspect(BreimanForestRegressor(5).fit(X, y), X, y)
+
+
+@pytest.mark.parametrize("factor", [1e-100, 1e100])
+def test_the_spread_of_importances_follows_the_scale_of_y(factor):
+    X = np.arange(40.0)[:, None]
+    plain, scaled = (
+        oob_permutation_importance(BreimanForestRegressor(5).fit(X, y), X, y).importances_std
+        for y in (X[:, 0], X[:, 0] * factor)
+    )
+    assert scaled / factor**2 == pytest.approx(plain)
