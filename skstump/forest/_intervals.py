@@ -108,12 +108,12 @@ class Calibration(CheckedRecord):
             return table
         _, cells, everything = self._cells
         if not everything.reaches(levels).all():
-            tail = np.minimum(levels, 1 - levels).min()
+            tail = max(np.minimum(levels, 1 - levels).min(), 1e-300)
             raise ValueError(
                 f"Too few out-of-bag rows for the {tail:.3g} and {1 - tail:.4g} quantiles (a "
-                f"coverage of {1 - 2 * tail:.4g}): they need {math.ceil(1 / tail - 1 - 1e-9)}, and "
-                f"there are {everything.size:.0f}, allowing for weights. Ask for less coverage, or "
-                "fit on more rows or trees."
+                f"coverage of {1 - 2 * tail:.4g}): they need "
+                f"{np.ceil(1 / tail - 1 - 1e-9):.10g}, and there are {everything.size:.0f}, "
+                "allowing for weights. Ask for less coverage, or fit on more rows or trees."
             )
         # Where a cell is too small for a level, it is at least as wide as all rows together.
         overall = everything.quantiles(levels)
@@ -146,7 +146,7 @@ def calibrate(trainer: Trainer, stages: list[Votes]) -> Calibration:
     seen, spreads = votes.counts > 0, np.sqrt(votes.variance)
     errors, centre = (y / 2 - votes.mean / 2) / votes.unit * 2, float(y[len(y) // 2])
     floor = 1.0
-    if typical := np.nansum(spreads) / max(seen.sum(), 1):
+    if typical := _typical(spreads):
         # The fewer the trees, the less their spread says.
         floor = max(float(typical * (0.1 + 8 / stages[0].counts[seen].mean())), 1e-20)
     noise, loudness = _learn_noise(trainer, np.abs(errors) / (spreads + floor))
@@ -163,6 +163,14 @@ def calibrate(trainer: Trainer, stages: list[Votes]) -> Calibration:
     weights = np.ones(len(rows)) if weights is None else np.maximum(weights[rows], 1e-30)
     arrays = traits, errors.astype(np.float32), weights.astype(np.float32)
     return Calibration(len(stages), centre, votes.unit, floor, *ends, noise, *arrays)
+
+
+def _typical(sizes: np.ndarray) -> float:
+    """Return the mean of the known sizes, but do not let a few wild targets decide it."""
+    sizes = sizes[~np.isnan(sizes)]
+    if not sizes.any():
+        return 0.0
+    return float(np.minimum(sizes, _LOUDEST * np.quantile(sizes[sizes > 0], 0.75)).mean())
 
 
 def _as_if_all_voted(stages: list[Votes], n_trees: int) -> tuple[Votes, Any]:
@@ -182,7 +190,7 @@ def _as_if_all_voted(stages: list[Votes], n_trees: int) -> tuple[Votes, Any]:
 
 def _learn_noise(trainer: Trainer, sizes: np.ndarray) -> tuple[Forest, np.ndarray]:
     """Fit a forest to the errors' relative sizes. Returns it and its out-of-bag predictions."""
-    mean = np.nansum(sizes) / max(np.isfinite(sizes).sum(), 1) or 1.0
+    mean = _typical(sizes) or 1.0
     trainer = trainer.for_noise()
     targets = np.minimum(np.nan_to_num(sizes / mean, nan=1.0), _LOUDEST)
     noise = trainer.grow(targets, range(trainer.settings.n_estimators))

@@ -24,7 +24,9 @@ class Votes(NamedTuple):
 
 def unit_of(y: np.ndarray) -> float:
     """Return a size in which cubes of differences between targets stay within range."""
-    return max(float(y.max() / 2 - y.min() / 2), 1e-290)
+    lowest, highest = float(y.min()), float(y.max())
+    rounding = max(highest, -lowest) * 2.0**-52  # all that a constant target's means differ by
+    return max(highest / 2 - lowest / 2, rounding, 1e-290)
 
 
 class Poll:

@@ -16,6 +16,7 @@ from skstump.trees._packed import Batch, Joiner, scale_leaves
 
 _STANDARD_ERRORS = 1.0  # how clearly a stage must help to be kept
 _WORTH_ANOTHER = 0.1  # the share of the error that it must remove for one more to be tried
+_LARGEST_TARGET = 1e300
 
 
 class _Stage(NamedTuple):
@@ -109,7 +110,12 @@ class DebiasedForestRegressor(ForestRegressor):
         if sampling.draws_all and sampling.n_rows > 1:
             raise ValueError(
                 "DebiasedForestRegressor needs out-of-bag rows: use bootstrap=True, or max_samples "
-                "below the number of rows."
+                "below the number of rows. With groups it counts groups, and needs at least two."
+            )
+        if np.abs(training.y).max() > _LARGEST_TARGET:
+            raise ValueError(
+                f"y must lie within ±{_LARGEST_TARGET:g}, so that the sum of the stages stays "
+                "finite. Rescale it."
             )
         trainer = Trainer(training, settings, settings.columns(training), sampling, self.n_jobs)
         stages = _grow_stages(trainer, max_stages)
@@ -140,8 +146,11 @@ def _grow_stages(trainer: Trainer, max_stages: int) -> list[_Stage]:
             forest = trainer.grow(np.nan_to_num(residuals), range(first, first + n_trees), report)
             votes = trainer.poll(forest, first, unit)
 
-            centre = 0.0 if stages else np.average(y / unit, weights=weights)
-            before = np.where(votes.counts > 0, residuals / unit - centre, np.nan)
+            before = residuals / unit
+            if not stages:
+                before -= before[0]  # so that a constant target has no error, even by rounding
+                before -= np.average(before, weights=weights)
+            before[votes.counts == 0] = np.nan
             step = _step_size(before, votes.mean / unit, weights) if stages else 1.0
             if not step:
                 break

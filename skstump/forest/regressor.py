@@ -1,6 +1,6 @@
 """Breiman's random forest for regression."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import RegressorMixin
@@ -13,6 +13,9 @@ from skstump.forest._intervals import check_levels
 
 class ForestRegressor(RegressorMixin, FittedForest):
     """What both regressors predict."""
+
+    # Under metadata routing, a Pipeline would otherwise refuse the keyword.
+    __metadata_request__predict: ClassVar = {"quantiles": True}
 
     def predict(self, X: Any, quantiles: Any = None) -> np.ndarray:
         """Predict the mean of the target, or its quantiles.

@@ -57,3 +57,8 @@ def test_threads_do_not_matter_and_rows_must_be_left_out(friedman):
     assert np.array_equal(one, two)
     with pytest.raises(ValueError, match="needs out-of-bag rows"):
         DebiasedForestRegressor(bootstrap=False, max_samples=None).fit(X, y)
+
+
+def test_targets_whose_stages_could_overflow_are_refused():
+    with pytest.raises(ValueError, match="y must lie within"):
+        DebiasedForestRegressor(5).fit(np.arange(8.0)[:, None], [-1.7e308, 1.7e308] * 4)

@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
+from sklearn import config_context
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -102,3 +103,40 @@ def test_refusals_say_why():
         model.fit(X, np.column_stack([y, y])).predict_interval(X)
     with pytest.raises(ValueError, match="oob_score=False"):
         model.set_params(oob_score=False).fit(X, y).predict_interval(X)
+
+
+@pytest.mark.parametrize("estimator", REGRESSORS)
+def test_quantiles_pass_through_a_pipeline_under_metadata_routing(estimator):
+    X, y = uneven(200)
+    with config_context(enable_metadata_routing=True):
+        pipeline = make_pipeline(StandardScaler(), estimator(20)).fit(X, y)
+        assert pipeline.predict(X, quantiles=[0.1, 0.9]).shape == (200, 2)
+        assert pipeline.predict(X).shape == (200,)
+
+
+@pytest.mark.parametrize("estimator", REGRESSORS)
+@pytest.mark.parametrize("wild", [1e6, 1e15])
+def test_one_wild_target_does_not_widen_every_interval(estimator, wild):
+    (X, y), (X_new, y_new) = uneven(2000), uneven(2000, seed=1)
+    clean = estimator(100).fit(X, y).predict_interval(X_new)
+    y[0] = wild
+    interval = estimator(100).fit(X, y).predict_interval(X_new)
+    assert np.median(np.diff(interval)) < 1.25 * np.median(np.diff(clean))
+    assert covered(interval, y_new).mean() > 0.87
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("estimator", REGRESSORS)
+@pytest.mark.parametrize("value", [0.0, 1e-9, 0.1, 1e58, 1e300])
+def test_a_constant_target_of_any_size_is_its_own_interval(estimator, value):
+    X, weights = uneven(150)
+    model = estimator(10).fit(X, np.full(150, value), weights**2)
+    assert np.allclose(model.predict_interval(X), value, rtol=1e-12, atol=0)
+    assert len(model.forest_.trees) == 10
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_smallest_level_is_refused_like_any_other():
+    X, y = uneven(100)
+    with pytest.raises(ValueError, match="Too few out-of-bag rows"):
+        BreimanForestRegressor(10).fit(X, y).predict(X, quantiles=5e-324)
