@@ -4,7 +4,7 @@ from typing import Any
 
 import numba
 from llvmlite import ir
-from numba.core import types
+from numba.core import cgutils, types
 from numba.extending import intrinsic
 
 
@@ -75,6 +75,23 @@ def choose(_: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
 
     result = types.unliteral(chosen)
     return result(types.boolean, result, result), generate
+
+
+@intrinsic
+def prefetch(_: Any, source: Any, index: Any) -> Any:
+    """Start loading source[index] into the cache, without waiting. Any index is safe."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        data = _to_pointer(context, builder, args[0], source, types.CPointer(source.dtype))
+        address, flag = (
+            builder.bitcast(builder.gep(data, [args[1]]), cgutils.voidptr_t),
+            ir.IntType(32),
+        )
+        kind = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, flag(0), flag(3), flag(1)])
+
+    return types.none(source, types.int64), generate
 
 
 def extract_signature(data: Any, feature_dtype: Any) -> Any:

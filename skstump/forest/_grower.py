@@ -79,7 +79,7 @@ class Job:
         n_rows, bag = self.training.n_rows, self.bag
         if bag.n_units != n_rows:
             return n_rows
-        # Twelve standard deviations above what a bootstrap draws; the grower checks it all the same.
+        # Twelve standard deviations above a bootstrap's mean. The grower checks it all the same.
         likely = -n_rows * math.expm1(-bag.n_draws / n_rows) + 4 * math.sqrt(n_rows) + 16
         return min(n_rows, bag.n_draws, int(likely) if bag.replace else n_rows)
 

@@ -86,7 +86,7 @@ def find_levels(levels: Levels, s: Scratch, node: Node, column: int) -> int:
 
 @step
 def add_by_key(s: Scratch, values: np.ndarray, start: int, stop: int, sums: np.ndarray) -> None:
-    """Rows take turns between a level's four sums, so that their adds do not wait for each other."""
+    """Rows take turns between a level's four sums, so that no add waits for the one before."""
     for i in range(start, stop):
         sums[4 * s.keys[i] + (i & 3)] += values[i]
 

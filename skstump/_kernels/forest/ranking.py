@@ -1,7 +1,8 @@
 """Rank floats within a node, for features that have no ranks from the start.
 
-Whole numbers are their own keys. A few other values are ranked by counting the lower ones, which is quadratic but free of branches. More
-are dealt into buckets first: evenly by value, and after that by their bits, which bounds the depth.
+Whole numbers are their own keys. A few other values are ranked by counting the lower ones, which is
+quadratic but free of branches. More are dealt into buckets first: evenly by value, and after that
+by their bits, which bounds the depth.
 """
 
 import numpy as np

@@ -25,10 +25,11 @@ from skstump._kernels.forest.nodes import (
 )
 from skstump._kernels.forest.state import Trees
 from skstump._kernels.jit import kernel, step
-from skstump._kernels.machine import call_extract, choose, pointers, reinterpret
+from skstump._kernels.machine import call_extract, choose, pointers, prefetch, reinterpret
 
-PAIRS = 1024
+PAIRS = 256
 WALK_SCRATCH = 4 * PAIRS
+_CACHED_NODES = 8000
 
 #: What to do with a leaf: (scale, stride, listing, magnifier). Its value, times `scale`, is added
 #: to the row's `stride` sums. If `listing`, column t receives instead the node reached in tree t.
@@ -115,28 +116,32 @@ def plain_step(nodes: np.ndarray, keys: np.ndarray, node: int, offset: int) -> i
 
 @step
 def descend(
-    trees: Trees, keys: np.ndarray, careful: bool, n_pairs: int, scratch: np.ndarray
+    trees: Trees, keys: np.ndarray, careful: bool, cold: bool, n_pairs: int, scratch: np.ndarray
 ) -> None:
-    """Walk pairs to their leaves.
+    """Walk pairs to their leaves. `cold` trees are too large to be in the cache.
 
     The four quarters of `scratch` hold each pair's node, its `number << 32 | key offset`, its leaf
     once that is found, and whatever the caller likes.
     """
-    nodes, rounds = trees.nodes, 4
+    nodes, n_steps = trees.nodes, 8
     while n_pairs:
-        for _ in range(rounds):
-            if careful:
+        if careful or cold:
+            for _ in range(n_steps):
                 for i in range(n_pairs):
                     node, offset = scratch[i], scratch[PAIRS + i] & COLUMN_MASK
-                    node = child_of(trees, node, keys[offset + column_of(trees, node)])
-                    node = child_of(trees, node, keys[offset + column_of(trees, node)])
+                    if careful:
+                        node = child_of(trees, node, keys[offset + column_of(trees, node)])
+                    else:
+                        node = plain_step(nodes, keys, node, offset)
                     scratch[i] = node
-            else:
+                    prefetch(nodes, 2 * node)
+        else:
+            for _ in range(n_steps // 2):
                 for i in range(n_pairs):
                     offset = scratch[PAIRS + i] & COLUMN_MASK
                     node = plain_step(nodes, keys, scratch[i], offset)
                     scratch[i] = plain_step(nodes, keys, node, offset)
-        rounds, n_walking = 2, 0
+        n_steps, n_walking = 4, 0
         for i in range(n_pairs):
             node, pair = scratch[i], scratch[PAIRS + i]
             scratch[2 * PAIRS + (pair >> 32)] = node
@@ -190,17 +195,23 @@ def walk(
     trees, keys, wanted = pointers(forest), pointers(keys), pointers(wanted)
     scratch, sums = pointers(scratch), pointers(sums)
     tree, next_row = 0, 0
+    tree_size = (trees.roots[first_tree + n_trees] - trees.roots[first_tree]) // n_trees
+    cold, crowded = tree_size > _CACHED_NODES, tree_size < (n_rows if masked else 3 * n_rows)
     while tree < n_trees:
         n_pairs = 0
         while tree < n_trees and n_pairs < PAIRS - min(n_rows, PAIRS // 4) + 1:
             root, column = trees.roots[first_tree + tree], tree * listing
             stop = min(next_row + PAIRS - n_pairs, n_rows)
+            if crowded:  # the rows will read most of the next tree, so stream it in meanwhile
+                ahead = trees.roots[first_tree + tree + 1]
+                for node in range(tree_size * next_row // n_rows, tree_size * stop // n_rows, 4):
+                    prefetch(trees.nodes, 2 * (ahead + node))
             for row in range(next_row, stop):
                 scratch[n_pairs], scratch[PAIRS + n_pairs] = root, n_pairs << 32 | row * width
                 scratch[3 * PAIRS + n_pairs] = row * stride + column
                 n_pairs += (wanted[row] >> tree) & 1 if masked else 1
             tree, next_row = (tree + 1, 0) if stop == n_rows else (tree, stop)
-        descend(trees, keys, careful, n_pairs, scratch)
+        descend(trees, keys, careful, cold, n_pairs, scratch)
         for pair in range(n_pairs):
             leaf, start = scratch[2 * PAIRS + pair], scratch[3 * PAIRS + pair]
             note_leaf(trees, leaf, notes, sums, start)
