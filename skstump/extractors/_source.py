@@ -112,13 +112,15 @@ class FeatureSource:
     def _extract_in_python(self, rows: np.ndarray, feature: np.ndarray, out: np.ndarray) -> None:
         stop_if_cancelled()
         # Copies, because these are views of scratch space that the extractor might keep or change.
-        values = np.asarray(self.extractor.extract(self.data, rows.copy(), feature.copy()))
+        values = np.asanyarray(self.extractor.extract(self.data, rows.copy(), feature.copy()))
         if values.shape != out.shape or values.dtype.kind not in "biuf":
             raise ValueError(
                 f"{self.name}.extract must return one number a row, of shape {out.shape}; "
                 f"got shape {values.shape} and dtype {values.dtype}."
             )
         out[:] = values
+        if np.ma.isMaskedArray(values):
+            out[np.ma.getmaskarray(values)] = np.nan
 
 
 def _is_numeric(data: Any) -> bool:

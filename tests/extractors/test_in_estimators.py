@@ -235,3 +235,19 @@ class ReturnsItsValues(PixelDifferences):
 def test_a_faulty_numba_extractor_gives_an_error(name, kind, error, message):
     with pytest.raises(error, match=message):
         make(name, kind((2, 3))).fit(IMAGES, LEFT_IS_BRIGHTER)
+
+
+class MaskedPixels(PythonPixels):
+    def extract(self, data, rows, feature):
+        values = super().extract(data, rows, feature)
+        return np.ma.masked_equal(np.nan_to_num(values, nan=-999), -999)
+
+
+@each_family
+def test_masked_values_from_an_extractor_are_missing(name):
+    images = np.where(np.random.default_rng(2).random(IMAGES.shape) < 0.1, np.nan, IMAGES)
+    plain, masked = (
+        make(name, extractor).fit(images, LEFT_IS_BRIGHTER)
+        for extractor in (PythonPixels(), MaskedPixels())
+    )
+    assert_array_equal(outputs(masked, images), outputs(plain, images))
