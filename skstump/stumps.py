@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import check_array
 
 from skstump._buckets import Buckets
+from skstump._input.arrays import as_array
+from skstump._input.parameters import check_integer
 from skstump._input.schema import learn_schema
 from skstump._input.tables import open_table
+from skstump._input.targets import read_numbers
 from skstump._record import CheckedRecord
 from skstump._stump_search import PLAIN_SEARCH, StumpSearch
 
@@ -49,8 +51,7 @@ class Stump:
     polarity: int
 
     def __post_init__(self) -> None:
-        if not isinstance(self.feature, Integral) or self.feature < 0:
-            raise ValueError(f"feature must be a non-negative integer; got {self.feature!r}.")
+        check_integer("feature", self.feature, 0)
         if not isinstance(self.threshold, Real) or np.isnan(self.threshold):
             raise ValueError(f"threshold must be a number; got {self.threshold!r}.")
         if self.polarity not in (-1, 1):
@@ -135,8 +136,9 @@ def _best_cut(X: Any, weights: np.ndarray) -> tuple[int, Cut]:
     agreement = np.where(is_right, weights, -weights).sum()
     is_tie = abs(agreement) <= 4 * np.finfo(float).eps * np.abs(weights).sum()
     threshold = float(buckets.thresholds(record.column, record.cut)[0])
-    polarity, gain = 1 if is_tie or agreement > 0 else -1, np.ldexp(abs(agreement), exponent)
-    return int(record.column[0]), Cut(threshold, polarity, float(gain))
+    with np.errstate(over="ignore"):  # the cut is right even if its gain is past the largest float
+        gain = float(np.ldexp(abs(agreement), exponent))
+    return int(record.column[0]), Cut(threshold, 1 if is_tie or agreement > 0 else -1, gain)
 
 
 def _read_numbers(X: Any, name: str) -> Any:
@@ -149,9 +151,10 @@ def _read_numbers(X: Any, name: str) -> Any:
 
 
 def _read_weights(weights: Any, name: str, n_rows: int) -> np.ndarray:
-    if np.shape(weights) != (n_rows,):
-        raise ValueError(f"{name} must have shape ({n_rows},); got {np.shape(weights)}.")
-    return check_array(weights, dtype=np.float64, ensure_2d=False, input_name=name)
+    array = as_array(weights, name)
+    if array.shape != (n_rows,):
+        raise ValueError(f"{name} must have shape ({n_rows},); got {array.shape}.")
+    return read_numbers(array, name)
 
 
 def read_column(X: Any, column: int) -> np.ndarray:

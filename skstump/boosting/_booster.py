@@ -16,9 +16,10 @@ from skstump._random import draw_seed
 from skstump.boosting._features import ExtractedFeatures, TableFeatures, column_reader, extract
 from skstump.boosting._fitting import ValidationRows, boost
 from skstump.boosting._folds import assign_roles, check_folds
+from skstump.boosting._numpy_run import NumpyRun
 from skstump.boosting._objective import Objective
 from skstump.boosting._recipes import Recipe, best_recipe, choose_recipes
-from skstump.boosting._runs import NumpyRun, Run
+from skstump.boosting._run import Run
 from skstump.boosting._table import collapse, mean_scores, stages
 from skstump.extractors._source import FeatureSource
 from skstump.losses import Loss
@@ -117,16 +118,13 @@ class StumpBooster(Estimator):
         start = objective.origin + objective.unit * objective.start
         gains = np.bincount(table.feature, table.gain, n_features)
         has_held_out = n_rounds is None or held_out is not None
-        with np.errstate(over="ignore", invalid="ignore"):
-            fitted["train_score_"] = fit.training_loss * objective.loss_unit
-            fitted["validation_score_"] = (
-                fit.held_out_loss[: None if has_held_out else 0] * objective.loss_unit
-            )
         self._adopt(
             training,
             model_=collapse(table, start, n_features, training.schema),
             stumps_=table,
             loss_=loss,
+            train_score_=objective.restore(fit.training_loss),
+            validation_score_=objective.restore(fit.held_out_loss[: None if has_held_out else 0]),
             n_iter_=len(fit.training_loss),
             feature_importances_=gains / (gains.sum() or 1.0),
             **fitted,

@@ -10,8 +10,9 @@ from skstump._buckets import Buckets
 from skstump._parallel import run_threads
 from skstump.boosting import _stopping
 from skstump.boosting._features import ColumnReader, ExtractedFeatures, TableFeatures
+from skstump.boosting._numpy_run import NumpyRun
 from skstump.boosting._objective import Objective
-from skstump.boosting._runs import NumpyRun, Run
+from skstump.boosting._run import Run
 from skstump.boosting._table import Stumps, join, read_record, stages
 from skstump.stumps import StumpTable
 

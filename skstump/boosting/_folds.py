@@ -4,7 +4,6 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import check_cv
 
 from skstump._input import TrainingSet
 from skstump._input.parameters import check_integer
@@ -17,7 +16,7 @@ _MOST_REPEATS, _ROWS_WORTH_REPEATS = 3, 3000
 def check_folds(cv: Any) -> None:
     """Refuse a `cv` that is not a number of folds, a splitter or a collection of splits."""
     is_splitter = hasattr(cv, "split") or hasattr(cv, "__iter__")
-    if not is_splitter or isinstance(cv, str | bytes):
+    if not is_splitter or isinstance(cv, str | bytes | type):
         check_integer("cv", cv, 2)
 
 
@@ -65,17 +64,19 @@ def _follow_splitter(cv: Any, training: TrainingSet) -> list[np.ndarray]:
     """A splitter sees the rows of non-zero weight; listed splits count all that were given."""
     is_listed = not hasattr(cv, "split")
     n_rows = training.n_given if is_listed else len(training.y)
-    splitter = check_cv(cv)
     groups = {} if training.groups is None else {"groups": training.groups}
     folds = []
-    for train, test in splitter.split(np.empty((n_rows, 1)), training.y, **groups):
+    for split in cv if is_listed else cv.split(np.empty((n_rows, 1)), training.y, **groups):
         roles = np.zeros(n_rows, np.int8)
         try:
+            train, test = split
             roles[np.asarray(test)] = HELD_OUT
             overlaps = roles[np.asarray(train)].any()
             roles[np.asarray(train)] = TRAINING
-        except IndexError as error:
-            raise ValueError(f"cv must give positions of the {n_rows} rows: {error}") from None
+        except (IndexError, TypeError, ValueError) as error:
+            raise ValueError(
+                f"cv must give positions of the {n_rows} rows, as (train, test) pairs: {error}"
+            ) from None
         roles = roles[training.kept] if is_listed and training.kept is not None else roles
         if overlaps or TRAINING not in roles or HELD_OUT not in roles:
             raise ValueError("Each split of cv must have training rows, and other rows to test.")

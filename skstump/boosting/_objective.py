@@ -1,5 +1,6 @@
 """A loss with its targets, brought to a scale on which no sum overflows or vanishes."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -23,6 +24,10 @@ from skstump.losses import (
 MAX_STEP = 4.0
 #: Log-odds beyond which a probability rounds to 0 or 1.
 CERTAINTY = 36.0
+#: This leaves room for steps that overshoot, and for sums and differences of steps.
+LARGEST_TARGET = 1e300
+#: A target may be this many times the unit, so that its square is finite.
+_LARGEST_RATIO = 1e100
 
 
 @dataclass(frozen=True)
@@ -46,10 +51,19 @@ class Objective:
 
     def rescale(self, y: np.ndarray) -> np.ndarray:
         """Return other rows' targets on the scale of `targets`."""
-        if self.code == state.POISSON:
-            _check_counts(y, "y_val")
-            return y / self.target_unit
-        return y / self.unit - self.origin / self.unit
+        if not self.classify:
+            _check_targets(self.loss, y, "y_val")
+        with np.errstate(over="ignore"):
+            y = y / self.target_unit if self.code == state.POISSON else y - self.origin
+            y = y / self.unit
+        if np.abs(y).max() / _LARGEST_RATIO > max(np.abs(self.targets).max(), 1.0):
+            raise ValueError("y_val must be on the scale of y; got values far beyond it.")
+        return y
+
+    def restore(self, losses: np.ndarray) -> np.ndarray:
+        """Return losses on the user's scale, where they may be too large for a float."""
+        with np.errstate(over="ignore"):
+            return losses * np.where(losses == 0, 0.0, self.loss_unit)
 
     def split(self, targets: np.ndarray) -> np.ndarray:
         """Return the `y` that the loss sees for each output."""
@@ -95,11 +109,12 @@ def classification(loss: Loss, y: np.ndarray, weights: np.ndarray, n_classes: in
 
 def regression(loss: Loss, y: np.ndarray, weights: np.ndarray) -> Objective:
     zeros, start = np.zeros(len(y)), np.zeros(1)
+    _check_targets(loss, y, "y")
     if type(loss) is Poisson:
-        _check_counts(y, "y")
         if not y.any():
             raise ValueError("loss='poisson' needs at least one positive value in y.")
         mean = float(np.average(y / y.max(), weights=weights) * y.max())
+        mean = max(mean, y.max() / _LARGEST_RATIO, math.ulp(0.0))  # weights can make it underflow
         units = {"origin": np.log(mean), "target_unit": mean, "loss_unit": mean}
         return Objective(loss, state.POISSON, y / mean, start, **units)
     if type(loss) not in (SquaredError, Huber, Quantile):
@@ -110,14 +125,17 @@ def regression(loss: Loss, y: np.ndarray, weights: np.ndarray) -> Objective:
     size = _power_of_two(np.abs(y).max())
     y = y / size
     centre = float(np.clip(loss.best_shift(y, zeros, weights), y.min(), y.max()))
-    spread = min(_power_of_two(np.abs(y - centre).max()), 1.0)
+    # The kernel takes gains far below the unit for rounding error, so one outlier must not set it.
+    reach = min(_power_of_two(np.abs(y - centre).max()), 1.0)
+    deviation = np.average(np.abs(y - centre) / reach, weights=weights)
+    spread = reach * _power_of_two(np.clip(deviation, 2.0**-30, 1.0))
     unit = size * spread
     return Objective(
         loss,
         state.SQUARED if type(loss) is SquaredError else state.GIVEN,
         (y - centre) / spread,
         start,
-        max_step=2 * MAX_STEP,
+        max_step=2 * MAX_STEP * reach / spread,
         origin=centre * size,
         unit=unit,
         loss_unit=unit if type(loss) is Quantile else unit * unit,
@@ -129,6 +147,14 @@ def _power_of_two(size: float) -> float:
     return float(np.ldexp(1.0, np.frexp(size)[1] - 1))
 
 
-def _check_counts(y: np.ndarray, name: str) -> None:
-    if y.min() < 0:
-        raise ValueError(f"loss='poisson' needs {name} of at least 0; got {y.min()}.")
+def _check_targets(loss: Loss, y: np.ndarray, name: str) -> None:
+    """Refuse a regressor's targets where the loss has no meaning, or the scores no room."""
+    low, high = y.min(), y.max()
+    if max(-low, high) > LARGEST_TARGET:
+        raise ValueError(
+            f"{name} must be at most {LARGEST_TARGET} in size; got {low} to {high}. Rescale it."
+        )
+    if type(loss) is Poisson and low < 0:
+        raise ValueError(f"loss='poisson' needs {name} of at least 0; got {low}.")
+    if type(loss) in (LogLoss, Exponential) and (low < 0 or high > 1):
+        raise ValueError(f"loss={loss!r} needs {name} from 0 to 1; got {low} to {high}.")

@@ -11,6 +11,8 @@ _PATIENCE_SHARE = 0.25
 #: Helping is lowering the loss by this share of itself, plus a little of where it started.
 _TOLERANCE = 2e-4
 _TOLERANCE_OF_START = 1e-5
+#: The loss counts for at most this many times its fall, since an outlier can make it any size.
+_MOST_PER_FALL = 50
 
 
 def patience(n_rounds: int, cost: int) -> int:
@@ -23,5 +25,6 @@ def has_converged(losses: np.ndarray, cost: int) -> bool:
     if len(losses) <= window:
         return False
     earlier, recent = losses[:-window].min(), losses[-window:].min()
-    enough = _TOLERANCE * abs(earlier) + _TOLERANCE_OF_START * (losses[0] - earlier)
+    fall = losses[0] - earlier
+    enough = _TOLERANCE * min(abs(earlier), _MOST_PER_FALL * fall) + _TOLERANCE_OF_START * fall
     return not recent < earlier - enough

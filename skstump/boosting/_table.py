@@ -125,7 +125,12 @@ def _add_up(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return distinct thresholds, and the scores of the intervals around them."""
     edges = np.unique(np.append(thresholds, -np.inf))
-    size = len(edges) * n_outputs
-    jumps = np.bincount(edges.searchsorted(thresholds) * n_outputs + output, right - left, size)
-    jumps[:n_outputs] += np.bincount(output, left, n_outputs)
-    return edges[1:], jumps.reshape(-1, n_outputs).cumsum(axis=0)
+    places, size = edges.searchsorted(thresholds), len(edges) * n_outputs
+    jumps = np.bincount(places * n_outputs + output, right - left, size).reshape(-1, n_outputs)
+    # Sums run outwards from the smallest score, so that a huge one at an end blurs no other.
+    rough = np.bincount(output, left, n_outputs) + jumps.cumsum(axis=0)
+    anchor = np.abs(rough).max(axis=1).argmin()
+    jumps[:anchor] = -jumps[1 : anchor + 1]
+    jumps[anchor] = np.bincount(output, np.where(places <= anchor, right, left), n_outputs)
+    downwards, upwards = jumps[anchor::-1].cumsum(axis=0), jumps[anchor:].cumsum(axis=0)
+    return edges[1:], np.concatenate([downwards[:0:-1], upwards])

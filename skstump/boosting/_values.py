@@ -66,3 +66,14 @@ class Sides:
     def _by_side(self, numbers: np.ndarray) -> np.ndarray:
         left = numbers * self.on_left
         return np.array([(numbers - left).sum(), left.sum()])
+
+
+def constrain(values: np.ndarray, kind: int) -> np.ndarray:
+    """Level a (right, left) pair that runs against a column's constraint of +1 or -1.
+
+    The search only sees gradients, and a line search on a loss with corners can go the other way.
+    """
+    right, left = values
+    if (kind == 1 and right < left) or (kind == -1 and right > left):
+        return np.full(2, np.median([right, left, 0.0]))
+    return values

@@ -15,6 +15,7 @@ from skstump.inspection._boosters import Term, find_class, list_terms
 from skstump.steps import StepFunction, StepModel
 
 _COLUMNS = "feature", "value", "points", "lower", "upper", "level"
+_MOST_POINTS = 10**12
 
 
 class Scorecard:
@@ -84,9 +85,11 @@ class Scorecard:
         if not np.allclose(model._decide(probe), probe):
             raise ValueError("A Scorecard needs a loss whose scores are log-odds.")
         sign = 1 if find_class(model, good_class, "good_class") else -1
-        base_points = check_real("base_points", base_points, -math.inf)
+        base_points = check_real("base_points", base_points, -_MOST_POINTS, _MOST_POINTS)
         base_odds = check_real("base_odds", base_odds, 0, closed="neither")
-        points_to_double = check_real("points_to_double", points_to_double, 0, closed="neither")
+        points_to_double = check_real(
+            "points_to_double", points_to_double, 0, _MOST_POINTS, closed="right"
+        )
         decimals = check_integer("decimals", decimals, 0, 9, also=[None])
         factor = points_to_double / math.log(2)
 

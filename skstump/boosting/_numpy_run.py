@@ -1,68 +1,21 @@
-"""One sequence of rounds on one set of training rows.
-
-Newton steps on a built-in smooth loss run whole in the kernel. Any other loss, and any line search,
-is worked out here in NumPy around the same search.
-"""
+"""Rounds of any loss or line search, worked out in NumPy around the compiled search."""
 
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from skstump._buckets import Buckets
 from skstump._kernels.boosting import state
 from skstump._kernels.boosting.state import HELD_OUT, TRAINING, Record, Rules
 from skstump._kernels.jit import frozen
 from skstump._parallel import stop_if_cancelled
-from skstump._stump_search import StumpSearch
-from skstump.boosting._objective import CERTAINTY, Objective
-from skstump.boosting._values import Sides
+from skstump.boosting._objective import CERTAINTY, LARGEST_TARGET, Objective
+from skstump.boosting._run import Run
+from skstump.boosting._values import Sides, constrain
 from skstump.losses import Loss, evaluate
 
 #: Gradients that have fallen to this share of the first round's leave nothing to gain.
 _EXHAUSTED = 1e-30
-
-
-class Run:
-    """Rounds that run whole in the kernel. `roles` says which rows train and which are held out."""
-
-    def __init__(
-        self,
-        objective: Objective,
-        rules: Rules,
-        weights: np.ndarray | None,
-        roles: np.ndarray,
-        rng: np.random.Generator,
-        first_share: float,
-    ) -> None:
-        n_rows = len(roles)
-        self.objective = objective
-        self.search = StumpSearch(rules, n_rows, rng, weights, first_share)
-        self.search.rows.targets[:n_rows] = objective.targets
-        self.search.rows.roles[:n_rows] = roles
-        self.search.scores[:] = objective.start[:, None]
-        self.weights = np.ones(n_rows) if weights is None else weights
-        self.totals = np.bincount(roles, self.weights, 3)[1:]
-        self.totals[self.totals == 0] = 1.0
-        self.constants: np.ndarray = np.zeros(2)
-        if rules.loss == state.POISSON:  # the kernel leaves out what does not depend on the score
-            y = objective.targets
-            self.constants = np.bincount(roles, self.weights * (special.xlogy(y, y) - y), 3)[1:]
-
-    def advance(self, buckets: Buckets, n_rounds: int, n_threads: int) -> tuple[Record, int]:
-        """Run a batch. Return its record and how many rounds were done.
-
-        The record's losses are means, and stay level after the last round done.
-        """
-        record = self.search.start(buckets, n_rounds)
-        n_done = self._fill(record, buckets, n_threads)
-        losses = record.losses.reshape(-1, 2)
-        losses[:] = (losses + self.constants) / self.totals
-        losses[n_done + 1 :] = losses[n_done]
-        return record, n_done
-
-    def _fill(self, record: Record, buckets: Buckets, n_threads: int) -> int:
-        return self.search.run(record, n_threads=n_threads)
 
 
 class NumpyRun(Run):
@@ -141,20 +94,17 @@ class NumpyRun(Run):
             if self.rules.discrete:
                 values = stump.opposite_values(CERTAINTY if self.objective.classify else np.inf)
             else:
-                is_alone = buckets.cuts_off_missing(record.column[at], record.cut[at])
-                kind = 0 if is_alone else buckets.columns.kind[record.column[at]]
-                values = self._own_values(stump, is_newton, kind)
-            values *= self.rules.learning_rate
-            limit = CERTAINTY if self.rules.discrete and self.objective.classify else None
-            limit = limit or self.objective.max_step
-            record.right_value[at], record.left_value[at] = values = values.clip(-limit, limit)
+                values = self._own_values(stump, is_newton)
+            if not buckets.cuts_off_missing(record.column[at], record.cut[at]):
+                values = constrain(values, buckets.columns.kind[record.column[at]])
+            record.right_value[at], record.left_value[at] = values = self._shrink(values)
             record.gain[at] *= decline * min(gradient_unit / hessian_unit / self.first_step, 1e100)
             search.scores[k] += values.take(is_left)
             if self.rules.discrete:  # each line search starts from the classes before it
                 margins.add(k, values.take(stump.is_left))
         return True
 
-    def _own_values(self, stump: Sides, is_newton: bool, kind: int) -> np.ndarray:
+    def _own_values(self, stump: Sides, is_newton: bool) -> np.ndarray:
         l2 = self.rules.l2 + self.rules.l2_rows * stump.hessians.sum() / len(self.weights)
         if not is_newton:
             limit = CERTAINTY if self.objective.classify else None
@@ -163,8 +113,16 @@ class NumpyRun(Run):
             values = stump.newton_values(l2)
             if self.objective.max_step == np.inf:
                 values = stump.backtrack(values)
-        if abs(kind) == 1 and kind * (values[0] - values[1]) < 0:
-            values[:] = values[np.abs(values).argmin()] * (values.prod() > 0)
+        return values
+
+    def _shrink(self, values: np.ndarray) -> np.ndarray:
+        """Apply the learning rate, and the limit on one step."""
+        is_adaboost = self.rules.discrete and self.objective.classify
+        limit = CERTAINTY if is_adaboost else self.objective.max_step
+        with np.errstate(over="ignore"):
+            values = (values * self.rules.learning_rate).clip(-limit, limit)
+        if np.abs(values).max() > LARGEST_TARGET:
+            raise ValueError("The scores grow without end; try a lower learning_rate.")
         return values
 
 
