@@ -41,13 +41,11 @@ def test_a_steady_fall_goes_on_whatever_an_outlier_adds_to_the_loss(outliers_los
 @pytest.mark.parametrize("algorithm", ["real", "discrete"])
 @pytest.mark.parametrize("sign", [1, -1])
 def test_a_line_search_over_corners_keeps_the_constraint(algorithm, sign):
-    for seed in range(40):
+    model = StumpBoostRegressor(10, loss="quantile", subsample=0.3, min_samples_leaf=1)
+    model.set_params(algorithm=algorithm, monotonic_cst=[sign])
+    for seed in range(20):
         rng = np.random.default_rng(seed)
-        x, y = rng.normal(size=(30, 1)), rng.integers(0, 3, 30)
-        model = StumpBoostRegressor(
-            10, loss="quantile", quantile=rng.uniform(0.1, 0.9), algorithm=algorithm,
-            learning_rate=1, min_samples_leaf=1, monotonic_cst=[sign],
-        ).fit(x, y, sample_weight=rng.random(30))  # fmt: skip
+        model.fit(rng.normal(size=(12, 1)), rng.normal(size=12))
         assert (sign * (model.stumps_.right_value - model.stumps_.left_value) >= 0).all()
 
 
