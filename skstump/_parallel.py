@@ -50,7 +50,8 @@ def stream_threads(
     items = iter(items)
     first = list(itertools.islice(items, 2 * n_threads))
     if n_threads == 1 or len(first) < 2:
-        yield from map(function, itertools.chain(first, items))
+        # Not map(), which would take a StopIteration from users' code for the end of the items.
+        yield from (function(item) for item in itertools.chain(first, items))
         return
     cancelled = threading.Event()
     pool = ThreadPoolExecutor(n_threads, "skstump", setattr, (_this_thread, "cancelled", cancelled))

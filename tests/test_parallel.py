@@ -115,3 +115,9 @@ def test_ctrl_c_ends_a_long_fit_and_keeps_the_earlier_model(name, child_environm
         output = fit.stdout.read()
     assert fit.returncode == 0
     assert "threads: 1 unchanged: True" in output
+
+
+@pytest.mark.parametrize("n_threads", [1, 2])
+def test_a_stop_iteration_in_a_task_is_not_the_end_of_the_work(n_threads):
+    with pytest.raises(RuntimeError, match="StopIteration"):
+        run_threads(lambda item: next(iter([])), range(5), n_threads)

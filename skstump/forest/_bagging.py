@@ -13,7 +13,8 @@ from skstump._kernels.forest.state import Bag
 from skstump._parallel import count_threads, run_threads, stream_threads, uses_other_processes
 from skstump._record import CheckedRecord
 from skstump.forest._cluster import stream_remote_batches
-from skstump.forest._grower import Job, grow_batch
+from skstump.forest._grower import grow_batch
+from skstump.forest._job import Job
 from skstump.trees._packed import Batch, Joiner
 from skstump.trees._walker import WORD
 

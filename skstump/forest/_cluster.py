@@ -9,7 +9,8 @@ from typing import Any
 import joblib
 from joblib.parallel import get_active_backend
 
-from skstump.forest._grower import Columns, Job, grow_batch
+from skstump.forest._grower import grow_batch
+from skstump.forest._job import Columns, Job
 from skstump.trees._packed import Batch
 
 #: Dask futures by the id of their client and columns, since several forests may share the columns.

@@ -14,7 +14,7 @@ from skstump._kernels.forest.nodes import MAX_TREE_NODES
 from skstump._parallel import count_threads
 from skstump._random import draw_seed
 from skstump.forest._bagging import Sampling
-from skstump.forest._grower import LIGHTEST, Columns, Job, count_pool, lay_out_columns
+from skstump.forest._job import LIGHTEST, Columns, Job, lay_out_columns
 
 MAX_DIRECT = 64
 MAX_BUCKETS = 1024
@@ -90,7 +90,7 @@ class Settings:
         y = training.y
         order = np.argsort(y if y.ndim == 1 else y[:, 0], kind="stable")
         n_cells = np.prod(getattr(training.X, "shape", 0))
-        return lay_out_columns(training, order, self.n_threads if n_cells > 10**5 else 1)
+        return lay_out_columns(training, order, self.seed, self.n_threads if n_cells > 10**5 else 1)
 
     def job(self, training: TrainingSet, columns: Columns, y: np.ndarray, bag: state.Bag) -> Job:
         """Return the job of fitting `y`, which need not be the training set's own."""
@@ -118,12 +118,10 @@ class Settings:
         return Job(columns, data, bag, self._rules(training, columns, data), unit)
 
     def _rules(self, training: TrainingSet, columns: Columns, data: state.Training) -> state.Rules:
-        n_features = max_candidates = columns.n_features
         n_candidates = count_features(
-            self.max_features, n_features, training.extractor.max_candidates
+            self.max_features, columns.n_features, training.extractor.max_candidates
         )
-        if columns.source is not None:
-            n_features, max_candidates = count_pool(n_features, n_candidates)
+        n_features, max_candidates = columns.count_pool(n_candidates)
         min_leaf, min_split = (
             math.ceil(size * data.n_rows) if isinstance(size, float) else min(size, _LARGE)
             for size in (self.min_samples_leaf, self.min_samples_split)

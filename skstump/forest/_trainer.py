@@ -8,7 +8,7 @@ import numpy as np
 
 from skstump._input import TrainingSet
 from skstump.forest._bagging import Sampling, grow_trees
-from skstump.forest._grower import Columns
+from skstump.forest._job import Columns
 from skstump.forest._settings import Settings
 from skstump.forest._votes import Votes, poll_out_of_bag
 from skstump.trees import Forest

@@ -13,6 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from skstump import BreimanForestClassifier, BreimanForestRegressor, DebiasedForestRegressor
+from skstump.extractors import DenseExtractor
 from skstump.forest import _grower
 from skstump.trees import _packed
 from tests.forest.reference import (
@@ -173,6 +174,17 @@ def test_class_weight_is_a_sample_weight(table):
     by_class = BreimanForestClassifier(10, class_weight={"high": 5}, min_samples_leaf=9).fit(X, y)
     by_row = BreimanForestClassifier(10, min_samples_leaf=9).fit(X, y, np.where(y == "high", 5, 1))
     assert np.array_equal(by_class.predict_proba(X), by_row.predict_proba(X))
+
+
+class WithReplacement(DenseExtractor):
+    def sample_features(self, rng, count):
+        return rng.integers(self.n_features_, size=(count, 1))
+
+
+def test_a_sampler_with_replacement_offers_each_tree_every_feature(table):
+    model = BreimanForestRegressor(20, feature_extractor=WithReplacement())
+    trees = model.fit(table[0][:400], table[1][:400]).forest_.trees
+    assert np.mean([len(np.unique(tree.feature)) for tree in trees]) > 5.5
 
 
 def test_seeds(table):

@@ -1,0 +1,108 @@
+"""A training set laid out for the grower."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from skstump._input import TrainingSet
+from skstump._kernels.forest import state
+from skstump._kernels.jit import flattened
+from skstump._ranks import rank_columns, rank_sparse
+from skstump.extractors._source import FeatureSource
+from skstump.trees._packed import distinct_rows
+
+POOL = 1024  # features drawn from an extractor at a time, at least
+LIGHTEST = 1e-150  # weights have mean 1, and are raised to at least this
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The features of a training set, with its rows in the grower's order."""
+
+    order: np.ndarray
+    n_features: int
+    n_levels: np.ndarray
+    dense: state.DenseColumns | None = None
+    sparse: state.SparseColumns | None = None
+    source: FeatureSource | None = None
+    fixed_pool: np.ndarray | None = None
+
+    def count_pool(self, n_candidates: int) -> tuple[int, int]:
+        """Return how many features a node draws from, and the most that it may draw."""
+        if self.source is None:
+            return self.n_features, self.n_features
+        size = min(self.n_features, max(4 * n_candidates, POOL))
+        size = size if self.fixed_pool is None else len(self.fixed_pool)
+        return size, min(size, max(4 * n_candidates, 64))
+
+    def draw_pool(self, rng: np.random.Generator, size: int) -> np.ndarray:
+        assert self.source is not None
+        return self.source.draw(rng, size) if self.fixed_pool is None else self.fixed_pool
+
+
+def lay_out_columns(training: TrainingSet, order: np.ndarray, seed: int, n_threads: int) -> Columns:
+    """Rank the columns. A level's rank is its code plus 1, whichever levels the rows hold."""
+    X = training.X
+    if isinstance(X, FeatureSource):
+        size, no_levels = int(X.extractor.n_features_), np.zeros(0, np.int64)
+        return Columns(order, size, no_levels, source=X, fixed_pool=_fix_pool(X, size, seed))
+    assert training.schema is not None
+    n_levels = training.schema.n_levels
+    if sparse.issparse(X):
+        X = X[order].tocsc()
+        X.sort_indices()
+        ranks, zero_ranks = rank_sparse(X)
+        for column in np.flatnonzero(n_levels):
+            stored = slice(X.indptr[column], X.indptr[column + 1])
+            ranks[stored], zero_ranks[column] = np.nan_to_num(X.data[stored] + 1), 1
+        starts, rows = X.indptr.astype(np.int64), X.indices.astype(np.int32, copy=False)
+        stored_columns = state.SparseColumns(starts, rows, X.data, ranks, zero_ranks, rows[:0])
+        return Columns(order, X.shape[1], n_levels, sparse=stored_columns)
+    X = X if X.flags.forc else np.ascontiguousarray(X)
+    ranks = rank_columns(X, order, n_threads)
+    for column in np.flatnonzero(n_levels):
+        ranks[column] = np.nan_to_num(X[order, column] + 1)
+    cells, row_step, column_step = flattened(X)
+    dense = state.DenseColumns(ranks.ravel(), cells, order, row_step, column_step)
+    return Columns(order, X.shape[1], n_levels, dense=dense)
+
+
+def _fix_pool(source: FeatureSource, size: int, seed: int) -> np.ndarray | None:
+    """Pool many draws if a small space is sampled with replacement, as each one misses a third."""
+    if size > POOL:
+        return None
+    rng = np.random.default_rng(seed)
+    draws = [source.draw(rng, size) for _ in range(min(16 * POOL // size, 100))]
+    repeats = any(len(distinct_rows(draw)[0]) < size for draw in draws[:20])
+    return np.concatenate(draws) if repeats else None
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that a worker needs to grow any of a forest's trees."""
+
+    columns: Columns
+    training: state.Training
+    bag: state.Bag
+    rules: state.Rules
+    target_unit: float  # the targets have been divided by this power of two
+
+    @property
+    def max_rows(self) -> int:
+        """The most distinct rows in a tree."""
+        n_rows, bag = self.training.n_rows, self.bag
+        if bag.n_units != n_rows:
+            return n_rows
+        # Twelve standard deviations above a bootstrap's mean. The grower checks it all the same.
+        likely = -n_rows * math.expm1(-bag.n_draws / n_rows) + 4 * math.sqrt(n_rows) + 16
+        return min(n_rows, bag.n_draws, int(likely) if bag.replace else n_rows)
+
+    @property
+    def max_leaves(self) -> int:
+        """The most leaves in a tree."""
+        by_size = self.bag.n_draws // self.rules.min_leaf
+        if self.bag.n_units != self.training.n_rows:
+            by_size = self.max_rows
+        return min(self.max_rows, max(by_size, 1), 2 ** min(self.rules.max_depth, 40))
