@@ -136,7 +136,7 @@ def oob_curve(forest: FittedForest, X: Any, y: Any) -> np.ndarray:
         for trees, wanted in stream_masks(
             forest.sampling_[0], range(first, first + n_trees), 1, 16
         ):
-            for leaves in walker.find_leaves(X, trees, forest.n_jobs, wanted).T:
+            for leaves in walker.find_leaves(X, trees, forest.n_jobs, wanted):
                 rows = np.flatnonzero(leaves >= 0)
                 sums[rows] += read_leaves(walker.trees, walker.trees.nodes[2 * leaves[rows]])
                 counts[rows] += n_stages

@@ -20,6 +20,8 @@ from skstump._kernels.forest.state import Trees
 from skstump._kernels.jit import frozen
 from skstump.trees.tree import Tree
 
+_MOST_RESERVED = 2**31  # bytes
+
 
 class Batch(NamedTuple):
     """Some trees, with what a forest keeps beside them."""
@@ -40,7 +42,8 @@ class _Growing:
         """Append, and return where the new part starts."""
         start, self.size = self.size, self.size + len(more)
         if self.size > len(self.buffer):
-            foreseen = self.size + int(self.size * (1 / share_done - 1) * 1.05)
+            to_come = int(self.size * (1 / share_done - 1) * 1.05)
+            foreseen = self.size + min(to_come, _MOST_RESERVED // more[0].nbytes)
             if start:
                 self.buffer.resize((foreseen, *more.shape[1:]), refcheck=False)
             else:

@@ -39,7 +39,7 @@ class Walker:
         self.n_trees = len(trees.roots) - 1
         # A power of two, so that adding leaves up neither overflows nor rounds differently.
         self.scale = 0.5 ** self.n_trees.bit_length()
-        self._plain_notes = self.scale, 0, False, 0.0
+        self._plain_notes = self.scale, 0, 0, 0.0
         self._divisor = np.array(self.scale * self.n_trees)
 
     def mean(self, X: Any, n_jobs: int | None) -> np.ndarray:
@@ -66,10 +66,12 @@ class Walker:
     def find_leaves(
         self, X: Any, trees: range, n_jobs: int | None, wanted: np.ndarray | None = None
     ) -> np.ndarray:
-        """Return the node that each row reaches in each tree; -1 where that is not wanted."""
-        nodes = np.full((count_rows(X), len(trees)), -1.0)
-        self.add(X, trees, nodes, n_jobs, wanted, listing=True)
-        return nodes.astype(np.int64)
+        """Return the node that each row reaches in each tree, as (trees, rows); -1 if unwanted."""
+        shape = len(trees), count_rows(X)
+        nodes = np.empty(shape, np.int64) if wanted is None else np.full(shape, -1)
+        notes = 0.0, 1, shape[1], 0.0
+        self._visit(X, trees, nodes.view(np.float64).ravel(), n_jobs, wanted, notes)
+        return nodes
 
     def add(
         self,
@@ -78,15 +80,25 @@ class Walker:
         sums: np.ndarray,
         n_jobs: int | None,
         wanted: np.ndarray | None = None,
-        listing: bool = False,
         magnifier: float = 0.0,
     ) -> None:
         """Add each row's leaves, times `scale`, to its sums, in the order of the trees.
 
         `wanted`, of shape (words, n_rows), has a bit set for each tree that a row is to walk.
         """
-        n_rows = len(sums)
-        notes = self.scale, sums.size // n_rows, listing, magnifier
+        notes = self.scale, sums.size // len(sums), 0, magnifier
+        self._visit(X, trees, sums.ravel(), n_jobs, wanted, notes)
+
+    def _visit(
+        self,
+        X: Any,
+        trees: range,
+        sums: np.ndarray,
+        n_jobs: int | None,
+        wanted: np.ndarray | None,
+        notes: Notes,
+    ) -> None:
+        n_rows = count_rows(X)
         visit = self._visit_columns if self.features is None else self._visit_extracted
         if n_rows * (len(trees) + self.width // 16) < _PAIRS_FOR_A_THREAD:
             visit(X, trees, 0, n_rows, sums, wanted, notes)
@@ -111,14 +123,14 @@ class Walker:
         wanted: np.ndarray | None,
         notes: Notes,
     ) -> None:
-        flat, (_, stride, listing, _) = sums.ravel(), notes
+        _, stride, listing, _ = notes
         scratch = np.empty(WALK_SCRATCH, np.int64)
         step = len(trees) if wanted is None else WORD
         for first, n_rows, keys, careful in self.blocks(X, start, stop):
             for tree in range(0, len(trees), step):
                 bits = _EVERY_TREE if wanted is None else wanted[tree // WORD, first:]
                 block = keys, n_rows, self.width, careful, bits
-                out = notes, flat[first * stride + tree * listing :]
+                out = notes, sums[first * stride + tree * listing :]
                 walk(self.trees, trees[tree], min(step, len(trees) - tree), *block, scratch, *out)
 
     def blocks(self, X: Any, start: int, stop: int) -> Iterator[tuple[int, int, np.ndarray, bool]]:
@@ -158,7 +170,6 @@ class Walker:
     ) -> None:
         assert self.features is not None
         extract = X.for_kernels(self.features.dtype)
-        flat, listing = sums.ravel(), notes[2]
         scratch = (
             np.empty(stop - start, np.int64),
             np.zeros(stop - start),
@@ -170,7 +181,7 @@ class Walker:
             if wanted is not None:
                 rows = rows[wanted[number // WORD, start:stop] >> number % WORD & 1 == 1]
             if len(rows):
-                out = notes, flat[number * listing :]
+                out = notes, sums[number * notes[2] :]
                 walk_extracted(self.trees, tree, *extract, self.features, rows, *scratch, *out)
 
 

@@ -128,7 +128,8 @@ class Forest:
         return FeatureSource(self.feature_extractor, samples.open_samples(X)[0])
 
     def _apply(self, X: Any, n_jobs: int | None) -> np.ndarray:
-        return self._leaf_numbers[self._walker.find_leaves(X, range(len(self.trees)), n_jobs)]
+        nodes = self._walker.find_leaves(X, range(len(self.trees)), n_jobs)
+        return self._leaf_numbers.take(nodes, mode="clip").T
 
     @cached_property
     def _leaf_numbers(self) -> np.ndarray:

@@ -32,10 +32,10 @@ WALK_SCRATCH = 4 * PAIRS
 _CACHED_NODES = 8000
 
 #: What to do with a leaf: (scale, stride, listing, magnifier). Its value, times `scale`, is added
-#: to the row's `stride` sums. If `listing`, column t receives instead the node reached in tree t.
-#: With a `magnifier`, three more columns follow the sum: the row's first value (they start as NaN),
-#: and the squares and cubes of the magnified deviations from it.
-Notes = tuple[float, int, bool, float]
+#: to the row's `stride` sums. If `listing` is not 0, the sums are really int64, that many for each
+#: tree, and receive the leaf's node. With a `magnifier`, three more columns follow the sum: the
+#: row's first value (they start as NaN), and the squares and cubes of magnified deviations from it.
+Notes = tuple[float, int, int, float]
 PIVOT, SQUARES, CUBES = 1, 2, 3
 
 
@@ -156,7 +156,7 @@ def note_leaf(trees: Trees, leaf: int, notes: Notes, sums: np.ndarray, start: in
     scale, _, listing, magnifier = notes
     word = trees.nodes[2 * leaf]
     if listing:
-        sums[start] = leaf
+        sums[start] = reinterpret(leaf)
     elif not trees.n_outputs:
         value = reinterpret(word) * scale
         sums[start] += value
