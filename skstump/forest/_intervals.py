@@ -13,6 +13,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from joblib import parallel_config
 
 from skstump._record import CheckedRecord
 from skstump.forest._trainer import Trainer
@@ -193,7 +194,8 @@ def _learn_noise(trainer: Trainer, sizes: np.ndarray) -> tuple[Forest, np.ndarra
     mean = _typical(sizes) or 1.0
     trainer = trainer.for_noise()
     targets = np.minimum(np.nan_to_num(sizes / mean, nan=1.0), _LOUDEST)
-    noise = trainer.grow(targets, range(trainer.settings.n_estimators))
+    with parallel_config(backend="threading"):  # too small to be worth sending to a cluster
+        noise = trainer.grow(targets, range(trainer.settings.n_estimators))
     if len(noise._batch.leaf_weights) > len(noise.trees):
         return noise, trainer.poll(noise).mean
     # No tree has a split, so no row needs to be left out.

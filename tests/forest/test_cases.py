@@ -105,6 +105,17 @@ def test_one_useful_column_among_constant_ones_is_found():
     assert np.array_equal(one_tree(max_features=1).fit(X, STEP).predict(X), STEP)
 
 
+def test_rescaling_keeps_a_tree_of_categories():
+    for seed in range(300):
+        rng = np.random.default_rng(seed)
+        X, y = rng.integers(9, size=(30, 2)), rng.integers(3, size=30)
+        plain, scaled = (
+            one_tree(categorical_features=[0], max_features=1).fit(X, target)
+            for target in (y, y * 0.37 + 5)
+        )
+        assert np.array_equal(plain.apply(X), scaled.apply(X))
+
+
 def test_row_order_does_not_break_ties():
     rng = np.random.default_rng(0)
     X, y = rng.integers(4, size=(300, 4)), rng.integers(3, size=300) * 0.1

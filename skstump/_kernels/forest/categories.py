@@ -57,7 +57,8 @@ def discount(levels: Levels, s: Scratch, node: Node, n_levels: int, between: flo
     variance = levels.variance[0]
     within = max(variance * node.n_rows - between, 0.0) + _PRIOR_ROWS * variance
     noise = min(within / (node.n_rows - n_levels + _PRIOR_ROWS), variance)
-    return 1 - chance * noise / between if between > chance * noise else LAST_RESORT
+    share = 1 - chance * noise / between if between > 0 else 0.0
+    return share if share > 1e-6 else LAST_RESORT  # a share of exactly 0 must not hang on rounding
 
 
 @step
