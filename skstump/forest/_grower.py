@@ -95,7 +95,7 @@ def _collect(job: Job, grown: state.Grown, chosen: np.ndarray | None) -> Batch:
         features, n_columns = chosen[splits], len(splits)
         links[splits] = (links[splits] & ~COLUMN_MASK) + np.arange(1, n_columns + 1)
     if dense := job.columns.dense:
-        place_thresholds(_read_only(dense), nodes)
+        place_thresholds(_read_only(dense), nodes, np.empty(n_nodes // 2 + 1, np.int64))
     gains = np.zeros(n_columns + 1, np.int64)
     leaf_weights = np.empty((n_nodes + len(grown.roots)) // 2, np.float32)
     measure_trees(nodes, roots, grown.measures, gains, leaf_weights)

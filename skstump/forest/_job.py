@@ -74,9 +74,9 @@ def _fix_pool(source: FeatureSource, size: int, seed: int) -> np.ndarray | None:
     if size > POOL:
         return None
     rng = np.random.default_rng(seed)
-    draws = [source.draw(rng, size) for _ in range(min(16 * POOL // size, 100))]
-    repeats = any(len(distinct_rows(draw)[0]) < size for draw in draws[:20])
-    return np.concatenate(draws) if repeats else None
+    if all(len(distinct_rows(source.draw(rng, size))[0]) == size for _ in range(20)):
+        return None
+    return np.concatenate([source.draw(rng, size) for _ in range(min(16 * POOL // size, 100))])
 
 
 @dataclass(frozen=True)

@@ -107,7 +107,8 @@ def test_each_worker_grows_trees_and_gets_the_data_once(client, tmp_path):
     for worker in client.run(os.getpid).values():
         assert events[f"arrived {worker}"] == 1
         assert events[f"drew {worker}"] > 1
-    assert events[f"drew {os.getpid()}"] == 0
+    # Each of these small trees draws one pool. Only the intervals' noise forest is grown here.
+    assert sum(events[f"drew {worker}"] for worker in client.run(os.getpid).values()) == 60
     assert not _cluster._SENT_COLUMNS
     assert_same_bits(remote, model.fit(X, y))
 

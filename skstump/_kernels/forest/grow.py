@@ -55,7 +55,7 @@ def put_off(
 def plant(training: Training, bag: Bag, rules: Rules, s: Scratch, grown: Grown, tree: int) -> None:
     """Draw a tree's rows and make them the root."""
     grown.tally[RANDOM_STATE] = count_draws(bag, tree, s.counts)
-    n_rows, draws, capacity = 0, 0, s.max_rows
+    n_rows, draws, capacity = int64(0), int64(0), s.max_rows
     for row in range(training.n_rows):
         count = int64(s.counts[training.units[row]])
         s.members[min(n_rows, capacity)] = count << 32 | row
@@ -89,7 +89,7 @@ def search_features(
     for slot in range(node.n_groups + 2):
         s.prefixes[slot] = 0
     best, tag, state = Leaders(repeat(-1.0), repeat(NO_CUT)), NO_CUT, grown.tally[RANDOM_STATE]
-    n_drawn = 0
+    n_drawn = int64(0)
     while tag >= _BY_CHANCE and n_drawn < rules.max_candidates:
         state += GOLDEN
         other = n_drawn + random_below(state, rules.n_features - n_drawn)

@@ -361,10 +361,11 @@ def search(
     s: Scratch, node: Node, rules: Rules, feature: Feature, best: Leaders, start: int, stop: int
 ) -> Leaders:
     """Offer every cut of the items that could win. `s.prefixes` must start with zeros."""
-    n_runs, prefix, n_sides, missing_key = 0, 0, 1, -1
+    # int64, as Numba would compile each step once more for literal arguments.
+    n_runs, prefix, n_sides, missing_key = int64(0), int64(0), int64(1), int64(-1)
     while True:
         # One vector of items is searched sooner than its range is found.
-        lowest, highest = MISSING, _LAST_KEY
+        lowest, highest = int64(MISSING), int64(_LAST_KEY)
         few = stop - start <= min(WIDTH, rules.max_direct)
         has_missing = bits_of((positions() < stop - start) & (load(s.keys, start) == MISSING)) != 0
         if not few:

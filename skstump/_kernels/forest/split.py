@@ -29,7 +29,7 @@ from skstump._kernels.lanes import (
     sum_of,
     where,
 )
-from skstump._kernels.machine import choose, pointers
+from skstump._kernels.machine import choose, pointers, prefetch
 from skstump._kernels.ranks import threshold_between
 
 
@@ -64,18 +64,31 @@ def numeric_test(
     return s.rows[low] << 32 | s.rows[high]
 
 
+@step
+def cells_around(dense: DenseColumns, nodes: np.ndarray, node: int) -> tuple[int, int]:
+    """Return where in X the values on each side of a split's cut lie."""
+    rows, offset = nodes[node], ((nodes[node + 1] & COLUMN_MASK) - 1) * dense.column_step
+    return (rows >> 32) * dense.row_step + offset, (rows & ROW_MASK) * dense.row_step + offset
+
+
 @kernel
-def place_thresholds(columns: DenseColumns, nodes: np.ndarray) -> None:
-    """Replace the two rows around each cut by a threshold. In one pass the cache misses overlap."""
-    size, dense, nodes = len(nodes), pointers(columns), pointers(nodes)
+def place_thresholds(columns: DenseColumns, nodes: np.ndarray, splits: np.ndarray) -> None:
+    """Replace the two rows around each cut by a threshold. In short loops cache misses overlap."""
+    size, dense, nodes, splits = len(nodes), pointers(columns), pointers(nodes), pointers(splits)
+    n_splits = 0
     for node in range(0, size, 2):
-        link = nodes[node + 1]
-        is_numeric = (link != 0) & (link & (LEVEL_BITS | LEVEL_LIST) == 0)
-        rows = choose(is_numeric, nodes[node], 0)
-        offset = max((link & COLUMN_MASK) - 1, 0) * dense.column_step
-        low = dense.cells[dense.given_rows[rows >> 32] * dense.row_step + offset]
-        high = dense.cells[dense.given_rows[rows & ROW_MASK] * dense.row_step + offset]
-        nodes[node] = choose(is_numeric, word_between(low, high, low != low), nodes[node])
+        splits[n_splits], link = node, nodes[node + 1]
+        n_splits += (link != 0) & (link & (LEVEL_BITS | LEVEL_LIST) == 0)
+    for i in range(n_splits):
+        rows = nodes[splits[i]]
+        nodes[splits[i]] = dense.given_rows[rows >> 32] << 32 | dense.given_rows[rows & ROW_MASK]
+    for i in range(n_splits):
+        below, above = cells_around(dense, nodes, splits[min(i + 16, n_splits - 1)])
+        prefetch(dense.cells, below)
+        prefetch(dense.cells, above)
+        below, above = cells_around(dense, nodes, splits[i])
+        low, high = dense.cells[below], dense.cells[above]
+        nodes[splits[i]] = word_between(low, high, low != low)
 
 
 @step

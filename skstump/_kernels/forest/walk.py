@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 from numba import int64
+from numba import int64
 
 from skstump._kernels.forest.nodes import (
     COLUMN_MASK,
@@ -198,7 +199,7 @@ def walk(
     tree_size = (trees.roots[first_tree + n_trees] - trees.roots[first_tree]) // n_trees
     cold, crowded = tree_size > _CACHED_NODES, tree_size < (n_rows if masked else 3 * n_rows)
     while tree < n_trees:
-        n_pairs = 0
+        n_pairs = int64(0)
         while tree < n_trees and n_pairs < PAIRS - min(n_rows, PAIRS // 4) + 1:
             root, column = trees.roots[first_tree + tree], tree * listing
             stop = min(next_row + PAIRS - n_pairs, n_rows)
