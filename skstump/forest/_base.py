@@ -15,6 +15,7 @@ from skstump._parallel import progress
 from skstump.forest._bagging import Sampling
 from skstump.forest._intervals import calibrate
 from skstump.forest._out_of_bag import OutOfBag, fingerprint_data
+from skstump.forest._row_order import order_and_rank
 from skstump.forest._settings import Settings
 from skstump.forest._trainer import Trainer
 from skstump.forest._votes import Votes, add_votes, unit_of
@@ -158,7 +159,9 @@ class BreimanForest(FittedForest):
         new_trees = range(len(earlier.trees) if earlier else 0, settings.n_estimators)
         sampling = settings.sampling(training, len(new_trees))
         runs = self._join_runs(training, sampling) if earlier else (sampling,)
-        trainer = Trainer(training, settings, settings.columns(training), runs[-1], self.n_jobs)
+        trainer = Trainer(
+            training, settings, order_and_rank(training, settings), runs[-1], self.n_jobs
+        )
         with progress(len(new_trees), settings.verbose, "tree") as report:
             forest = trainer.grow(training.y, new_trees, report, earlier)
 

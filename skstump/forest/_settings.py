@@ -1,7 +1,7 @@
 """Check a forest's parameters, and turn them and a training set into a job for the grower."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -14,7 +14,7 @@ from skstump._kernels.forest.nodes import MAX_TREE_NODES
 from skstump._parallel import count_threads
 from skstump._random import draw_seed
 from skstump.forest._bagging import Sampling
-from skstump.forest._job import LIGHTEST, Columns, Job, lay_out_columns
+from skstump.forest._job import LIGHTEST, Columns, Job
 
 MAX_DIRECT = 64
 MAX_BUCKETS = 1024
@@ -86,11 +86,10 @@ class Settings:
             training.weights,
         )
 
-    def columns(self, training: TrainingSet) -> Columns:
-        y = training.y
-        order = np.argsort(y if y.ndim == 1 else y[:, 0], kind="stable")
-        n_cells = np.prod(getattr(training.X, "shape", 0))
-        return lay_out_columns(training, order, self.seed, self.n_threads if n_cells > 10**5 else 1)
+    def unrestricted(self, **changes: Any) -> Self:
+        """Return settings for an auxiliary forest: without the user's limits or a bootstrap."""
+        free = replace(self, min_samples_split=2, min_weight_fraction_leaf=0.0, max_depth=None)
+        return replace(free, bootstrap=False, **changes)
 
     def job(self, training: TrainingSet, columns: Columns, y: np.ndarray, bag: state.Bag) -> Job:
         """Return the job of fitting `y`, which need not be the training set's own."""

@@ -48,14 +48,9 @@ class Trainer:
         """Return the trainer of a small, smooth forest that learns where errors are large."""
         n_rows, n_units = self.sampling.n_rows, self.sampling.bag.n_units
         share = min(0.5, 10_000 / n_rows)
-        settings = replace(
-            self.settings,
-            n_estimators=min(max(self.settings.n_estimators // 10, 8), 50),
+        settings = self.settings.unrestricted(
+            n_estimators=min(max(self.settings.n_estimators // 20, 6), 50),
             min_samples_leaf=max(40, int(share * n_rows / 100)),
-            min_samples_split=2,
-            min_weight_fraction_leaf=0.0,
-            max_depth=None,
-            bootstrap=False,
             max_samples=max(int(share * n_units), 1),
             seed=self.sampling.seed ^ 1,
         )

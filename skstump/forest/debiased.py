@@ -7,6 +7,7 @@ import numpy as np
 from skstump._input.parameters import check_integer
 from skstump._parallel import progress
 from skstump.forest._out_of_bag import fingerprint_data
+from skstump.forest._row_order import order_and_rank
 from skstump.forest._settings import Settings
 from skstump.forest._trainer import Trainer
 from skstump.forest._votes import Votes, scale_votes, unit_of
@@ -117,7 +118,9 @@ class DebiasedForestRegressor(ForestRegressor):
                 f"y must lie within ±{_LARGEST_TARGET:g}, so that the sum of the stages stays "
                 "finite. Rescale it."
             )
-        trainer = Trainer(training, settings, settings.columns(training), sampling, self.n_jobs)
+        trainer = Trainer(
+            training, settings, order_and_rank(training, settings), sampling, self.n_jobs
+        )
         stages = _grow_stages(trainer, max_stages)
         n_stages, steps = len(stages), np.array([stage.step for stage in stages])
         out_of_bag = self._summarise(trainer, [stage.votes for stage in stages])

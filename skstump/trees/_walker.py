@@ -35,7 +35,7 @@ class Walker:
         self.is_category = is_category
         self.category_columns = np.flatnonzero(is_category)
         self.width = len(is_category) + 1
-        self.block_rows = min(max(_BLOCK_CELLS // self.width, 32), 8192)
+        self.block_rows = min(max(_BLOCK_CELLS // (self.width + trees.n_outputs), 32), 8192)
         self.n_trees = len(trees.roots) - 1
         # A power of two, so that adding leaves up neither overflows nor rounds differently.
         self.scale = 0.5 ** self.n_trees.bit_length()

@@ -1,5 +1,7 @@
 """Turn any kind of feature into items with integer keys, so that the search knows no sources."""
 
+from numba import int64
+
 from skstump._kernels.forest.categories import find_levels, order_levels
 from skstump._kernels.forest.ranking import rank_values
 from skstump._kernels.forest.sparse import gather_sparse, note_places, spread_keys
@@ -87,7 +89,7 @@ def gather(
                 return 0, 0, 1.0
             stop, discount = order_levels(levels, ranking, s, node, n_levels)
             return s.region, stop, discount
-    return 0, node.n_items, 1.0
+    return int64(0), node.n_items, 1.0
 
 
 @step

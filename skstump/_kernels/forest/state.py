@@ -1,7 +1,6 @@
 """What the grower is given, what it works in, and what it writes.
 
-Rows are numbered in the order of their first target, so a node's rows stay grouped by class and
-near each other in memory.
+Rows are numbered class by class, and a node's rows stay in that order.
 
 The search sees a node as **items**. An item has a key (the feature's rank; 0 is missing), a group
 (a class or an output) and an amount: its weighted residual in fixed point, with its number of draws

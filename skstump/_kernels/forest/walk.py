@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 from numba import int64
-from numba import int64
 
 from skstump._kernels.forest.nodes import (
     COLUMN_MASK,
