@@ -31,8 +31,8 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, lanes, ir.VectorType(element, WIDTH))
 
 
-def _shuffle(builder: Any, a: Any, b: Any, order: Any) -> Any:
-    return builder.shuffle_vector(a, b, ir.VectorType(_INDEX, WIDTH)(list(order)))
+def shuffle(builder: Any, a: Any, b: Any, order: Any) -> Any:
+    return builder.shuffle_vector(a, b, ir.VectorType(_INDEX, len(order))(list(order)))
 
 
 def _as_lanes(context: Any, builder: Any, value: Any, given: Any, lanes: Lanes) -> Any:
@@ -40,7 +40,7 @@ def _as_lanes(context: Any, builder: Any, value: Any, given: Any, lanes: Lanes) 
         return value
     scalar = context.cast(builder, value, given, lanes.dtype)
     vector = builder.insert_element(context.get_value_type(lanes)(None), scalar, _INDEX(0))
-    return _shuffle(builder, vector, vector, [0] * WIDTH)
+    return shuffle(builder, vector, vector, [0] * WIDTH)
 
 
 def _combine(builder: Any, dtype: types.Type, operation: str, a: Any, b: Any) -> Any:
@@ -79,17 +79,18 @@ for _function, _operation in [
     _define(_function, _operation)  # type: ignore[arg-type]
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    source, start = signature.args[0], args[1]
-    data = args[0]
-    if isinstance(source, types.Array):
-        array = context.make_array(source)(context, builder, data)
-        data = array.data
+def address_of(
+    context: Any, builder: Any, kind: Any, source: Any, start: Any, count: int = WIDTH
+) -> Any:
+    """Return a pointer to `count` items of an array or a pointer, as one vector."""
+    if isinstance(kind, types.Array):
+        array = context.make_array(kind)(context, builder, source)
+        source = array.data
         if context.enable_boundscheck:
-            for index in (start, builder.add(start, start.type(WIDTH - 1))):
+            for index in (start, builder.add(start, start.type(count - 1))):
                 cgutils.do_boundscheck(context, builder, index, array.nitems)
-    vector = context.get_value_type(Lanes(source.dtype))
-    return builder.bitcast(builder.gep(data, [start]), vector.as_pointer())
+    vector = ir.VectorType(context.get_value_type(kind.dtype), count)
+    return builder.bitcast(builder.gep(source, [start]), vector.as_pointer())
 
 
 @intrinsic
@@ -97,7 +98,7 @@ def load(_: Any, source: Any, start: Any) -> Any:
     """Read source[start : start + WIDTH]."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, signature, args), align=1)
+        return builder.load(address_of(context, builder, source, *args), align=1)
 
     return Lanes(source.dtype)(source, types.int64), generate
 
@@ -107,7 +108,7 @@ def store(_: Any, target: Any, start: Any, lanes: Any) -> Any:
     """Write target[start : start + WIDTH]."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _address(context, builder, signature, args), align=1)
+        builder.store(args[2], address_of(context, builder, target, *args[:2]), align=1)
 
     return types.none(target, types.int64, Lanes(target.dtype)), generate
 
@@ -203,9 +204,7 @@ def running_sum(_: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         total = args[0]
         for lag in (1, 2, 4, 8):
-            earlier = _shuffle(
-                builder, total.type(None), total, range(WIDTH - lag, 2 * WIDTH - lag)
-            )
+            earlier = shuffle(builder, total.type(None), total, range(WIDTH - lag, 2 * WIDTH - lag))
             total = _combine(builder, lanes.dtype, "add", total, earlier)
         return total
 
@@ -218,7 +217,7 @@ def _reduction(operation: str) -> Any:
         def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             result = args[0]
             for gap in (8, 4, 2, 1):
-                other = _shuffle(builder, result, result, [lane ^ gap for lane in range(WIDTH)])
+                other = shuffle(builder, result, result, [lane ^ gap for lane in range(WIDTH)])
                 result = _combine(builder, lanes.dtype, operation, result, other)
             return builder.extract_element(result, _INDEX(0))
 

@@ -7,30 +7,16 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, models, register_model
 
-from skstump._kernels.lanes import WIDTH, Lanes
+from skstump._kernels.lanes import WIDTH, Lanes, address_of, shuffle
 
 _DOUBLE, _INTEGER, _INDEX = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
 _FLOAT_LANES = Lanes(types.float64)
 
 
-def _address(context: Any, builder: Any, kind: Any, source: Any, start: Any, count: int) -> Any:
-    if isinstance(kind, types.Array):
-        array = context.make_array(kind)(context, builder, source)
-        source = array.data
-        if context.enable_boundscheck:
-            for index in (start, builder.add(start, _INTEGER(count - 1))):
-                cgutils.do_boundscheck(context, builder, index, array.nitems)
-    return builder.bitcast(builder.gep(source, [start]), ir.VectorType(_DOUBLE, count).as_pointer())
-
-
 def _item(context: Any, builder: Any, signature: Any, args: Any, size: int, count: int) -> Any:
     """Return the address of `count` floats at item args[1] of args[0], whose items have `size`."""
     start = builder.mul(args[1], _INTEGER(size))
-    return _address(context, builder, signature.args[0], args[0], start, count)
-
-
-def _shuffle(builder: Any, a: Any, b: Any, order: Any) -> Any:
-    return builder.shuffle_vector(a, b, ir.VectorType(_INDEX, len(order))(list(order)))
+    return address_of(context, builder, signature.args[0], args[0], start, count)
 
 
 def _like(value: Any, element: Any) -> Any:
@@ -66,7 +52,7 @@ def empty_tally(_: Any) -> Any:
 def tally_of_row(_: Any, pairs: Any, row: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         pair = builder.load(_item(context, builder, signature, args, 2, 2), align=8)
-        twice = _shuffle(builder, pair, pair, [0, 1, 0, 1])
+        twice = shuffle(builder, pair, pair, [0, 1, 0, 1])
         signs_off = ir.VectorType(_INTEGER, 4)([-1, -1, 2**63 - 1, 2**63 - 1])
         bits = builder.and_(builder.bitcast(twice, signs_off.type), signs_off)
         return builder.bitcast(bits, twice.type)
@@ -111,7 +97,7 @@ def load_pairs(_: Any, pairs: Any, row: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         both = builder.load(_item(context, builder, signature, args, 2, 2 * WIDTH), align=8)
-        halves = [_shuffle(builder, both, both, range(first, 2 * WIDTH, 2)) for first in (0, 1)]
+        halves = [shuffle(builder, both, both, range(first, 2 * WIDTH, 2)) for first in (0, 1)]
         return context.make_tuple(builder, result, halves)
 
     return result(pairs, types.int64), generate
@@ -121,7 +107,7 @@ def load_pairs(_: Any, pairs: Any, row: Any) -> Any:
 def store_pairs(_: Any, pairs: Any, row: Any, gradients: Any, hessians: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         order = [lane + half for lane in range(WIDTH) for half in (0, WIDTH)]
-        both = _shuffle(builder, args[2], args[3], order)
+        both = shuffle(builder, args[2], args[3], order)
         builder.store(both, _item(context, builder, signature, args, 2, 2 * WIDTH), align=8)
 
     return types.none(pairs, types.int64, _FLOAT_LANES, _FLOAT_LANES), generate
@@ -134,7 +120,7 @@ def load_strided(_: Any, source: Any, start: Any, stride: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         lanes, position = ir.VectorType(_DOUBLE, WIDTH)(None), args[1]
         for lane in range(WIDTH):
-            address = _address(context, builder, source, args[0], position, 1)
+            address = address_of(context, builder, source, args[0], position, 1)
             value = builder.extract_element(builder.load(address, align=8), _INDEX(0))
             lanes = builder.insert_element(lanes, value, _INDEX(lane))
             position = builder.add(position, args[2])

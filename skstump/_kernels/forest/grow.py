@@ -112,6 +112,16 @@ def search_features(
     return tag, max_of(best.gains), n_drawn
 
 
+@step
+def add_split(grown: Grown, index: int, test: int, link: int, gain: float) -> int:
+    """Write a split, and return the index of its left child."""
+    child = grown.tally[N_NODES]
+    grown.tally[N_NODES] = child + 2
+    grown.nodes[2 * index], grown.nodes[2 * index + 1] = test, (child - index) << JUMP_SHIFT | link
+    grown.measures[index] = gain
+    return child
+
+
 @kernel
 def grow(
     training: Training,
@@ -176,6 +186,8 @@ def grow(
                     for field in range(extracted.pool.shape[1]):
                         extracted.chosen[index, field] = extracted.pool[column, field]
 
+                # The sides' weights decide where unseen missing values go, and their means what
+                # values a constraint leaves to each.
                 left_mass, intervals = float(left_draws), ((lowest, highest), (lowest, highest))
                 if data.weighted or data.constrained:
                     left_mass, offset, alone = weigh_left(s, node, cut, missing_right, mass)
@@ -190,14 +202,9 @@ def grow(
                     if n_levels:
                         test, flags = list_levels(sources[3], grown, n_levels, cut, heavier_right)
 
-                child = grown.tally[N_NODES]
-                grown.tally[N_NODES] = child + 2
-                grown.nodes[2 * index] = test
-                grown.nodes[2 * index + 1] = (child - index) << JUMP_SHIFT | flags | (column + 1)
-                grown.measures[index] = gain * node.gain_unit
+                child = add_split(grown, index, test, flags | (column + 1), gain * node.gain_unit)
 
                 # The lighter child goes first, which keeps the stack short however deep the tree.
-                top = grown.tally[N_PENDING]
                 left = (child, start, end, depth + 1, left_draws)
                 right = (child + 1, end, stop, depth + 1, draws - left_draws)
                 put_off(s, top + heavier_right, left, intervals[0])
