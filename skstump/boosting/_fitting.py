@@ -10,6 +10,7 @@ from skstump._buckets import Buckets
 from skstump._parallel import run_threads
 from skstump.boosting import _stopping
 from skstump.boosting._features import ColumnReader, ExtractedFeatures, TableFeatures
+from skstump.boosting._held_out import HeldOutLoss
 from skstump.boosting._numpy_run import NumpyRun
 from skstump.boosting._objective import Objective
 from skstump.boosting._run import Run
@@ -34,15 +35,14 @@ class ValidationRows:
     def __init__(
         self, objective: Objective, read: ColumnReader, y: np.ndarray, weights: np.ndarray
     ) -> None:
-        self.objective, self.read = objective, read
-        self.y, self.weights = objective.split(objective.rescale(y)), weights
+        self.read = read
+        self.loss = HeldOutLoss(objective, objective.split(objective.rescale(y)), weights)
         self.scores = np.repeat(objective.start[:, None], len(y), axis=1)
 
-    def loss(self) -> float:
-        return self.objective.mean_loss(self.y, self.scores, self.weights)
-
-    def follow(self, stumps: Stumps, rounds: range) -> list[float]:
-        return [self.loss() for _ in stages(StumpTable(**stumps), self.read, self.scores, rounds)]
+    def follow(self, stumps: Stumps, rounds: range) -> list[tuple[float, float]]:
+        """Return the losses before these rounds, and after each."""
+        later = stages(StumpTable(**stumps), self.read, self.scores, rounds)
+        return [self.loss(self.scores), *map(self.loss, later)]
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def boost(
     limit = _stopping.MAX_ROUNDS // cost if n_rounds is None else n_rounds
     n_outputs, total_weight = len(runs[0].objective.start), runs[0].weights.sum()
     batches: list[Stumps] = []
-    losses = np.zeros((1, 2))  # training and held out, from before the first round
+    losses = np.zeros((1, 3))  # as in a Batch
     done = 0
     while done < limit:
         buckets = features.draw()
@@ -78,28 +78,25 @@ def boost(
             count = min(count, _stopping.patience(done, cost) // 2)
         count = count if features.is_fixed else 1
         results = _advance(runs, buckets, count, work, n_threads)
-        n_done = max(n for _, n in results) if features.is_fixed else 1
+        n_done = max(result.n_done for result in results) if features.is_fixed else 1
 
-        for record, _ in results:
+        for record, _, _ in results:
             batches.append(read_record(record, buckets, n_outputs, done, total_weight))
             batches[-1]["feature"] = features.register(batches[-1]["feature"])
-        new = np.mean([record.losses for record, _ in results], axis=0).reshape(-1, 2)[: n_done + 1]
+        new = np.mean([result.losses for result in results], axis=0)[: n_done + 1]
         if validation is not None:
-            new[:, 1] = (
-                validation.loss(),
-                *validation.follow(batches[-1], range(done, done + n_done)),
-            )
+            new[:, 1:] = validation.follow(batches[-1], range(done, done + n_done))
         losses = np.concatenate([losses[:-1], new])
         done += n_done
         report(n_done)
-        if n_done < count or (n_rounds is None and _stopping.has_converged(losses[:, 1], cost)):
+        if n_done < count or (n_rounds is None and _stopping.has_converged(losses[:, 2], cost)):
             break
-    n_kept = int(losses[:, 1].argmin()) if n_rounds is None else done
+    n_kept = int(losses[:, 2].argmin()) if n_rounds is None else done
     return Fit(
         join(batches, n_kept),
         losses[1 : n_kept + 1, 0],
         losses[1 : n_kept + 1, 1],
-        losses[:, 1].min(),
+        losses[:, 2].min(),
     )
 
 

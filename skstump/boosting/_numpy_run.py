@@ -9,6 +9,7 @@ from skstump._kernels.boosting import state
 from skstump._kernels.boosting.state import HELD_OUT, TRAINING, Record, Rules
 from skstump._kernels.jit import frozen
 from skstump._parallel import stop_if_cancelled
+from skstump.boosting._held_out import HeldOutLoss
 from skstump.boosting._objective import CERTAINTY, LARGEST_TARGET, Objective
 from skstump.boosting._run import Run
 from skstump.boosting._values import Sides, constrain
@@ -35,7 +36,8 @@ class NumpyRun(Run):
         )
         self.rules, self.y = rules, objective.split(objective.targets)
         self.parts = [self._select(roles == role) for role in (TRAINING, HELD_OUT)]
-        self.losses = self._total_losses()
+        self.held_out_loss = HeldOutLoss(objective, *self.parts[1][1:])
+        self.losses = self._mean_losses()
         self.first_gradient = self.first_step = 0.0  # the units in which gains are recorded
 
     def _select(self, is_chosen: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray]:
@@ -43,22 +45,20 @@ class NumpyRun(Run):
         rows = slice(None) if is_chosen.all() else np.flatnonzero(is_chosen)
         return rows, frozen(_take(self.y, rows)), frozen(self.weights[rows])
 
-    def _total_losses(self) -> list[float]:
-        return [
-            total * self.objective.mean_loss(y, _take(self.search.scores, rows), weights)
-            if y.size
-            else 0.0
-            for (rows, y, weights), total in zip(self.parts, self.totals, strict=True)
-        ]
+    def _mean_losses(self) -> tuple[float, float, float]:
+        (rows, y, weights), (held_out_rows, _, _) = self.parts
+        training = self.objective.mean_loss(y, _take(self.search.scores, rows), weights)
+        return training, *self.held_out_loss(_take(self.search.scores, held_out_rows))
 
-    def _fill(self, record: Record, buckets: Buckets, n_threads: int) -> int:
-        record.losses[:2] = self.losses
+    def _fill(self, record: Record, buckets: Buckets, n_threads: int) -> np.ndarray:
+        losses = [self.losses]
         for round_ in range(record.n_rounds):
             stop_if_cancelled()
             if not self._add_round(record, round_, buckets, n_threads):
-                return round_
-            record.losses[2 * round_ + 2 : 2 * round_ + 4] = self.losses = self._total_losses()
-        return record.n_rounds
+                break
+            self.losses = self._mean_losses()
+            losses.append(self.losses)
+        return np.array(losses)
 
     def _add_round(self, record: Record, round_: int, buckets: Buckets, n_threads: int) -> bool:
         search, n_outputs = self.search, self.rules.n_outputs

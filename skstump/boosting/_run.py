@@ -1,5 +1,7 @@
 """One sequence of rounds on one set of training rows."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import special
 
@@ -8,6 +10,14 @@ from skstump._kernels.boosting import state
 from skstump._kernels.boosting.state import Record, Rules
 from skstump._stump_search import StumpSearch
 from skstump.boosting._objective import Objective
+
+
+class Batch(NamedTuple):
+    record: Record
+    n_done: int
+    #: By round, from before the first and level after the last one done: the mean training loss,
+    #: the mean held-out loss, and the held-out loss that decides when to stop.
+    losses: np.ndarray
 
 
 class Run:
@@ -36,17 +46,15 @@ class Run:
             y = objective.targets
             self.constants = np.bincount(roles, self.weights * (special.xlogy(y, y) - y), 3)[1:]
 
-    def advance(self, buckets: Buckets, n_rounds: int, n_threads: int) -> tuple[Record, int]:
-        """Run a batch. Return its record and how many rounds were done.
-
-        The record's losses are means, and stay level after the last round done.
-        """
+    def advance(self, buckets: Buckets, n_rounds: int, n_threads: int) -> Batch:
+        """Run a batch of rounds."""
         record = self.search.start(buckets, n_rounds)
-        n_done = self._fill(record, buckets, n_threads)
-        losses = record.losses.reshape(-1, 2)
-        losses[:] = (losses + self.constants) / self.totals
-        losses[n_done + 1 :] = losses[n_done]
-        return record, n_done
+        losses = self._fill(record, buckets, n_threads)
+        n_done = len(losses) - 1
+        return Batch(record, n_done, losses[np.arange(n_rounds + 1).clip(max=n_done)])
 
-    def _fill(self, record: Record, buckets: Buckets, n_threads: int) -> int:
-        return self.search.run(record, n_threads=n_threads)
+    def _fill(self, record: Record, buckets: Buckets, n_threads: int) -> np.ndarray:
+        """Fill the record, and return the losses up to the last round done."""
+        n_done = self.search.run(record, n_threads=n_threads)
+        means = (record.losses.reshape(-1, 2)[: n_done + 1] + self.constants) / self.totals
+        return means[:, [0, 1, 1]]

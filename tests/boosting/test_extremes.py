@@ -5,8 +5,10 @@ import pytest
 from sklearn.model_selection import KFold
 
 from skstump import StumpBoostRegressor
+from skstump.boosting._held_out import HeldOutLoss
+from skstump.boosting._objective import regression
 from skstump.boosting._stopping import has_converged
-from skstump.losses import Exponential, LogLoss, Loss
+from skstump.losses import Exponential, LogLoss, Loss, Quantile
 from skstump.stumps import Stump, compute_threshold
 
 X = np.random.default_rng(0).normal(size=(300, 3))
@@ -23,6 +25,35 @@ def test_an_outlier_at_either_end_does_not_blur_the_other_rows(place):
     x = np.r_[place, X[1:, 0]][:, None]
     model = StumpBoostRegressor(200, learning_rate=1, min_samples_leaf=1)
     assert error_beside_first_row(model, x, 1e15) < 1.5 * error_beside_first_row(model, x, place)
+
+
+@pytest.mark.parametrize("loss", ["huber", "quantile"])
+@pytest.mark.parametrize("outlier", [1e15, -1e30])
+def test_a_robust_loss_stops_as_well_with_an_outlier_as_without(loss, outlier):
+    model = StumpBoostRegressor(loss=loss, cv=3, random_state=0)
+    clean = error_beside_first_row(model, X, Y[0])
+    assert error_beside_first_row(model, X, outlier) < 1.1 * clean
+    assert model.validation_score_[-1] > 1e9
+
+
+@pytest.mark.parametrize("loss", ["huber", "quantile"])
+def test_the_size_of_an_outlier_in_y_val_does_not_move_the_stop(loss):
+    model = StumpBoostRegressor(loss=loss, random_state=0)
+    stops = [
+        model.fit(X[100:], Y[100:], X_val=X[:100], y_val=np.r_[outlier, Y[1:100]]).n_iter_
+        for outlier in (100, 1e30)
+    ]
+    assert stops[0] == stops[1] > 10
+
+
+def test_fencing_far_targets_shifts_the_quantile_loss_by_a_constant():
+    rng, weights = np.random.default_rng(0), np.ones(300)
+    objective = regression(Quantile(0.8), rng.standard_cauchy(300), weights)
+    loss = HeldOutLoss(objective, objective.targets[None], weights)
+    shares = np.linspace(-1, 2, 7)
+    gaps = [np.subtract(*loss(share * objective.targets[None])) for share in shares]
+    assert gaps[0] > 0
+    np.testing.assert_allclose(gaps, gaps[0])
 
 
 def test_a_huge_first_step_leaves_the_later_ones_their_precision():
