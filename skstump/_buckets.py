@@ -9,11 +9,12 @@ from scipy import sparse
 from skstump._kernels.boosting.buckets import SPARE_BUCKETS, fill_buckets
 from skstump._kernels.boosting.state import CATEGORY, Columns
 from skstump._kernels.lanes import WIDTH
-from skstump._parallel import run_threads
-from skstump._ranks import column_chunks, rank_sparse, sort_columns
+from skstump._ranks import rank_sparse, sort_columns
 
 #: A bucket holds up to this many times the square root of the rows beyond it.
 FINENESS = 0.7
+#: Past this many rows, buckets grow in size instead of number, so that their sums stay in cache.
+_ROWS_FOR_MOST_BUCKETS = 100_000
 _CELLS_WORTH_THREADS = 100_000
 
 
@@ -38,6 +39,7 @@ class Buckets:
         self.n_levels = np.zeros(n_columns, np.int64) if n_levels is None else n_levels
         self._levels: dict[int, np.ndarray] = {}
         self._max_bins = min(max_bins or 0, n_rows)
+        self._fineness = FINENESS * math.sqrt(max(n_rows / _ROWS_FOR_MOST_BUCKETS, 1))
         if sparse.issparse(X):
             self._sort_sparse(constraints)
         else:
@@ -77,7 +79,7 @@ class Buckets:
     def _allocate(self, sizes: np.ndarray, constraints: np.ndarray | None, n_codes: int) -> None:
         n_rows, n_columns = self.X.shape
         # The sum of 1 / width over the rows; buckets are on average at least half full.
-        expected = 4 * math.sqrt(n_rows / 2) / FINENESS
+        expected = 4 * math.sqrt(n_rows / 2) / self._fineness
         room = np.where(self.n_levels, self.n_levels, self._max_bins or math.ceil(2 * expected))
         first_bucket = np.zeros(n_columns + 1, np.int64)
         np.cumsum(np.minimum(room, sizes) + SPARE_BUCKETS + 2, out=first_bucket[1:])
@@ -88,7 +90,7 @@ class Buckets:
             n_columns=n_columns,
             rows=np.empty(n_entries, np.int32),
             is_cut=np.zeros(n_entries, np.int8),
-            codes=np.empty(n_codes, np.uint16),
+            codes=np.empty(n_codes + WIDTH, np.uint16),
             kind=kind.astype(np.int64),
             first_bucket=first_bucket,
             n_buckets=np.empty(n_columns, np.int64),
@@ -100,27 +102,15 @@ class Buckets:
         )
 
     def _sort_dense(self, constraints: np.ndarray | None, n_threads: int) -> None:
-        X = self.X if self.X.flags.forc else np.ascontiguousarray(self.X)
-        n_rows, n_columns = X.shape
-        self._allocate(np.full(n_columns, n_rows), constraints, X.size)
-        rows = np.arange(n_rows)
+        n_rows, n_columns = self.X.shape
+        self._allocate(np.full(n_columns, n_rows), constraints, self.X.size)
 
-        def sort(chunk: slice) -> None:
-            ranks = np.empty((chunk.stop - chunk.start, n_rows), np.int32)
-            order = sort_columns(X, rows, chunk, ranks).ravel()
+        def fill(chunk: slice, order: np.ndarray, ranks: np.ndarray) -> None:
             starts = np.arange(chunk.start, chunk.stop + 1) * n_rows
-            fill_buckets(
-                self.columns,
-                chunk.start,
-                starts,
-                order,
-                ranks.ravel(),
-                FINENESS,
-                self._max_bins,
-                True,
-            )
+            entries = starts, order.ravel(), ranks.ravel()
+            fill_buckets(self.columns, chunk.start, *entries, self._fineness, self._max_bins, True)
 
-        run_threads(sort, column_chunks(n_rows, n_columns), n_threads)
+        sort_columns(self.X, np.arange(n_rows), fill, by_row=False, n_threads=n_threads)
 
     def _sort_sparse(self, constraints: np.ndarray | None) -> None:
         X = self.X.tocsc()
@@ -143,6 +133,13 @@ class Buckets:
 
         self._allocate(sizes, constraints, 0)
         fill_buckets(
-            self.columns, 0, starts, order - offsets, ranks, FINENESS, self._max_bins, False
+            self.columns,
+            0,
+            starts,
+            order - offsets,
+            ranks[order],
+            self._fineness,
+            self._max_bins,
+            False,
         )
         self.columns.rows[:] = rows[order]

@@ -1,6 +1,7 @@
 """Sort each column once, so that the searches work on small integers."""
 
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -10,40 +11,51 @@ from skstump._kernels.jit import flattened, frozen
 from skstump._kernels.ranks import number_sorted, pack_columns
 from skstump._parallel import run_threads
 
+#: A run of columns this large is worth one call and still fits in the cache.
 _CELLS_AT_ONCE = 2**15
 
 
-def column_chunks(n_rows: int, n_columns: int) -> Iterator[slice]:
-    """Yield runs of columns that are worth one call and still fit in the cache."""
-    width = max(_CELLS_AT_ONCE // n_rows, 1)
-    return (slice(start, min(start + width, n_columns)) for start in range(0, n_columns, width))
+def sort_columns(
+    X: np.ndarray,
+    rows: np.ndarray,
+    use: Callable[[slice, np.ndarray, np.ndarray], None],
+    by_row: bool,
+    n_threads: int,
+) -> None:
+    """Call `use(columns, order, ranks)` for each run of the columns of X[rows].
 
-
-def sort_columns(X: np.ndarray, rows: np.ndarray, columns: slice, ranks: np.ndarray) -> np.ndarray:
-    """Rank X[rows, columns] into `ranks`, and return the positions that sort each column.
-
-    Both are (columns, rows). Missing values sort first with rank 0; distinct values count from 1.
+    `order` holds the positions that sort each column, and `ranks` is in that order unless `by_row`.
+    Both are (columns, rows), and are overwritten afterwards. Missing values sort first with rank 0;
+    distinct values count from 1.
     """
-    cells, row_step, column_step = flattened(X)
-    keys, order = np.empty(ranks.size, np.int64), np.empty(ranks.shape, np.int64)
-    first_cell = columns.start * column_step
-    pack_columns(cells[first_cell:], row_step, column_step, frozen(rows), keys, order.ravel())
-    order.sort()
-    while not number_sorted(keys, order.ravel(), len(rows), ranks.ravel()):
-        order = keys.reshape(ranks.shape).argsort(kind="stable")
-    return order
+    cells, row_step, column_step = flattened(X if X.flags.forc else np.ascontiguousarray(X))
+    n_rows, n_columns = len(rows), X.shape[1]
+    width = max(min(_CELLS_AT_ONCE // n_rows, n_columns), 1)
+    mine = threading.local()  # each thread keeps its space, as fresh memory is slow to touch
+
+    def sort(first: int) -> None:
+        if not hasattr(mine, "space"):
+            mine.space = [np.empty((width, n_rows), kind) for kind in ("i8", "i8", "i4")]
+        keys, order, ranks = (array[: n_columns - first] for array in mine.space)
+        from_first = cells[first * column_step :]
+        pack_columns(from_first, row_step, column_step, frozen(rows), keys.ravel(), order.ravel())
+        order.sort()
+        while not number_sorted(keys.ravel(), order.ravel(), n_rows, ranks.ravel(), by_row):
+            order = keys.argsort(kind="stable")
+        use(slice(first, first + len(keys)), order, ranks)
+
+    run_threads(sort, range(0, n_columns, width), n_threads)
 
 
 def rank_columns(X: np.ndarray, rows: np.ndarray, n_threads: int = 1) -> np.ndarray:
     """Return the int32 ranks of X[rows], as (columns, rows)."""
-    X = X if X.flags.forc else np.ascontiguousarray(X)
-    ranks = np.empty((X.shape[1], len(rows)), np.int32)
+    every = np.empty((X.shape[1], len(rows)), np.int32)
 
-    def rank(columns: slice) -> None:
-        sort_columns(X, rows, columns, ranks[columns])
+    def keep(columns: slice, _: np.ndarray, ranks: np.ndarray) -> None:
+        every[columns] = ranks
 
-    run_threads(rank, column_chunks(len(rows), X.shape[1]), n_threads)
-    return ranks
+    sort_columns(X, rows, keep, by_row=True, n_threads=n_threads)
+    return every
 
 
 class SparseRanks(NamedTuple):

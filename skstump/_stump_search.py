@@ -76,6 +76,8 @@ class StumpSearch:
             marks=np.zeros(n_cells, np.int8),
             marked_step=np.zeros(n_outputs),
             other_step=np.zeros(n_outputs),
+            marked_codes=np.zeros(n_outputs, np.int64),
+            marked_end=np.zeros(n_outputs, np.int64),
             summaries=np.zeros(-(-n_padded // CHUNK) * n_outputs * SUMMARY_SIZE),
         )
         if weights is not None:

@@ -43,7 +43,7 @@ class NumpyRun(Run):
     def _select(self, is_chosen: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray]:
         """Return an index of some rows, with their y and weights."""
         rows = slice(None) if is_chosen.all() else np.flatnonzero(is_chosen)
-        return rows, frozen(_take(self.y, rows)), frozen(self.weights[rows])
+        return rows, frozen(_take(self.y, rows)), frozen(_take(self.weights, rows))
 
     def _mean_losses(self) -> tuple[float, float, float]:
         (rows, y, weights), (held_out_rows, _, _) = self.parts

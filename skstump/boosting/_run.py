@@ -38,8 +38,10 @@ class Run:
         self.search.rows.targets[:n_rows] = objective.targets
         self.search.rows.roles[:n_rows] = roles
         self.search.scores[:] = objective.start[:, None]
-        self.weights = np.ones(n_rows) if weights is None else weights
-        self.totals = np.bincount(roles, self.weights, 3)[1:]
+        self.weights = np.broadcast_to(1.0, n_rows) if weights is None else weights
+        self.totals = np.array(
+            [self.weights.sum(where=roles == role) for role in (state.TRAINING, state.HELD_OUT)]
+        )
         self.totals[self.totals == 0] = 1.0
         self.constants: np.ndarray = np.zeros(2)
         if rules.loss == state.POISSON:  # the kernel leaves out what does not depend on the score

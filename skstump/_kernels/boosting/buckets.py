@@ -12,7 +12,7 @@ from skstump._kernels.machine import pointers
 _COMMON_SHARE = 0.3
 #: Codes let a scan read the rows in order. That does not pay when they all fit in the cache and
 #: would keep adding to the same few buckets.
-_MOST_CODES, _FEW_BUCKETS, _ROWS_IN_CACHE = 2**16, 32, 2**16
+_MOST_CODES, _FEW_BUCKETS, _ROWS_IN_CACHE = 2**15, 32, 2**16
 #: Zeros and common values get buckets of their own, whatever came before.
 SPARE_BUCKETS = 6
 
@@ -30,7 +30,7 @@ def fill_buckets(
 ) -> None:
     """Fill in a run of columns, whose entries lie between consecutive `starts`.
 
-    `order` and `ranks` begin at the first of those entries, and are as `sort_columns` gives them. A
+    `order` and `ranks` begin at the first of those entries, and are both in sorted order. A
     column with fewer entries than rows has its zeros as its last (unsorted) entry.
 
     A bucket's bound is loose by its size over the square root of the rows beyond it. So a bucket
@@ -47,7 +47,7 @@ def fill_buckets(
         room = columns.first_bucket[column + 1] - first - 2
         is_category = columns.kind[column] == CATEGORY
         is_binned = max_bins > 0 and not is_category
-        n_values = ranks[local + order[local + size - 1]]
+        n_values = ranks[local + size - 1]
         is_few = is_category or n_values <= (max_bins if is_binned else room >> 1)
 
         columns.first_entry[first] = start
@@ -55,13 +55,13 @@ def fill_buckets(
         common, common_size = -1, int(_COMMON_SHARE * n_rows)
         while entry < size:
             # One run of equal values.
-            run_start, rank = entry, ranks[local + order[local + entry]]
+            run_start, rank = entry, ranks[local + entry]
             count = 0
-            while entry < size and ranks[local + order[local + entry]] == rank:
+            while entry < size and ranks[local + entry] == rank:
                 columns.rows[start + entry] = order[local + entry]
                 entry += 1
                 count += 1
-            holds_zeros = size < n_rows and rank == ranks[local + size - 1]
+            holds_zeros = size < n_rows and order[local + entry - 1] == size - 1
             count += (n_rows - size) * holds_zeros
 
             if is_binned:

@@ -59,6 +59,7 @@ def sum_chunks(
         search.all_gradient[output], search.all_hessian[output] = all_gradient, all_hessian
         search.noise[output] = squares / (all_hessian + NEARLY_ZERO)
         search.to_beat[output] = rows.marked_step[output] = rows.other_step[output] = 0.0
+        rows.marked_end[output] = 0
         stretch = math.sqrt(decay)
         shift = choose((rules.loss == GIVEN) | (rules.subsample < 1), np.inf, math.sqrt(drift))
         for slot in range(output * n_columns, (output + 1) * n_columns):
@@ -98,19 +99,28 @@ def best_column(n_columns: int, rules: Rules, search: Search, output: int) -> in
 
 @step
 def mark_side(
-    columns: Columns, slot: int, rows: Rows, search: Search, output: int, record: Record, at: int
+    columns: Columns, rules: Rules, slot: int, rows: Rows, search: Search, record: Record, at: int
 ) -> tuple:
     """Mark the rows on one side of a stump: the side without the common bucket, or the smaller.
 
-    With a subsample, return the gradient and hessian of all the training rows there.
+    With a subsample, return the gradient and hessian of all the training rows there. When no sum
+    is needed, the left side's whole buckets are left to the next pass, which threads share.
     """
-    column = slot % columns.n_columns
+    column, output = slot % columns.n_columns, at % rules.n_outputs
     first, n_buckets = columns.first_bucket[column], columns.n_buckets[column]
     is_category, common = columns.kind[column] == CATEGORY, columns.common[column]
     levels = slot // columns.n_columns * search.n_buckets + first
     cut, last = record.cut[at], columns.first_entry[first + n_buckets]
+    needs_rows = rows.weighted | (rules.subsample < 1) | (rules.loss == GIVEN)
+    skipped = 0
     if is_category:
         mark_left = search.goes_left[levels + max(common, 0)] == 0
+    elif (columns.first_code[column] >= 0) & (not needs_rows):
+        mark_left, bucket = True, 1
+        while columns.first_entry[first + bucket + 1] < cut:
+            bucket += 1
+        rows.marked_codes[output], rows.marked_end[output] = columns.first_code[column], bucket
+        skipped = columns.first_entry[first + bucket] - columns.first_entry[first + 1]
     elif common > 0:
         mark_left = columns.first_entry[first + common] >= cut
     else:
@@ -129,7 +139,7 @@ def mark_side(
             middle = choose(record.missing_left[at] > 0, end, start)
         start, end = choose(mark_left, start, middle), choose(mark_left, middle, end)
         marks = output * rows.n_padded
-        for entry in range(start, end):
+        for entry in range(start + run * skipped, end):
             rows.marks[marks + columns.rows[entry]] = 1
         if rows.n_windows > 1:
             for entry in range(start, end):
@@ -151,7 +161,7 @@ def record_stump(
     """Give the cut in a slot of the search its values, and mark its rows for the next pass."""
     column, output = slot % columns.n_columns, at % rules.n_outputs
     record.cut[at], record.missing_left[at] = search.cut[slot], search.missing_left[slot]
-    gradient, hessian = mark_side(columns, slot, rows, search, output, record, at)
+    gradient, hessian = mark_side(columns, rules, slot, rows, search, record, at)
 
     whole = whole_of(rules, columns.n_rows, search, output, 1.0)
     if rules.subsample < 1:  # it chose the cut, but every training row has a say in the values

@@ -30,12 +30,17 @@ NEARLY_ZERO = 1e-100
 
 
 @step
-def add_stumps(rules: Rules, rows: Rows, first: int, end: int) -> None:
+def add_stumps(codes: np.ndarray, rules: Rules, rows: Rows, first: int, end: int) -> None:
     for output in range(rules.n_outputs):
         marked, other = repeat(rows.marked_step[output]), rows.other_step[output]
         start = output * rows.n_padded
+        first_code, marked_end = rows.marked_codes[output] - start, rows.marked_end[output]
         for cell in range(start + first, start + end, WIDTH):
-            change = where(load(rows.marks, cell) > 0, marked, other)
+            is_marked = load(rows.marks, cell) > 0
+            if marked_end:
+                code = load(codes, first_code + cell)
+                is_marked = is_marked | ((code > 0) & (code < marked_end))
+            change = where(is_marked, marked, other)
             store(rows.scores, cell, load(rows.scores, cell) + change)
             store(rows.marks, cell, repeat(np.int8(0)))
     if rules.loss == SOFTMAX:
@@ -86,12 +91,12 @@ def differentiate(loss: int, rows: Rows, row: int, cell: int, positive: float) -
 
 
 @step
-def derive_chunk(rules: Rules, rows: Rows, chunk: int, window: int) -> None:
+def derive_chunk(codes: np.ndarray, rules: Rules, rows: Rows, chunk: int, window: int) -> None:
     """Bring one chunk's scores and pairs up to date, and write its summaries."""
     first = chunk * CHUNK
     end = min(first + CHUNK, rows.n_padded)
     if rules.loss != GIVEN:
-        add_stumps(rules, rows, first, end)
+        add_stumps(codes, rules, rows, first, end)
     for output in range(rules.n_outputs):
         positive = float(output + (rules.n_outputs == 1))
         gradients = hessians = squares = drift = decay = repeat(0.0)

@@ -98,7 +98,7 @@ def run_rounds(
                 if ceiling * ceiling >= search.to_beat[output] * (1 - SLACK):
                     scan_column(columns, column, rules, rows, output, search, scratch)
         else:
-            derive_chunk(rules, rows, task, random[WINDOW])
+            derive_chunk(columns.codes, rules, rows, task, random[WINDOW])
         if increase(counters, FINISHED, 1) < opened:
             continue
 

@@ -21,7 +21,10 @@ from skstump._kernels.boosting.vectors import (
 )
 from skstump._kernels.jit import step
 from skstump._kernels.lanes import WIDTH, bits_of, load, max_of, positions, repeat, store, where
-from skstump._kernels.machine import bit_length, choose
+from skstump._kernels.machine import bit_length, choose, prefetch
+
+#: A walk through a bucket asks for its scattered rows this many entries early.
+_AHEAD = 48
 
 
 @step
@@ -127,7 +130,10 @@ def narrow_bound(
 ) -> float:
     """Bound the bucket `at` again, from how far its rows really take the left gradient."""
     low = high = gradient
+    last = columns.first_entry[at + 1] - 1
     for entry in range(columns.first_entry[at], columns.first_entry[at + 1]):
+        ahead = columns.rows[min(entry + _AHEAD, last)]
+        prefetch(rows.pairs, 2 * (output * rows.n_padded + ahead))
         gradient += rows.pairs[2 * (output * rows.n_padded + columns.rows[entry])]
         low, high = choose(low < gradient, low, gradient), choose(high > gradient, high, gradient)
     return best_merit(whole, low, high, hessians[0], hessians[1])

@@ -79,6 +79,8 @@ class Rows(NamedTuple):
     # By output
     marked_step: np.ndarray
     other_step: np.ndarray
+    marked_codes: np.ndarray  # where the stump's column begins in `Columns.codes`
+    marked_end: np.ndarray  # its buckets from 1 up to this one count as marked too
     # By chunk of rows and output
     summaries: np.ndarray
 
