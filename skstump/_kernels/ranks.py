@@ -56,16 +56,6 @@ def pack_columns(
             packed[start + i] = (leading << row_bits) | i
 
 
-@step
-def falls(keys: np.ndarray, start: int, row_mask: int, first: int, second: int) -> bool:
-    """Tell whether two packed values share their leading bits, and the second is the lower.
-
-    Keys are scattered in memory, so they are looked up only where the leading bits are shared.
-    """
-    mask = choose((first ^ second) <= row_mask, row_mask, 0)
-    return keys[start + (second & mask)] < keys[start + (first & mask)]
-
-
 @kernel
 def number_sorted(
     keys: np.ndarray, packed: np.ndarray, n_rows: int, ranks: np.ndarray, by_row: bool
@@ -80,19 +70,23 @@ def number_sorted(
     row_mask = (1 << bit_length(n_rows)) - 1
     moves_left = 4 * size
     for start in range(0, size, n_rows):
-        for i in range(start + 1, start + n_rows):
-            value, place = packed[i], i
-            while place > start and falls(keys, start, row_mask, packed[place - 1], value):
-                packed[place], packed[place - 1] = packed[place - 1], value
+        highest = MISSING_KEY
+        for i in range(start, start + n_rows):
+            row = packed[i] & row_mask
+            key = keys[start + row]
+            place = i
+            while key < highest and place > start and key < keys[start + packed[place - 1]]:
+                packed[place] = packed[place - 1]
                 place -= 1
                 moves_left -= 1
             if moves_left < 0:
                 return False
-        previous = packed[start]
-        rank = int(keys[start + (previous & row_mask)] != MISSING_KEY)
+            packed[place] = row
+            highest = max(highest, key)
+        rank, previous = 0, MISSING_KEY
         for i in range(start, start + n_rows):
-            value = packed[i]
-            rank += ((value ^ previous) > row_mask) | falls(keys, start, row_mask, value, previous)
-            previous, packed[i] = value, value & row_mask
-            ranks[choose(by_row, start + packed[i], i)] = rank
+            cell = start + packed[i]
+            rank += keys[cell] != previous
+            previous = keys[cell]
+            ranks[choose(by_row, cell, i)] = rank
     return True
