@@ -79,6 +79,7 @@ def frozen(array: np.ndarray) -> np.ndarray:
 def flattened(matrix: np.ndarray) -> tuple[np.ndarray, int, int]:
     """Return a matrix as (cells, row step, column step), so that C and F order compile once."""
     n_rows, n_columns = matrix.shape
-    if matrix.flags.f_contiguous:
-        return frozen(matrix.ravel("F")), 1, n_rows
-    return frozen(matrix.ravel()), n_columns, 1
+    by_column = n_rows > 1 and matrix.flags.f_contiguous
+    cells = np.asarray(matrix).ravel("F") if by_column else np.asarray(matrix).ravel()
+    cells.setflags(False)  # as `frozen` does, without a second view: single rows come this way
+    return (cells, 1, n_rows) if by_column else (cells, n_columns, 1)

@@ -1,5 +1,6 @@
 """One sequence of rounds on one set of training rows."""
 
+import time
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,9 @@ from skstump._kernels.boosting import state
 from skstump._kernels.boosting.state import Record, Rules
 from skstump._stump_search import StumpSearch
 from skstump.boosting._objective import Objective
+
+_ROUNDS_FOR_A_TRIAL = 150
+_TOO_SLOW = 1.15  # above 1, since the trial also pays for starting the threads
 
 
 class Batch(NamedTuple):
@@ -57,6 +61,29 @@ class Run:
 
     def _fill(self, record: Record, buckets: Buckets, n_threads: int) -> np.ndarray:
         """Fill the record, and return the losses up to the last round done."""
-        n_done = self.search.run(record, n_threads=n_threads)
+        n_done = 0
+        if n_threads > 1 and record.n_rounds >= _ROUNDS_FOR_A_TRIAL:
+            n_done, n_threads = self._try_team(record, n_threads)
+        if n_threads:
+            n_done = self._resume(record, n_done, record.n_rounds, n_threads)
         means = (record.losses.reshape(-1, 2)[: n_done + 1] + self.constants) / self.totals
         return means[:, [0, 1, 1]]
+
+    def _try_team(self, record: Record, n_threads: int) -> tuple[int, int]:
+        """Time a few rounds alone and a few in a team. The stumps are the same either way.
+
+        Every round passes all gradients between the cores. Where those are far apart or busy, one
+        thread is faster. Returns the rounds done, and the threads to go on with or 0 to stop.
+        """
+        n_done, paces = 0, []
+        for count, threads in [(2, 1), (4, 1), (12, n_threads)]:  # the first warms the caches
+            started, goal = time.perf_counter(), n_done + count
+            n_done = self._resume(record, n_done, goal, threads)
+            if n_done < goal:
+                return n_done, 0
+            paces.append((time.perf_counter() - started) / count)
+        return n_done, n_threads if paces[2] < _TOO_SLOW * paces[1] else 1
+
+    def _resume(self, record: Record, first: int, stop: int, n_threads: int) -> int:
+        record.losses[2 * first : 2 * first + 2] = 0  # the kernel adds these up again
+        return self.search.run(record._replace(n_rounds=stop), first, n_threads)

@@ -23,6 +23,8 @@ from skstump.trees._walker import Walker, count_rows
 
 _CELL_ROWS = 200
 _MAX_DEPTH = 8
+_LEAK = 0.08  # measured: the excess error for each share of it that later stages remove
+_QUIETEST = 0.02  # added to every loudness
 _LOUDEST = 10.0  # so that a few wild errors do not decide the noise forest's splits
 
 
@@ -137,7 +139,7 @@ def _describe(votes: Votes, centre: float, floor: float, loudness: np.ndarray) -
     spread = np.sqrt(votes.variance) + floor
     mean = (votes.mean / 2 - centre / 2) / votes.unit
     skew = votes.third_moment / spread / spread / spread
-    return np.array([mean, skew, spread * (loudness + 0.02)], np.float32)
+    return np.array([mean, skew, spread * (loudness + _QUIETEST)], np.float32)
 
 
 def calibrate(trainer: Trainer, stages: list[Votes]) -> Calibration:
@@ -150,7 +152,7 @@ def calibrate(trainer: Trainer, stages: list[Votes]) -> Calibration:
     if typical := _typical(spreads):
         # The fewer the trees, the less their spread says.
         floor = max(float(typical * (0.1 + 8 / stages[0].counts[seen].mean())), 1e-20)
-    noise, loudness = _learn_noise(trainer, np.abs(errors) / (spreads + floor))
+    noise, loudness, wobble = _learn_noise(trainer, np.abs(errors) / (spreads + floor))
     traits = _describe(votes, centre, floor, loudness)
 
     rows = np.flatnonzero(~np.isnan(traits[2]))
@@ -159,6 +161,12 @@ def calibrate(trainer: Trainer, stages: list[Votes]) -> Calibration:
     traits, errors = traits[:, rows], errors[rows] / traits[2, rows]
     if square := (errors * errors).sum():
         errors *= math.sqrt(max(1 - (chance[rows] / traits[2] / traits[2]).sum() / square, 0.6))
+    # Likewise its scale is less steady than a prediction's, which fattens the tails.
+    errors /= 1 + 1.35 * min(wobble, 0.1)
+    if len(stages) > 1:
+        # A row's own target lowers its neighbours' residuals, so later stages err more out of bag.
+        first = (y[rows] / 2 - stages[0].mean[rows] / 2) / votes.unit * 2 / traits[2]
+        errors /= 1 + _LEAK * max(1 - square / max((first * first).sum(), 1e-300), 0.0)
     # Only many targets show where their range ends.
     ends = (float(y.min()), float(y.max())) if len(y) >= _CELL_ROWS else (-math.inf, math.inf)
     weights = np.ones(len(rows)) if weights is None else np.maximum(weights[rows], 1e-30)
@@ -189,14 +197,19 @@ def _as_if_all_voted(stages: list[Votes], n_trees: int) -> tuple[Votes, Any]:
     return add_votes(adjusted), chance
 
 
-def _learn_noise(trainer: Trainer, sizes: np.ndarray) -> tuple[Forest, np.ndarray]:
-    """Fit a forest to the errors' relative sizes. Returns it and its out-of-bag predictions."""
+def _learn_noise(trainer: Trainer, sizes: np.ndarray) -> tuple[Forest, np.ndarray, float]:
+    """Fit a forest to the errors' relative sizes.
+
+    Returns it, its out-of-bag predictions, and their relative variance about those of all trees.
+    """
     mean = _typical(sizes) or 1.0
     trainer = trainer.for_noise()
     targets = np.minimum(np.nan_to_num(sizes / mean, nan=1.0), _LOUDEST)
     with parallel_config(backend="threading"):  # too small to be worth sending to a cluster
         noise = trainer.grow(targets, range(trainer.settings.n_estimators))
     if len(noise._batch.leaf_weights) > len(noise.trees):
-        return noise, trainer.poll(noise).mean
+        votes = trainer.poll(noise, unit=1.0)
+        chance = _as_if_all_voted([votes], len(noise.trees))[1] / (votes.mean + _QUIETEST) ** 2
+        return noise, votes.mean, np.nansum(chance) / max(np.sum(votes.counts > 1), 1)
     # No tree has a split, so no row needs to be left out.
-    return noise, noise._walker.mean(trainer.training.X, trainer.n_jobs)
+    return noise, noise._walker.mean(trainer.training.X, trainer.n_jobs), 0.0

@@ -30,7 +30,7 @@ def order_and_rank(training: TrainingSet, settings: Settings) -> Columns:
         order = np.argsort(y if y.ndim == 1 else y[:, 0], kind="stable")
     n_cells = np.prod(getattr(X, "shape", 0))
     n_threads = settings.n_threads if n_cells > 10**5 else 1
-    return lay_out_columns(training, order, settings.seed, n_threads)
+    return lay_out_columns(training, order.astype(np.int32), settings.seed, n_threads)
 
 
 def _pilot_leaves(training: TrainingSet, settings: Settings) -> np.ndarray:

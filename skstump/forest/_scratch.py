@@ -20,10 +20,10 @@ def make_scratch(job: Job) -> state.Scratch:
     key_bits = 30 if job.columns.source else training.n_rows.bit_length()
     n_rounds = key_bits // (rules.max_buckets.bit_length() - 2) + 2
     n_runs = min(n_rounds * stride, region) + 1
-    amounts = np.empty(3 * region, np.int64)
+    amounts = np.empty(max(3 * region, job.bag.n_units // 2 + 1), np.int64)
     return state.Scratch(
         max_rows=n_rows,
-        counts=np.empty(job.bag.n_units, np.int32),
+        counts=amounts.view(np.int32),
         members=np.empty(rows, np.int64),
         spare_members=amounts[region:],
         features=np.empty(rules.n_features, np.int32),

@@ -104,7 +104,7 @@ class Settings:
         data = state.Training(
             targets=targets,
             weights=np.zeros(0) if weights is None else np.maximum(weights[order], LIGHTEST),
-            units=(order if training.groups is None else training.groups[order]).astype(np.int32),
+            units=order if training.groups is None else training.groups[order].astype(np.int32),
             constraints=np.zeros(0, np.int8) if constraints is None else constraints,
             n_rows=n_rows,
             n_outputs=len(targets) // n_rows,

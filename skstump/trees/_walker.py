@@ -55,7 +55,7 @@ class Walker:
         """Skip the blocks and threads, which would take longer than the walk."""
         sums, width = self.make_sums(1), self.width
         keys, scratch = np.empty(width, np.int64), np.empty(WALK_SCRATCH, np.int64)
-        careful = make_keys(frozen(X.ravel()), 0, 1, 0, 1, width, self.category_columns, keys)
+        careful = make_keys(*flattened(X), 0, 1, width, self.category_columns, keys)
         block = keys, 1, width, careful, _EVERY_TREE
         walk(self.trees, 0, self.n_trees, *block, scratch, self._plain_notes, sums.ravel())
         return sums

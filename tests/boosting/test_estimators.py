@@ -308,3 +308,22 @@ def test_an_interrupt_ends_the_fit_and_its_threads(monkeypatch):
     timer.join()
     assert threading.active_count() == threads
     assert not hasattr(model, "model_")
+
+
+@pytest.mark.parametrize("too_slow", [0, np.inf])
+@pytest.mark.parametrize("options", [{}, {"subsample": 0.5, "max_features": 0.6}])
+@pytest.mark.parametrize("n_classes", [0, 2, 3])
+def test_the_trial_of_a_team_changes_no_bit(too_slow, options, n_classes, monkeypatch):
+    for name in ("_BATCH_WORTH_THREADS", "_ROUND_WORTH_THREADS"):
+        monkeypatch.setattr(_fitting, name, 1)
+    monkeypatch.setattr("skstump.boosting._run._TOO_SLOW", too_slow)
+    X, y = awkward_table(np.random.default_rng(0), 3000, missing=0.05)
+    estimator = StumpBoostClassifier if n_classes else StumpBoostRegressor
+    y = y.argsort().argsort() * n_classes // len(y) if n_classes else y
+    for X_fit, target in [(X, y), (y[:, None] > 0, y > 0)]:  # the second soon has nothing to gain
+        alone, team = (
+            estimator(160, learning_rate=1, n_jobs=n_jobs, **options).fit(X_fit, target)
+            for n_jobs in (1, 2)
+        )
+        np.testing.assert_array_equal(team.model_.predict(X_fit), alone.model_.predict(X_fit))
+        np.testing.assert_array_equal(team.train_score_, alone.train_score_)

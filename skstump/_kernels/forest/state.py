@@ -100,7 +100,7 @@ class Ranking(NamedTuple):
 class Scratch(NamedTuple):
     # The tree
     max_rows: int
-    counts: np.ndarray  # (units,)
+    counts: np.ndarray  # (units,); shares memory with `amounts`
     members: np.ndarray  # draws << 32 | row, node after node
     spare_members: np.ndarray  # shares memory with the second region of `amounts`
     features: np.ndarray  # a permutation whose head is the node's draw
