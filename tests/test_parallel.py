@@ -2,6 +2,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 
 import joblib
 import numpy as np
@@ -11,7 +12,7 @@ from skstump import _parallel
 from skstump._parallel import count_threads, run_threads, stop_if_cancelled
 
 LONG_FIT = """
-import faulthandler, signal, sys, threading
+import faulthandler, signal, sys, threading, time
 import numpy as np
 import skstump
 
@@ -25,8 +26,9 @@ try:
     model.set_params(n_estimators=10**7, verbose=1).fit(X, -y)
 except KeyboardInterrupt:
     # A thread that was just starting when the signal came is cancelled, but not waited for.
-    for thread in set(threading.enumerate()) - {threading.current_thread()}:
-        thread.join(60)
+    deadline = time.monotonic() + 60
+    while threading.active_count() > 1 and time.monotonic() < deadline:
+        time.sleep(0.01)
     print("threads:", threading.active_count(), "unchanged:", (model.predict(X) == before).all())
 """
 
@@ -111,6 +113,8 @@ def test_ctrl_c_ends_a_long_fit_and_keeps_the_earlier_model(name, child_environm
         # Each drawing of the progress bar is a line. By the third, the work is under way.
         for _ in range(4):
             fit.stdout.readline()
+        # Threads start and end around each drawing; Python can drop a signal while it frees one.
+        time.sleep(0.03)
         fit.send_signal(signal.SIGINT)
         output = fit.stdout.read()
     assert fit.returncode == 0
