@@ -1,7 +1,7 @@
 """Exact, fast random forests and boosted decision stumps for scikit-learn."""
 
+from skstump._persistence import load, save
 from skstump.boosting import StumpBoostClassifier, StumpBoostRegressor
-from skstump.export.native import load, save
 from skstump.forest import BreimanForestClassifier, BreimanForestRegressor, DebiasedForestRegressor
 
 __all__ = [

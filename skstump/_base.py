@@ -1,6 +1,6 @@
 """The parent of every estimator: reads the input, and adopts the result of a fit."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -120,6 +120,16 @@ class Estimator(BaseEstimator):
         if training.classes is not None:
             state["classes_"] = training.classes
         self.__dict__ = state | fitted
+
+    def _snapshot(self) -> Self:
+        """Return this estimator as it is now, untouched by any later fit.
+
+        A method that reads several fitted attributes reads them from a snapshot. Otherwise a refit
+        on another thread could hand it one model's levels and another model's trees.
+        """
+        snapshot = object.__new__(type(self))
+        snapshot.__dict__ = self.__dict__  # `_adopt` replaces this dict and never edits it
+        return snapshot
 
     def _read(self, X: Any) -> Any:
         """Return rows to predict as a Matrix, or as a FeatureSource if there is an extractor."""

@@ -5,6 +5,7 @@ reference counts, which cost time both in hot loops and in the compiler.
 """
 
 import contextlib
+import functools
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
@@ -25,14 +26,14 @@ _OPTIONS = {
 }
 
 
-def _fingerprint() -> str:
+@functools.cache
+def _fingerprint(folder: Path) -> str:
+    """Hash all that a kernel in this folder may call: its neighbours, and the shared helpers."""
     digest = hashlib.sha256(str(numba.config.BOUNDSCHECK).encode())
-    for path in sorted(Path(__file__).parent.rglob("*.py")):
+    shared = Path(__file__).parent
+    for path in sorted({*folder.glob("*.py"), *shared.glob("*.py"), *shared.glob("llvm/*.py")}):
         digest.update(path.read_bytes())
     return digest.hexdigest()[:12]
-
-
-_FINGERPRINT = _fingerprint()
 
 
 class _ForgivingCache(FunctionCache):
@@ -57,7 +58,7 @@ def kernel(function: Function) -> Function:
     """Compile, on first use, a function that Python calls, and keep the code on disk."""
     # Numba watches only the file that defines a function, so a callee changed elsewhere would leave
     # stale code. It names cache files after __qualname__.
-    function.__qualname__ += f"_{_FINGERPRINT}"
+    function.__qualname__ += f"_{_fingerprint(Path(function.__code__.co_filename).parent)}"
     dispatcher = numba.njit(**_OPTIONS)(function)
     with contextlib.suppress(RuntimeError):  # no folder is writable
         dispatcher._cache = _ForgivingCache(function)

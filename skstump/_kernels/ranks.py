@@ -8,7 +8,7 @@ right afterwards.
 import numpy as np
 
 from skstump._kernels.jit import kernel, step
-from skstump._kernels.machine import bit_length, choose, pointers, reinterpret
+from skstump._kernels.llvm.machine import bit_length, choose, pointers, reinterpret
 
 MISSING_KEY = np.iinfo(np.int64).min
 _MAGNITUDE = np.iinfo(np.int64).max

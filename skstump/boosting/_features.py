@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from skstump._buckets import Buckets
 from skstump._input import TrainingSet
 from skstump.extractors._source import FeatureSource
-from skstump.stumps import read_column
+from skstump.stumps._buckets import Buckets
+from skstump.stumps.single import read_column
 
 ColumnReader = Callable[[int], np.ndarray]
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from skstump._buckets import Buckets
 from skstump._parallel import run_threads
 from skstump.boosting import _stopping
 from skstump.boosting._features import ColumnReader, ExtractedFeatures, TableFeatures
@@ -16,6 +15,7 @@ from skstump.boosting._objective import Objective
 from skstump.boosting._run import Run
 from skstump.boosting._table import Stumps, join, read_record, stages
 from skstump.stumps import StumpTable
+from skstump.stumps._buckets import Buckets
 
 #: Work is counted in entries scanned, each about half a nanosecond. Python gets control back, to
 #: notice Ctrl-C and report progress, after each batch.

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from skstump._buckets import Buckets
 from skstump._kernels.boosting import state
 from skstump._kernels.boosting.state import HELD_OUT, TRAINING, Record, Rules
 from skstump._kernels.jit import frozen
@@ -14,6 +13,7 @@ from skstump.boosting._objective import CERTAINTY, LARGEST_TARGET, Objective
 from skstump.boosting._run import Run
 from skstump.boosting._values import Sides, constrain
 from skstump.losses import Loss, evaluate
+from skstump.stumps._buckets import Buckets
 
 #: Gradients that have fallen to this share of the first round's leave nothing to gain.
 _EXHAUSTED = 1e-30

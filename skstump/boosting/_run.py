@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from skstump._buckets import Buckets
 from skstump._kernels.boosting import state
 from skstump._kernels.boosting.state import Record, Rules
-from skstump._stump_search import StumpSearch
 from skstump.boosting._objective import Objective
+from skstump.stumps._buckets import Buckets
+from skstump.stumps._search import StumpSearch
 
 _ROUNDS_FOR_A_TRIAL = 150
 _TOO_SLOW = 1.15  # above 1, since the trial also pays for starting the threads

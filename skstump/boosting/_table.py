@@ -5,12 +5,12 @@ from dataclasses import fields
 
 import numpy as np
 
-from skstump._buckets import Buckets
 from skstump._input import Schema
 from skstump._kernels.boosting.state import Record
 from skstump.boosting._features import ColumnReader
 from skstump.steps import StepFunction, StepModel
 from skstump.stumps import StumpTable
+from skstump.stumps._buckets import Buckets
 
 #: The fields of a StumpTable, not yet checked.
 Stumps = dict[str, np.ndarray]

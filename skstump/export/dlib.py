@@ -13,7 +13,7 @@ import numpy as np
 
 from skstump._kernels.forest.nodes import COLUMN_MASK
 from skstump._kernels.jit import kernel
-from skstump.export._atomic import write_atomically
+from skstump._persistence.atomic import write_atomically
 from skstump.export._ensemble import open_ensemble, round_up_to_float32
 from skstump.extractors import DenseExtractor
 from skstump.trees import Forest, Tree

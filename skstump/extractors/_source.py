@@ -10,7 +10,7 @@ import numpy as np
 from numba.core.errors import NumbaError
 from sklearn.base import clone
 
-from skstump._kernels.machine import extract_signature
+from skstump._kernels.llvm.machine import extract_signature
 from skstump._parallel import stop_if_cancelled
 from skstump.extractors.base import FeatureExtractor, NumbaFeatureExtractor
 

@@ -9,7 +9,7 @@ from skstump._kernels.forest.grow import grow
 from skstump._kernels.forest.nodes import COLUMN_MASK, LEVEL_LIST, SPAN_MASK, measure_trees
 from skstump._kernels.forest.split import place_thresholds
 from skstump._kernels.jit import frozen
-from skstump._kernels.lanes import WIDTH
+from skstump._kernels.llvm.lanes import WIDTH
 from skstump._parallel import stop_if_cancelled
 from skstump.forest._job import POOL, Columns, Job
 from skstump.forest._scratch import make_levels, make_output, make_ranking, make_scratch

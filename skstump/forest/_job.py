@@ -7,9 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from skstump._input import TrainingSet
+from skstump._input.ranks import rank_columns, rank_sparse
 from skstump._kernels.forest import state
 from skstump._kernels.jit import flattened
-from skstump._ranks import rank_columns, rank_sparse
 from skstump.extractors._source import FeatureSource
 from skstump.trees._packed import distinct_rows
 

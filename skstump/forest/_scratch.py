@@ -4,7 +4,7 @@ import numpy as np
 
 from skstump._kernels.forest import state
 from skstump._kernels.jit import frozen
-from skstump._kernels.lanes import WIDTH
+from skstump._kernels.llvm.lanes import WIDTH
 from skstump.forest._job import Job
 
 _MAX_PENDING = 640  # the mass halves for each node that waits, and no row is very light

@@ -6,7 +6,7 @@ import numpy as np
 
 from skstump._kernels.boosting.state import CATEGORY, Columns
 from skstump._kernels.jit import kernel
-from skstump._kernels.machine import pointers
+from skstump._kernels.llvm.machine import pointers
 
 #: A column with this share of its rows in one bucket is summed from its other entries.
 _COMMON_SHARE = 0.3

@@ -18,7 +18,7 @@ from skstump._kernels.boosting.state import (
     Search,
 )
 from skstump._kernels.jit import step
-from skstump._kernels.machine import choose
+from skstump._kernels.llvm.machine import choose
 
 #: Targets are scaled to about 1, so a mean squared gradient below this is rounding error.
 _ROUNDING = 1e-16

@@ -14,9 +14,9 @@ from skstump._kernels.boosting.state import (
     Rows,
     Rules,
 )
-from skstump._kernels.boosting.vectors import exp, load_pairs, log, store_pairs
 from skstump._kernels.jit import step
-from skstump._kernels.lanes import WIDTH, load, max_of, repeat, store, sum_of, where
+from skstump._kernels.llvm.lanes import WIDTH, load, max_of, repeat, store, sum_of, where
+from skstump._kernels.llvm.vectors import exp, load_pairs, log, store_pairs
 
 #: Sums are taken chunk by chunk, so that they do not depend on the number of threads.
 CHUNK = 2048

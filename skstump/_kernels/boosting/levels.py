@@ -5,8 +5,8 @@ import math
 from skstump._kernels.boosting.derivatives import NEARLY_ZERO
 from skstump._kernels.boosting.merit import Whole, best_merit, uncut_merit
 from skstump._kernels.boosting.state import TIE, Columns, Scratch, Search
-from skstump._kernels.boosting.vectors import TALLY_SIZE
 from skstump._kernels.jit import step
+from skstump._kernels.llvm.vectors import TALLY_SIZE
 
 #: Levels are ordered by placing their effects on a grid of this many grades, which needs no sort.
 N_GRADES = 32

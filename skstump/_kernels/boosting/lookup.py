@@ -7,7 +7,10 @@ the features in the same order, so a row gets the same bits alone and in a batch
 
 import numpy as np
 
-from skstump._kernels.boosting.vectors import (
+from skstump._kernels.jit import kernel, step
+from skstump._kernels.llvm.lanes import WIDTH, load, repeat, store, where
+from skstump._kernels.llvm.machine import choose, pointers
+from skstump._kernels.llvm.vectors import (
     exp,
     load_four,
     load_strided,
@@ -15,9 +18,6 @@ from skstump._kernels.boosting.vectors import (
     on_stack,
     store_four,
 )
-from skstump._kernels.jit import kernel, step
-from skstump._kernels.lanes import WIDTH, load, repeat, store, where
-from skstump._kernels.machine import choose, pointers
 
 _BLOCK = 256
 #: A layout has these for each function: its column, its number of scores (negative for a category's

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from skstump._kernels.boosting.derivatives import NEARLY_ZERO
 from skstump._kernels.boosting.state import Rules, Search
 from skstump._kernels.jit import step
-from skstump._kernels.machine import choose
+from skstump._kernels.llvm.machine import choose
 
 #: A side's hessian is found by subtraction, so below this share of the total it is rounding error.
 _RESOLUTION = 1e-13

@@ -23,9 +23,9 @@ from skstump._kernels.boosting.state import (
     Scratch,
     Search,
 )
-from skstump._kernels.boosting.team import claim, give_way, increase, read
 from skstump._kernels.jit import kernel, step
-from skstump._kernels.machine import choose, pointers
+from skstump._kernels.llvm.atomics import claim, give_way, increase, read
+from skstump._kernels.llvm.machine import choose, pointers
 
 #: The counters that threads share. Tasks are numbered through the whole batch.
 CLAIMED, OPENED, FINISHED, PHASE_START, SCANNING, ROUND, STOPPED, N_COUNTERS = range(8)

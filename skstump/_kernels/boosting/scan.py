@@ -11,7 +11,19 @@ import numpy as np
 
 from skstump._kernels.boosting.merit import Whole, best_merit, rise
 from skstump._kernels.boosting.state import SLACK, TIE, Columns, Rows, Scratch, Search
-from skstump._kernels.boosting.vectors import (
+from skstump._kernels.jit import step
+from skstump._kernels.llvm.lanes import (
+    WIDTH,
+    bits_of,
+    load,
+    max_of,
+    positions,
+    repeat,
+    store,
+    where,
+)
+from skstump._kernels.llvm.machine import bit_length, choose, prefetch
+from skstump._kernels.llvm.vectors import (
     TALLY_SIZE,
     empty_tally,
     load_tally,
@@ -19,9 +31,6 @@ from skstump._kernels.boosting.vectors import (
     store_tally,
     tally_of_row,
 )
-from skstump._kernels.jit import step
-from skstump._kernels.lanes import WIDTH, bits_of, load, max_of, positions, repeat, store, where
-from skstump._kernels.machine import bit_length, choose, prefetch
 
 #: A walk through a bucket asks for its scattered rows this many entries early.
 _AHEAD = 48

@@ -18,8 +18,17 @@ from skstump._kernels.forest.nodes import (
 from skstump._kernels.forest.ranking import rank_values
 from skstump._kernels.forest.state import MISSING, N_LEVELS, Grown, Levels, Node, Ranking, Scratch
 from skstump._kernels.jit import step
-from skstump._kernels.lanes import WIDTH, any_of, convert, load, positions, repeat, sum_of, where
-from skstump._kernels.machine import lowest_bit
+from skstump._kernels.llvm.lanes import (
+    WIDTH,
+    any_of,
+    convert,
+    load,
+    positions,
+    repeat,
+    sum_of,
+    where,
+)
+from skstump._kernels.llvm.machine import lowest_bit
 
 LAST_RESORT = 1e-12  # the discount of a column that shows nothing beyond chance
 _PRIOR_DRAWS = 1.0

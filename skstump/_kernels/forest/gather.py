@@ -16,8 +16,8 @@ from skstump._kernels.forest.state import (
     Training,
 )
 from skstump._kernels.jit import step
-from skstump._kernels.lanes import WIDTH, store, take
-from skstump._kernels.machine import call_extract, pointers
+from skstump._kernels.llvm.lanes import WIDTH, store, take
+from skstump._kernels.llvm.machine import call_extract, pointers
 
 
 @step

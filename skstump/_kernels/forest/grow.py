@@ -36,8 +36,8 @@ from skstump._kernels.forest.state import (
 )
 from skstump._kernels.forest.targets import make_items, make_leaf, summarise
 from skstump._kernels.jit import kernel, step
-from skstump._kernels.lanes import max_of, repeat
-from skstump._kernels.machine import choose, pointers
+from skstump._kernels.llvm.lanes import max_of, repeat
+from skstump._kernels.llvm.machine import choose, pointers
 
 _BY_CHANCE = 2**62  # marks the tag of a category that shows nothing beyond chance
 

@@ -16,7 +16,7 @@ import numpy as np
 from numba import int64
 
 from skstump._kernels.jit import kernel, step
-from skstump._kernels.machine import choose, pointers
+from skstump._kernels.llvm.machine import choose, pointers
 from skstump._kernels.ranks import key_of
 
 COLUMN_MASK = 2**32 - 1

@@ -10,7 +10,7 @@ from skstump._kernels.forest.sampling import GOLDEN, random_below
 from skstump._kernels.forest.state import Trees
 from skstump._kernels.forest.walk import child_of, column_of
 from skstump._kernels.jit import kernel, step
-from skstump._kernels.machine import choose, pointers, reinterpret
+from skstump._kernels.llvm.machine import choose, pointers, reinterpret
 
 
 @step

@@ -9,7 +9,7 @@ import numpy as np
 
 from skstump._kernels.forest.state import MISSING, Ranking
 from skstump._kernels.jit import step
-from skstump._kernels.lanes import (
+from skstump._kernels.llvm.lanes import (
     WIDTH,
     bits_of,
     convert,
@@ -21,7 +21,7 @@ from skstump._kernels.lanes import (
     store,
     where,
 )
-from skstump._kernels.machine import bit_length, choose
+from skstump._kernels.llvm.machine import bit_length, choose
 from skstump._kernels.ranks import MISSING_KEY, key_of
 
 _FEW = 48

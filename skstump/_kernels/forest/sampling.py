@@ -5,7 +5,7 @@ from numba import int64
 
 from skstump._kernels.forest.state import Bag
 from skstump._kernels.jit import kernel, step
-from skstump._kernels.machine import pointers
+from skstump._kernels.llvm.machine import pointers
 from skstump._kernels.ranks import key_of
 
 GOLDEN = 0x9E3779B97F4A7C15 - 2**64  # added to the state for each number

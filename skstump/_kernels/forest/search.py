@@ -15,7 +15,7 @@ from numba import int64
 
 from skstump._kernels.forest.state import MISSING, Feature, Leaders, Node, Rules, Scratch
 from skstump._kernels.jit import step
-from skstump._kernels.lanes import (
+from skstump._kernels.llvm.lanes import (
     WIDTH,
     bits_of,
     convert,
@@ -30,7 +30,7 @@ from skstump._kernels.lanes import (
     sum_of,
     where,
 )
-from skstump._kernels.machine import bit_length, lowest_bit
+from skstump._kernels.llvm.machine import bit_length, lowest_bit
 
 TIE = 1e-9
 NO_CUT = 2**63 - 1

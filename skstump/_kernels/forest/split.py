@@ -16,7 +16,7 @@ from skstump._kernels.forest.state import (
     SparseColumns,
 )
 from skstump._kernels.jit import kernel, step
-from skstump._kernels.lanes import (
+from skstump._kernels.llvm.lanes import (
     WIDTH,
     bits_of,
     convert,
@@ -29,7 +29,7 @@ from skstump._kernels.lanes import (
     sum_of,
     where,
 )
-from skstump._kernels.machine import choose, pointers, prefetch
+from skstump._kernels.llvm.machine import choose, pointers, prefetch
 from skstump._kernels.ranks import threshold_between
 
 

@@ -6,7 +6,7 @@ from numba import int64
 from skstump._kernels.forest.nodes import SPAN_SHIFT
 from skstump._kernels.forest.state import N_ENTRIES, ROW_MASK, Grown, Node, Rules, Scratch, Training
 from skstump._kernels.jit import step
-from skstump._kernels.lanes import (
+from skstump._kernels.llvm.lanes import (
     WIDTH,
     bits_of,
     convert,
@@ -19,7 +19,7 @@ from skstump._kernels.lanes import (
     take,
     where,
 )
-from skstump._kernels.machine import bit_length, reinterpret
+from skstump._kernels.llvm.machine import bit_length, reinterpret
 
 _FULL_SCALE = 2.0**61
 _TINY = 1e-280  # keeps the fixed-point scale finite

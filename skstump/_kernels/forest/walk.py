@@ -25,7 +25,7 @@ from skstump._kernels.forest.nodes import (
 )
 from skstump._kernels.forest.state import Trees
 from skstump._kernels.jit import kernel, step
-from skstump._kernels.machine import call_extract, choose, pointers, prefetch, reinterpret
+from skstump._kernels.llvm.machine import call_extract, choose, pointers, prefetch, reinterpret
 
 PAIRS = 256
 WALK_SCRATCH = 4 * PAIRS

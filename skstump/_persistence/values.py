@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from skstump.export.native import checks, container, kinds
+from skstump._persistence import checks, container, kinds
 
 _COLLECTIONS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset}
 

@@ -30,7 +30,7 @@ from sklearn.preprocessing import StandardScaler
 
 import skstump
 from skstump import BreimanForestClassifier, BreimanForestRegressor, StumpBoostClassifier
-from skstump.export.native import kinds
+from skstump._persistence import kinds
 from skstump.extractors import DenseExtractor, PixelDifferences
 from tests.export import models, saved_models
 from tests.export.saved_models import CLASSES, NUMBERS, TABLE, TARGET, fitted, results, rows_for

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import skstump
-from skstump.export.native import container
+from skstump._persistence import container
 from tests.export import fuzzing, saved_models
 from tests.export.saved_models import CLASSES, fitted, results, rows_for
 

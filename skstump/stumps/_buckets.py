@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from skstump._input.ranks import rank_sparse, sort_columns
 from skstump._kernels.boosting.buckets import SPARE_BUCKETS, fill_buckets
 from skstump._kernels.boosting.state import CATEGORY, Columns
-from skstump._kernels.lanes import WIDTH
-from skstump._ranks import rank_sparse, sort_columns
+from skstump._kernels.llvm.lanes import WIDTH
 
 #: A bucket holds up to this many times the square root of the rows beyond it.
 FINENESS = 0.7

@@ -1,6 +1,5 @@
-"""Decision stumps: the best one for given weights, and the table of those in a booster."""
+"""The one best stump for given weights."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, NamedTuple
@@ -8,16 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from skstump._buckets import Buckets
 from skstump._input.arrays import as_array
 from skstump._input.parameters import check_integer
 from skstump._input.schema import learn_schema
 from skstump._input.tables import open_table
 from skstump._input.targets import read_numbers
-from skstump._record import CheckedRecord
-from skstump._stump_search import PLAIN_SEARCH, StumpSearch
-
-__all__ = ["Cut", "Stump", "StumpRecord", "StumpTable", "compute_threshold", "train_stump"]
+from skstump.stumps._buckets import Buckets
+from skstump.stumps._search import PLAIN_SEARCH, StumpSearch
 
 
 class Cut(NamedTuple):
@@ -160,127 +156,3 @@ def _read_weights(weights: Any, name: str, n_rows: int) -> np.ndarray:
 def read_column(X: Any, column: int) -> np.ndarray:
     """Return one column of a dense or sparse matrix."""
     return X[:, [column]].toarray().ravel() if sparse.issparse(X) else X[:, column]
-
-
-class StumpRecord(NamedTuple):
-    """One row of a `StumpTable`. `left_levels` is None unless the feature is a category.
-
-    Examples
-    --------
-    >>> from skstump import StumpBoostRegressor
-    >>> stump = StumpBoostRegressor(1, min_samples_leaf=1).fit([[0], [1]], [0, 4]).stumps_[0]
-    >>> stump.feature, stump.threshold, stump.left_levels
-    (0, 0.5, None)
-    """
-
-    round: int
-    output: int
-    feature: int
-    threshold: float
-    left_levels: tuple[int, ...] | None
-    missing_left: bool
-    left_value: float
-    right_value: float
-
-
-@dataclass(frozen=True, eq=False)
-class StumpTable(CheckedRecord):
-    """A booster's stumps in order of round. It is a sequence of `StumpRecord`, stored by field.
-
-    Parameters
-    ----------
-    round, output, feature : ndarray of int
-        `output` is the class whose score the stump adds to, or 0 if there is one score.
-    threshold : ndarray of float
-        `x < threshold` goes left. It is -inf for a stump that cuts off missing values alone, and
-        NaN for an unordered category.
-    missing_left : ndarray of bool
-    left_value, right_value : ndarray of float
-        What each side adds to the score, after the learning rate.
-    left_share : ndarray of float
-        The share of the training weight that goes left.
-    gain : ndarray of float
-        What the search maximised, up to a factor common to the table.
-    n_left_levels, left_levels : ndarray of int
-        How many levels each stump sends left, and all of those levels, one stump after another, as
-        positions in the feature's `StepFunction.levels`.
-
-    Examples
-    --------
-    >>> from skstump import StumpBoostRegressor
-    >>> model = StumpBoostRegressor(1, learning_rate=1, subsample=1.0, min_samples_leaf=1)
-    >>> stump = model.fit([[0], [1]], [0, 4]).stumps_[0]
-    >>> stump.threshold, stump.left_value, stump.right_value
-    (0.5, -2.0, 2.0)
-    """
-
-    round: np.ndarray
-    output: np.ndarray
-    feature: np.ndarray
-    threshold: np.ndarray
-    missing_left: np.ndarray
-    left_value: np.ndarray
-    right_value: np.ndarray
-    left_share: np.ndarray
-    gain: np.ndarray
-    n_left_levels: np.ndarray
-    left_levels: np.ndarray
-
-    def __post_init__(self) -> None:
-        counts = ("round", "output", "feature", "n_left_levels", "left_levels")
-        numbers = ("left_value", "right_value", "left_share", "gain")
-        for name in counts:
-            if (self._keep_array(name, np.int64, 1) < 0).any():
-                raise ValueError(f"{name} must not be negative.")
-        for name in numbers:
-            if not np.isfinite(self._keep_array(name, np.float64, 1)).all():
-                raise ValueError(f"{name} must be finite.")
-        self._keep_array("threshold", np.float64, 1)
-        self._keep_array("missing_left", np.bool_, 1)
-        for name in (*counts[:-1], *numbers, "threshold", "missing_left"):
-            if len(getattr(self, name)) != len(self):
-                raise ValueError(f"{name} must have one entry for each of the {len(self)} stumps.")
-        if (self.round[1:] < self.round[:-1]).any():
-            raise ValueError("round must not decrease.")
-        if self.n_left_levels.sum(dtype=np.float64) != len(self.left_levels):
-            raise ValueError("n_left_levels must add up to the length of left_levels.")
-        object.__setattr__(self, "_level_ends", np.cumsum(self.n_left_levels))
-
-    def __len__(self) -> int:
-        return len(self.round)
-
-    def __getitem__(self, index: Any) -> Any:
-        if isinstance(index, slice):
-            return [self[i] for i in range(len(self))[index]]
-        threshold = float(self.threshold[index])
-        return StumpRecord(
-            int(self.round[index]),
-            int(self.output[index]),
-            int(self.feature[index]),
-            threshold,
-            tuple(self.levels_of(index).tolist()) if np.isnan(threshold) else None,
-            bool(self.missing_left[index]),
-            float(self.left_value[index]),
-            float(self.right_value[index]),
-        )
-
-    def __iter__(self) -> Iterator[StumpRecord]:
-        return (self[i] for i in range(len(self)))
-
-    def __repr__(self) -> str:
-        return f"<StumpTable of {len(self)} stumps>"
-
-    def levels_of(self, index: int) -> np.ndarray:
-        """Return the levels that one stump sends left."""
-        end = vars(self)["_level_ends"][index]
-        return self.left_levels[end - self.n_left_levels[index] : end]
-
-    def score(self, index: int, values: np.ndarray) -> np.ndarray:
-        """Return what one stump adds for these values of its feature."""
-        threshold, missing_left = self.threshold[index], self.missing_left[index]
-        if np.isnan(threshold):
-            codes = np.fmax(values, -1).astype(np.int64)
-            goes_left = np.isin(codes, self.levels_of(index)) | (missing_left & (codes < 0))
-        else:
-            goes_left = ~(values >= threshold) if missing_left else values < threshold
-        return np.array([self.right_value[index], self.left_value[index]]).take(goes_left)

@@ -8,9 +8,9 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
-from skstump.export.native import container
-from skstump.export.native.checks import check_model
-from skstump.export.native.values import Decoder, Encoder, index_by_name
+from skstump._persistence import container
+from skstump._persistence.checks import check_model
+from skstump._persistence.values import Decoder, Encoder, index_by_name
 
 __all__ = ["load", "save"]
 

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from skstump._buckets import Buckets
 from skstump._kernels.boosting import rounds
 from skstump._kernels.boosting.derivatives import CHUNK, SUMMARY_SIZE
 from skstump._kernels.boosting.levels import N_GRADES
 from skstump._kernels.boosting.state import GIVEN, Record, Rows, Rules, Scratch, Search
-from skstump._kernels.boosting.vectors import TALLY_SIZE
-from skstump._kernels.lanes import WIDTH
+from skstump._kernels.llvm.lanes import WIDTH
+from skstump._kernels.llvm.vectors import TALLY_SIZE
 from skstump._parallel import run_threads
+from skstump.stumps._buckets import Buckets
 
 #: One scanning task covers about this many entries, so that claiming it costs little.
 _ENTRIES_PER_TASK = 8000

@@ -5,7 +5,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from scipy import sparse
 from scipy.stats import rankdata
 
-from skstump._ranks import rank_columns, rank_sparse
+from skstump._input.ranks import rank_columns, rank_sparse
 
 
 def reference(X):

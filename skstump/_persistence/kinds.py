@@ -24,7 +24,7 @@ from sklearn import model_selection
 from skstump import boosting, extractors, forest, losses
 from skstump._input import Column, Schema
 from skstump._optional import import_optional
-from skstump.export.native.checks import check_types
+from skstump._persistence.checks import check_types
 from skstump.forest._bagging import Sampling
 from skstump.forest._base import FittedForest
 from skstump.forest._intervals import Calibration

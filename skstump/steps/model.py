@@ -12,8 +12,6 @@ from skstump._kernels.jit import flattened, frozen
 from skstump._parallel import count_threads, run_threads
 from skstump._record import CheckedRecord
 
-__all__ = ["StepFunction", "StepModel"]
-
 _CELLS_AT_ONCE = 2**20
 _FLOAT64 = np.dtype(np.float64)
 

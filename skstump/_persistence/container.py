@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from skstump.export._atomic import write_atomically
+from skstump._persistence.atomic import write_atomically
 
 VERSION = 1
 _SIGNATURE = b"\x89SKSTUMP"

@@ -7,7 +7,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, models, register_model
 
-from skstump._kernels.lanes import WIDTH, Lanes, address_of, shuffle
+from skstump._kernels.llvm.lanes import WIDTH, Lanes, address_of, shuffle
 
 _DOUBLE, _INTEGER, _INDEX = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
 _FLOAT_LANES = Lanes(types.float64)
