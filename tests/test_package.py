@@ -13,7 +13,7 @@ PACKAGE = Path(skstump.__file__).parent
 # A part may import from its own layer and those below. Parts that are not listed are models,
 # plug-ins and their helpers.
 LAYERS = {"_kernels": 0, "_base": 2, "forest": 3, "boosting": 3, "blend": 4, "inspection": 5}
-LAYERS |= {"_persistence": 6, "export": 7}
+LAYERS |= {"_wrappers": 3, "_persistence": 6, "export": 7}
 MODELS = 1
 PUBLIC = {f"{module}.{name}": value for module, name, value in list_public()}
 IMPORT = """

@@ -14,6 +14,7 @@ import numpy as np
 from skstump._kernels.forest.nodes import COLUMN_MASK
 from skstump._kernels.jit import kernel
 from skstump._persistence.atomic import write_atomically
+from skstump._wrappers import unwrap
 from skstump.export._ensemble import open_ensemble, round_up_to_float32
 from skstump.extractors import DenseExtractor
 from skstump.trees import Forest, Tree
@@ -49,6 +50,7 @@ def to_dlib(model: Any, path: str | os.PathLike) -> None:
     ...     from_dlib(f"{folder}/forest.dat").predict([[0], [1]])
     array([2., 7.])
     """
+    model = unwrap(model)
     ensemble = open_ensemble(model, "to_dlib")
     ensemble.refuse_kinds(["category", "ordered"], "dlib has no categories")
     n_trees = len(ensemble.trees)

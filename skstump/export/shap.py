@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from skstump._wrappers import unwrap
 from skstump.boosting import StumpBoostClassifier
 from skstump.export._ensemble import open_ensemble, round_up_to_float32, sum_below
 from skstump.forest import BreimanForestClassifier
@@ -34,6 +35,7 @@ def to_shap(model: Any) -> dict[str, Any]:
     >>> len(to_shap(forest)["trees"])
     3
     """
+    model = unwrap(model)
     ensemble = open_ensemble(model, "to_shap")
     ensemble.refuse_kinds(["category", "ordered"], "shap cannot read categories")
     ensemble.refuse_kinds(["date", "duration"], "shap cannot read dates or durations")
