@@ -25,6 +25,7 @@ class Column:
         (position in `levels`); or "empty" (no value was seen, so any is accepted and none is used).
     levels : tuple
         All strings or all numbers: sorted, or in their own order for "ordered". Else empty.
+        In a "category", any other value that is not missing has the position `len(levels)`.
     spelled : bool
         Numbers came as text, or mixed with text, so either form is accepted.
     """
@@ -40,6 +41,11 @@ class Column:
     def codes(self) -> dict[Any, float]:
         """Each level's position. As keys, 1, 1.0 and True are one level."""
         return dict(zip(self.levels, map(float, range(len(self.levels))), strict=True))
+
+    @cached_property
+    def other_code(self) -> float:
+        """The position of a value that is none of the levels. An order has no place for one."""
+        return float(len(self.levels)) if self.kind == "category" else np.nan
 
     @cached_property
     def has_text_levels(self) -> bool:
@@ -75,10 +81,11 @@ class Column:
         elif is_text and not self.has_text_levels:
             if not cells.spelled:
                 raise self._mismatch(f"text such as {levels[0]!r}")
-            levels = text.parse(levels, "number")
+            numbers = text.parse(levels, "number")  # NaN for blank text
+            return np.array([self.codes.get(x, self.other_code) if x == x else x for x in numbers])
         elif not is_text and self.has_long_integers and any(map(_is_rounded, levels)):
             raise ValueError("its levels are integers too long to be passed as floats.")
-        return np.fromiter(map(self.codes.get, levels, repeat(np.nan)), np.float64)
+        return np.fromiter(map(self.codes.get, levels, repeat(self.other_code)), np.float64)
 
     def _quantities(self, cells: Cells) -> list:
         levels: Any = cells.levels

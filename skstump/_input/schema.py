@@ -43,8 +43,8 @@ class Schema:
 
     @cached_property
     def n_levels(self) -> np.ndarray:
-        """The number of levels of each unordered category, and 0 for other columns."""
-        counts = [len(c.levels) if c.kind == "category" else 0 for c in self.columns]
+        """The number of codes of each unordered category, "other" included; else 0."""
+        counts = [len(c.levels) + 1 if c.kind == "category" else 0 for c in self.columns]
         return np.array(counts, np.int64)
 
     @cached_property
@@ -90,7 +90,7 @@ class Schema:
                     value = np.nan
                 elif not (kind in _PLAIN_NUMBERS and column.kind == "number"):
                     if kind is str and column.has_text_levels:
-                        value = column.codes.get(value, np.nan)
+                        value = column.codes.get(value, column.other_code)
                     elif kind in _PLAIN_NUMBERS and value in column.codes and abs(value) < 2**53:
                         value = column.codes[value]
                     else:

@@ -7,6 +7,7 @@ reference counts, which cost time both in hot loops and in the compiler.
 import contextlib
 import functools
 import hashlib
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -28,11 +29,15 @@ _OPTIONS = {
 
 @functools.cache
 def _fingerprint(folder: Path) -> str:
-    """Hash all that a kernel in this folder may call: its neighbours, and the shared helpers."""
-    digest = hashlib.sha256(str(numba.config.BOUNDSCHECK).encode())
-    shared = Path(__file__).parent
-    for path in sorted({*folder.glob("*.py"), *shared.glob("*.py"), *shared.glob("llvm/*.py")}):
-        digest.update(path.read_bytes())
+    """Hash all that a kernel in this folder may call: its neighbours, and whatever they import."""
+    root = Path(__file__).parent
+    texts, waiting = {}, [*folder.glob("*.py"), *root.glob("*.py")]
+    for path in waiting:
+        if path not in texts:
+            texts[path] = path.read_text("utf-8")
+            for name in set(re.findall(r"skstump\._kernels\.(\w+)", texts[path])):
+                waiting.extend((root / name).rglob("*.py"))
+    digest = hashlib.sha256(repr([numba.config.BOUNDSCHECK, *sorted(texts.values())]).encode())
     return digest.hexdigest()[:12]
 
 

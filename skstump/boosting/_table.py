@@ -97,13 +97,15 @@ def collapse(
     for feature, stumps in zip(features, np.split(order, firsts[1:]), strict=False):
         levels = (schema.columns[feature].levels or None) if schema is not None else None
         output, thresholds = table.output[stumps], table.threshold[stumps]
+        unseen = None
         if np.isnan(thresholds[0]):
             assert levels is not None
-            scores = np.zeros((len(levels), n_outputs))
+            scores = np.zeros((len(levels) + 1, n_outputs))
             for i in stumps:
-                step = np.full(len(levels), right[i])
+                step = np.full(len(scores), right[i])
                 step[table.levels_of(i)] = left[i]
                 scores[:, table.output[i]] += step
+            scores, unseen = scores[:-1], scores[-1].reshape(shape)
         else:
             thresholds, scores = _add_up(thresholds, output, left[stumps], right[stumps], n_outputs)
             if levels is not None:
@@ -114,6 +116,7 @@ def collapse(
                 scores.reshape(-1, *shape),
                 np.bincount(output, missing[stumps], n_outputs).reshape(shape),
                 levels,
+                unseen,
             )
         )
     intercept = start + np.bincount(table.output, means, n_outputs)

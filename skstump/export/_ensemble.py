@@ -59,9 +59,9 @@ def _search_tree(column: int, function: StepFunction) -> Tree:
     Before them come a leaf that no row reaches, and the missing value's. The first scores 0 and has
     all the weight, so that the tree's mean is 0, as the function's is on the training rows.
     """
-    edges = function.thresholds if function.levels is None else np.arange(1, len(function.levels))
+    scores, edges = function.as_intervals()
     edges = np.append([-np.inf, -np.inf], edges)
-    scores = np.concatenate([[0 * function.missing, function.missing], function.scores])
+    scores = np.concatenate([[0 * function.missing, function.missing], scores])
     n = len(edges)
     nodes = np.arange(2 * n + 1)  # a heap: the children of i are 2i + 1 and 2i + 2
     across = (2 * nodes + 3) / 2.0 ** np.frexp(nodes + 1)[1]

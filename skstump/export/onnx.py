@@ -17,6 +17,8 @@ from skstump.losses import Exponential, LogLoss, Loss, Poisson
 _ML = "ai.onnx.ml"
 _OPSETS = {"": 21, _ML: 5}
 _IR_VERSION = 10
+#: A missing value is passed as the first of these that is not itself a level.
+_MISSING_TEXTS, _MISSING_INTEGERS = ("", "<missing>"), (-(2**63), 2**63 - 1)
 _TENSOR_ATTRIBUTES = ("nodes_modes", "nodes_splits", "membership_values", "leaf_weights")
 
 
@@ -25,7 +27,8 @@ def to_onnx(model: Any) -> Any:
 
     The input is `X`, doubles of shape (n, n_features), with NaN for missing values and dates as
     seconds since 1970. If a column's levels are strings, or integers too long for a double, each
-    column is instead an input of its own, of shape (n, 1), under its name. Levels go in by value.
+    column is instead an input of its own, of shape (n, 1), under its name. Levels go in by value,
+    with `""` for a missing string and -2**63 for a missing integer.
 
     A regressor's output is `prediction`. A classifier's are `label` and `probabilities`.
 
@@ -155,15 +158,23 @@ def _look_up(graph: _Graph, values: str, column: Column, name: str) -> str:
         level % 1 == 0 and -(2**63) <= level < 2**63 for level in levels
     ):
         raise ValueError(f"The levels of column {name} fit neither a double nor an int64.")
+    kind = _input_type(column)
+    if kind is not float:  # these types have no NaN
+        marks = _MISSING_TEXTS if kind is object else _MISSING_INTEGERS
+        levels = np.array(
+            [*levels, *[mark for mark in marks if mark not in column.codes][:1]], object
+        )
     positions = graph.add(
         "LabelEncoder",
         values,
         domain=_ML,
-        keys_tensor=levels.astype(_input_type(column)),
+        keys_tensor=levels.astype(kind),
         values_tensor=np.arange(len(levels)),
-        default_tensor=np.array([len(levels)]),
+        default_tensor=np.array([-1]),
     )
-    return graph.add("Gather", np.append(np.arange(len(levels)), np.nan), positions)
+    codes = np.append(np.arange(len(column.levels)), [np.nan, column.other_code])
+    codes = graph.add("Gather", codes, positions)
+    return graph.add("Where", graph.add("IsNaN", values), values, codes) if kind is float else codes
 
 
 def _offset_codes(graph: _Graph, X: str, attributes: dict[str, Any], schema: Schema) -> str:

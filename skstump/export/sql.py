@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from skstump._input import Column, text
@@ -78,9 +79,8 @@ def to_sql(
 
 
 def _for_class(function: StepFunction, k: int) -> StepFunction:
-    return StepFunction(
-        function.thresholds, function.scores[:, k], function.missing[k], function.levels
-    )
+    scores, missing, unseen = function.scores[:, k], function.missing[k], function.unseen[k]
+    return replace(function, scores=scores, missing=missing, unseen=unseen)
 
 
 def _name_columns(terms: list[Term], given: Any, n_columns: int, sql: Dialect) -> list[str]:
@@ -136,13 +136,14 @@ def _write_levels(function: StepFunction, name: str, column: Column, sql: Dialec
     by_score: dict[float, list[str]] = {}
     for constant, score in zip(constants, function.scores.tolist(), strict=True):
         by_score.setdefault(score, []).append(constant)
-    by_score.pop(function.missing, None)
-    clauses = [
+    by_score.pop(function.unseen, None)
+    is_number = not (column.has_text_levels or column.has_long_integers)
+    is_missing = sql.is_missing(value) if is_number else f"{value} IS NULL"
+    clauses = [f"WHEN {is_missing} THEN {sql.score(function.missing)}"] + [
         f"WHEN {value} IN ({', '.join(group)}) THEN {sql.score(score)}"
         for score, group in by_score.items()
     ]
-    missing = sql.score(function.missing)
-    return f"CASE {' '.join(clauses)} ELSE {missing} END" if clauses else missing
+    return f"CASE {' '.join(clauses)} ELSE {sql.score(function.unseen)} END"
 
 
 def _match_levels(name: str, column: Column, sql: Dialect) -> tuple[str, list[str]]:

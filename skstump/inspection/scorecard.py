@@ -102,7 +102,8 @@ class Scorecard:
                 changes = scores[1:] != scores[:-1]
                 scores, thresholds = scores[np.r_[True, changes]], thresholds[changes]
             missing = in_units(sign * factor * function.missing)
-            return StepFunction(thresholds, scores, missing, function.levels)
+            unseen = in_units(sign * factor * function.unseen)
+            return StepFunction(thresholds, scores, missing, function.levels, unseen)
 
         base = base_points + factor * (sign * model.model_.intercept - math.log(base_odds))
         terms = [term._replace(function=rescale(term.function)) for term in terms]

@@ -28,9 +28,11 @@ class StepFunction(CheckedRecord):
     scores : ndarray of shape (n_intervals,) or (n_intervals, n_classes)
         The score of each interval, or of each level.
     missing : float or ndarray of shape (n_classes,)
-        The score of a missing value or an unseen level.
+        The score of a missing value.
     levels : tuple or None
         A category's levels, ordered or not, in the order of `scores`.
+    unseen : float, ndarray of shape (n_classes,) or None
+        The score of any other level, whose position is `len(levels)`. By default, `missing`.
 
     Examples
     --------
@@ -43,11 +45,17 @@ class StepFunction(CheckedRecord):
     scores: np.ndarray
     missing: Any
     levels: tuple | None = None
+    unseen: Any = None
 
     def __post_init__(self) -> None:
         thresholds = self._keep_array("thresholds", np.float64, 1)
         scores = self._keep_array("scores", np.float64, 1, 2)
         missing = self._keep_array("missing", np.float64, 0, 1)
+        if self.unseen is None:
+            object.__setattr__(self, "unseen", missing)
+        unseen = self._keep_array("unseen", np.float64, missing.ndim)
+        if unseen.shape != missing.shape or not np.isfinite(unseen).all():
+            raise ValueError("unseen must be finite, and shaped like missing.")
         if not ((thresholds > -np.inf).all() and (thresholds[1:] > thresholds[:-1]).all()):
             raise ValueError("thresholds must increase, from above -inf.")
         if self.levels is not None:
@@ -67,6 +75,12 @@ class StepFunction(CheckedRecord):
         """Return the scores of numbers, or of positions in `levels`. NaN is missing."""
         values = np.asarray(values, np.float64).reshape(-1, 1)
         return StepModel(np.zeros_like(self.missing), np.array([0]), (self,), 1).predict(values)
+
+    def as_intervals(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return scores and thresholds, with an interval for each level's position and `unseen`."""
+        if self.levels is None:
+            return self.scores, self.thresholds
+        return np.concatenate([self.scores, [self.unseen]]), np.arange(1.0, len(self.levels) + 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -180,11 +194,10 @@ class StepModel(CheckedRecord):
         layout, numbers = np.empty((len(self.functions), LAYOUT_SIZE), np.int64), []
         start = n_outputs = np.size(self.intercept)
         for entry, feature, function in zip(layout, self.features, self.functions, strict=True):
-            size, thresholds = len(function.scores), function.thresholds
-            if function.levels is not None:
-                size, thresholds = -size, np.arange(1, size)
+            scores, thresholds = function.as_intervals()
+            size = len(scores) if function.levels is None else -len(scores)
             entry[:] = feature, size, start
-            numbers += [function.scores.ravel(), np.ravel(function.missing), thresholds]
+            numbers += [scores.ravel(), np.ravel(function.missing), thresholds]
             start += sum(map(len, numbers[-3:]))
         flat = np.concatenate([np.ravel(self.intercept), *numbers])
         return layout.ravel(), flat, n_outputs, np.shape(self.intercept)

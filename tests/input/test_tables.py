@@ -118,7 +118,7 @@ def test_every_type_in_every_library(library):
     model = fit(LIBRARIES[library](MIXED))
     assert_array_equal(model.training_.X, MIXED_MATRIX)
     assert model.schema_ == fit(pd.DataFrame(MIXED)).schema_
-    assert model.schema_.n_levels.tolist() == [0, 0, 0, 2, 0, 0, 0, 0, 0, 0]
+    assert model.schema_.n_levels.tolist() == [0, 0, 0, 3, 0, 0, 0, 0, 0, 0]
     for make in LIBRARIES.values():
         assert_array_equal(model._read(make(MIXED)), MIXED_MATRIX)
         for i in range(3):  # alone in its batch, a missing value has no type
@@ -185,7 +185,8 @@ def test_polars_integer_types_keep_their_values():
 def test_levels_match_by_value(X):
     model = fit(column(["b", "c", "a"], pd.CategoricalDtype(["c", "unused", "a", "b"])))
     assert model.schema_.columns[0].levels == ("a", "b", "c")
-    assert_array_equal(read(model, X), [2, nan, 0])
+    is_new = "new" in str(X)
+    assert_array_equal(read(model, X), [2, 3 if is_new else nan, 0])
     assert_array_equal(read(model, X[:1]), [2])
 
 
@@ -218,7 +219,7 @@ def test_integer_levels_survive_a_change_of_type(dtype):
         fit(column([30.0, 1, 0]), categorical_features=["x"]),
     ):
         assert repr(model.schema_.columns[0].levels) == "(0, 1, 30)"
-        assert_array_equal(read(model, column([30, None, 1, 7], dtype)), [2, nan, 1, nan])
+        assert_array_equal(read(model, column([30, None, 1, 7], dtype)), [2, nan, 1, 3])
         assert_array_equal(read(model, column([True, False])), [1, 0])
 
 
@@ -299,7 +300,8 @@ def test_one_instant_is_one_value(milliseconds):
 @given(*[st.lists(st.none() | st.text("ab é'", max_size=2), min_size=1, max_size=8)] * 2)
 def test_levels_against_a_plain_lookup(seen, new):
     levels = sorted(set(seen) - {None})
-    expected = [levels.index(value) if value in levels else nan for value in new]
+    codes = {level: code for code, level in enumerate(levels)} | {None: nan}
+    expected = [codes.get(value, len(levels) or nan) for value in new]
     for make in LIBRARIES.values():
         assert_array_equal(read(fit(make({"x": seen})), make({"x": new})), expected)
 

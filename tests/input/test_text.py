@@ -28,8 +28,8 @@ def test_a_stray_value_among_numbers_is_named(numbers, stray):
     X = column([*numbers, stray])
     with pytest.raises(ValueError, match=f"column 'x'.*{re.escape(repr(stray))}"):
         fit(X)
-    assert fit(X, categorical_features=["x"]).schema_.n_levels == [31]
-    assert fit(X.astype("category")).schema_.n_levels == [31]
+    assert fit(X, categorical_features=["x"]).schema_.n_levels == [32]
+    assert fit(X.astype("category")).schema_.n_levels == [32]
 
 
 def test_a_stray_value_in_a_short_table_or_a_short_scale():

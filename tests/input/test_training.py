@@ -146,7 +146,7 @@ def test_groups_are_numbered_by_value():
 
 def test_column_parameters():
     for listed in ["size"], [0], [True, False], np.array([0]), pd.Index(["size"]):
-        assert fit(FRAME, categorical_features=listed).schema_.n_levels.tolist() == [4, 2]
+        assert fit(FRAME, categorical_features=listed).schema_.n_levels.tolist() == [5, 3]
     for signs in {"size": -1}, [-1, 0], np.array([-1.0, 0]), pd.Series({"colour": 0, "size": -1}):
         assert fit(FRAME, monotonic_cst=signs).training_.constraints.tolist() == [-1, 0]
     assert fit(FRAME, monotonic_cst=[0, 0]).training_.constraints is None
