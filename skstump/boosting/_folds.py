@@ -20,14 +20,12 @@ def check_folds(cv: Any) -> None:
         check_integer("cv", cv, 2)
 
 
-def assign_roles(
-    cv: Any, training: TrainingSet, may_repeat: bool, rng: np.random.Generator
-) -> list[np.ndarray]:
+def assign_roles(cv: Any, training: TrainingSet, rng: np.random.Generator) -> list[np.ndarray]:
     """Return each fold's role for every row."""
     if not isinstance(cv, Integral):
         return _follow_splitter(cv, training)
     repeats = 1
-    if may_repeat:
+    if training.schema is not None:
         n_rows, n_columns = training.X.shape
         repeats = min(max(_ROWS_WORTH_REPEATS // max(n_rows, 5 * n_columns), 1), _MOST_REPEATS)
     return [roles for _ in range(repeats) for roles in _deal(int(cv), training, rng)]

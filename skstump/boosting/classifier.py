@@ -128,11 +128,13 @@ class StumpBoostClassifier(ClassifierMixin, StumpBooster):
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Return the log-odds of `classes_[1]`, or a score for each of more than two classes."""
-        return self._decide(self._raw_scores(X))
+        fitted = self._snapshot()
+        return fitted._decide(fitted._raw_scores(X))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return the probability of each class, in the order of `classes_`."""
-        return self._probabilities(self._raw_scores(X))
+        fitted = self._snapshot()
+        return fitted._probabilities(fitted._raw_scores(X))
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """Return the logarithm of `predict_proba`."""
@@ -140,19 +142,23 @@ class StumpBoostClassifier(ClassifierMixin, StumpBooster):
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the likeliest class."""
-        return self._labels(self._raw_scores(X))
+        fitted = self._snapshot()
+        return fitted._labels(fitted._raw_scores(X))
 
     def staged_decision_function(self, X: Any) -> Iterator[np.ndarray]:
         """Yield `decision_function` after each round."""
-        yield from map(self._decide, self._staged_scores(X))
+        fitted = self._snapshot()
+        yield from map(fitted._decide, fitted._staged_scores(X))
 
     def staged_predict_proba(self, X: Any) -> Iterator[np.ndarray]:
         """Yield `predict_proba` after each round."""
-        yield from map(self._probabilities, self._staged_scores(X))
+        fitted = self._snapshot()
+        yield from map(fitted._probabilities, fitted._staged_scores(X))
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
         """Yield `predict` after each round."""
-        yield from map(self._labels, self._staged_scores(X))
+        fitted = self._snapshot()
+        yield from map(fitted._labels, fitted._staged_scores(X))
 
     def _decide(self, scores: np.ndarray) -> np.ndarray:
         if type(self.loss_).inverse_link in _LOG_ODDS_LINKS or len(self.classes_) == 1:

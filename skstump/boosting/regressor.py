@@ -79,13 +79,15 @@ class StumpBoostRegressor(RegressorMixin, StumpBooster):
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the predicted targets."""
-        scores = self._raw_scores(X)
-        return self.loss_.inverse_link(scores)
+        fitted = self._snapshot()
+        scores = fitted._raw_scores(X)
+        return fitted.loss_.inverse_link(scores)
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
         """Yield `predict` after each round."""
-        for scores in self._staged_scores(X):
-            yield self.loss_.inverse_link(scores)
+        fitted = self._snapshot()
+        for scores in fitted._staged_scores(X):
+            yield fitted.loss_.inverse_link(scores)
 
     def _make_loss(self) -> Loss:
         quantile = Quantile(self.quantile)

@@ -19,7 +19,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from skstump import StumpBoostClassifier, StumpBoostRegressor
-from skstump.boosting import _fitting
+from skstump.boosting import _loop
 from tests.boosting.reference import PLAIN, awkward_table, goes_left, raw_scores
 from tests.boosting.tasks import EVERY_TASK, booster_for, output_of
 
@@ -113,8 +113,8 @@ def test_a_constraint_holds_against_a_tent(task, sign):
 @pytest.mark.parametrize("task", [EVERY_TASK[0], EVERY_TASK[-1]], ids=str)
 def test_the_same_bits_for_any_number_of_threads(task, n_rounds, monkeypatch):
     for name in ("_BATCH_WORTH_THREADS", "_ROUND_WORTH_THREADS", "_NUMPY_ROUND_WORTH_THREADS"):
-        monkeypatch.setattr(_fitting, name, 1)
-    monkeypatch.setattr("skstump.boosting._stopping.MAX_ROUNDS", 16)
+        monkeypatch.setattr(_loop, name, 1)
+    monkeypatch.setattr("skstump.boosting._early_stopping.MAX_ROUNDS", 16)
     X, signal = awkward_table(np.random.default_rng(0), 13_000, missing=0.05)
     X[:, 2] += 20
     model, y = booster_for(task, signal, n_rounds, categorical_features=[2])
@@ -131,7 +131,7 @@ def test_the_same_bits_for_any_number_of_threads(task, n_rounds, monkeypatch):
 def test_the_same_bits_for_any_batches_of_rounds(task, table, monkeypatch):
     model, y = booster_for(task, table[1], 10, subsample=0.5, max_features=0.5)
     whole = clone(model).fit(table[0], y)
-    monkeypatch.setattr(_fitting, "_WORK_PER_BATCH", 1)
+    monkeypatch.setattr(_loop, "_WORK_PER_BATCH", 1)
     np.testing.assert_array_equal(
         output_of(model.fit(table[0], y), table[0]), output_of(whole, table[0])
     )
@@ -295,14 +295,14 @@ def test_progress_is_shown_only_on_request(table, capsys):
 def test_an_interrupt_ends_the_fit_and_its_threads(monkeypatch):
     X, y = awkward_table(np.random.default_rng(0), 20_000)
     model, threads = StumpBoostRegressor(10**9, n_jobs=2), threading.active_count()
-    timer, read_record = threading.Timer(0.01, _thread.interrupt_main), _fitting.read_record
+    timer, read_record = threading.Timer(0.01, _thread.interrupt_main), _loop.read_record
 
     def interrupt_the_next_batch(*arguments):
         if timer.ident is None:
             timer.start()
         return read_record(*arguments)
 
-    monkeypatch.setattr(_fitting, "read_record", interrupt_the_next_batch)
+    monkeypatch.setattr(_loop, "read_record", interrupt_the_next_batch)
     with pytest.raises(KeyboardInterrupt):
         model.fit(X, y)
     timer.join()
@@ -315,8 +315,8 @@ def test_an_interrupt_ends_the_fit_and_its_threads(monkeypatch):
 @pytest.mark.parametrize("n_classes", [0, 2, 3])
 def test_the_trial_of_a_team_changes_no_bit(too_slow, options, n_classes, monkeypatch):
     for name in ("_BATCH_WORTH_THREADS", "_ROUND_WORTH_THREADS"):
-        monkeypatch.setattr(_fitting, name, 1)
-    monkeypatch.setattr("skstump.boosting._run._TOO_SLOW", too_slow)
+        monkeypatch.setattr(_loop, name, 1)
+    monkeypatch.setattr("skstump.boosting._rounds._TOO_SLOW", too_slow)
     X, y = awkward_table(np.random.default_rng(0), 3000, missing=0.05)
     estimator = StumpBoostClassifier if n_classes else StumpBoostRegressor
     y = y.argsort().argsort() * n_classes // len(y) if n_classes else y

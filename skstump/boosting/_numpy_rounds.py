@@ -8,9 +8,9 @@ from skstump._kernels.boosting import state
 from skstump._kernels.boosting.state import HELD_OUT, TRAINING, Record, Rules
 from skstump._kernels.jit import frozen
 from skstump._parallel import stop_if_cancelled
-from skstump.boosting._held_out import HeldOutLoss
+from skstump.boosting._early_stopping import HeldOutLoss
 from skstump.boosting._objective import CERTAINTY, LARGEST_TARGET, Objective
-from skstump.boosting._run import Run
+from skstump.boosting._rounds import Run
 from skstump.boosting._values import Sides, constrain
 from skstump.losses import Loss, evaluate
 from skstump.stumps._buckets import Buckets

@@ -7,14 +7,12 @@ from typing import Any
 import numpy as np
 
 from skstump._parallel import run_threads
-from skstump.boosting import _stopping
-from skstump.boosting._features import ColumnReader, ExtractedFeatures, TableFeatures
-from skstump.boosting._held_out import HeldOutLoss
-from skstump.boosting._numpy_run import NumpyRun
-from skstump.boosting._objective import Objective
-from skstump.boosting._run import Run
-from skstump.boosting._table import Stumps, join, read_record, stages
-from skstump.stumps import StumpTable
+from skstump.boosting import _early_stopping
+from skstump.boosting._early_stopping import ValidationRows
+from skstump.boosting._features import ExtractedFeatures, TableFeatures
+from skstump.boosting._numpy_rounds import NumpyRun
+from skstump.boosting._rounds import Run
+from skstump.boosting._table import Stumps, join, read_record
 from skstump.stumps._buckets import Buckets
 
 #: Work is counted in entries scanned, each about half a nanosecond. Python gets control back, to
@@ -29,27 +27,11 @@ _ROUND_WORTH_THREADS = 5e4
 _NUMPY_ROUND_WORTH_THREADS = 2e6
 
 
-class ValidationRows:
-    """Rows outside the training set, whose loss is followed round by round."""
-
-    def __init__(
-        self, objective: Objective, read: ColumnReader, y: np.ndarray, weights: np.ndarray
-    ) -> None:
-        self.read = read
-        self.loss = HeldOutLoss(objective, objective.split(objective.rescale(y)), weights)
-        self.scores = np.repeat(objective.start[:, None], len(y), axis=1)
-
-    def follow(self, stumps: Stumps, rounds: range) -> list[tuple[float, float]]:
-        """Return the losses before these rounds, and after each."""
-        later = stages(StumpTable(**stumps), self.read, self.scores, rounds)
-        return [self.loss(self.scores), *map(self.loss, later)]
-
-
 @dataclass(frozen=True)
 class Fit:
-    """The stumps of all folds, on the objective's scale, and the mean losses after each round."""
+    """Each fold's stumps, on the objective's scale, and the mean losses after each round."""
 
-    stumps: Stumps
+    stumps: list[Stumps]
     training_loss: np.ndarray
     held_out_loss: np.ndarray
     lowest_loss: float
@@ -64,8 +46,8 @@ def boost(
     report: Callable[[int], Any],
 ) -> Fit:
     """Do `n_rounds` rounds, or with None as many as are best for the held-out rows."""
-    cost = 1 if features.is_fixed and not isinstance(runs[0], NumpyRun) else _stopping.COSTLY
-    limit = _stopping.MAX_ROUNDS // cost if n_rounds is None else n_rounds
+    cost = 1 if features.is_fixed else _early_stopping.COSTLY
+    limit = _early_stopping.MAX_ROUNDS // cost if n_rounds is None else n_rounds
     n_outputs, total_weight = len(runs[0].objective.start), runs[0].weights.sum()
     batches: list[Stumps] = []
     losses = np.zeros((1, 3))  # as in a Batch
@@ -75,7 +57,7 @@ def boost(
         work = _round_work(runs[0], buckets)
         count = int(min(limit - done, 1 + _WORK_PER_BATCH / (work * len(runs))))
         if n_rounds is None:
-            count = min(count, _stopping.patience(done, cost) // 2)
+            count = min(count, _early_stopping.patience(done, cost) // 2)
         count = count if features.is_fixed else 1
         results = _advance(runs, buckets, count, work, n_threads)
         n_done = max(result.n_done for result in results) if features.is_fixed else 1
@@ -89,11 +71,13 @@ def boost(
         losses = np.concatenate([losses[:-1], new])
         done += n_done
         report(n_done)
-        if n_done < count or (n_rounds is None and _stopping.has_converged(losses[:, 2], cost)):
+        if n_done < count or (
+            n_rounds is None and _early_stopping.has_converged(losses[:, 2], cost)
+        ):
             break
     n_kept = int(losses[:, 2].argmin()) if n_rounds is None else done
     return Fit(
-        join(batches, n_kept),
+        [join(batches[k :: len(runs)], n_kept) for k in range(len(runs))],
         losses[1 : n_kept + 1, 0],
         losses[1 : n_kept + 1, 1],
         losses[:, 2].min(),
