@@ -25,10 +25,10 @@ from skstump import boosting, extractors, forest, losses
 from skstump._input import Column, Schema
 from skstump._optional import import_optional
 from skstump._persistence.checks import check_types
-from skstump.forest._bagging import Sampling
 from skstump.forest._base import FittedForest
 from skstump.forest._intervals import Calibration
 from skstump.forest._out_of_bag import OutOfBag
+from skstump.forest._sampling import Sampling
 from skstump.steps import StepFunction, StepModel
 from skstump.stumps import StumpTable
 from skstump.trees import Forest

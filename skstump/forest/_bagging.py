@@ -1,22 +1,22 @@
-"""Which rows each tree draws, and growing many trees in parallel."""
+"""Grow many trees in parallel, each on its own draw of the rows."""
 
 import contextlib
 import math
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
+from typing import Self
 
 import joblib
-import numpy as np
 
-from skstump._kernels.forest.sampling import mark_out_of_bag
-from skstump._kernels.forest.state import Bag
-from skstump._parallel import count_threads, run_threads, stream_threads, uses_other_processes
-from skstump._record import CheckedRecord
+from skstump._input import TrainingSet
+from skstump._parallel import count_threads, stream_threads, uses_other_processes
 from skstump.forest._cluster import stream_remote_batches
-from skstump.forest._grower import grow_batch
-from skstump.forest._job import Job
+from skstump.forest._grower import Job, grow_batch
+from skstump.forest._parameters import Parameters
+from skstump.forest._ranked_data import RankedData
+from skstump.forest._sampling import Sampling
+from skstump.trees import Forest
 from skstump.trees._packed import Batch, Joiner
-from skstump.trees._walker import WORD
 
 _BATCH_SECONDS = 0.01
 _REMOTE_BATCH_SECONDS = 0.5
@@ -24,77 +24,39 @@ _SECONDS_FOR_THREADS = 0.001
 
 
 @dataclass(frozen=True)
-class Sampling(CheckedRecord):
-    """The rows that a run of trees was drawn from, and all that is needed to draw them again."""
+class Bagging:
+    """The plan of one forest. Several plans, each with its own targets, may share `ranked`."""
 
-    seed: int
-    n_trees: int
-    n_draws: int
-    replace: bool
-    n_given: int
-    kept: np.ndarray | None  # the given rows that have weight, unless all do
-    groups: np.ndarray | None  # of the kept rows
-    weights: np.ndarray | None  # likewise
+    training: TrainingSet
+    ranked: RankedData
+    parameters: Parameters
+    sampling: Sampling
 
-    def __post_init__(self) -> None:
-        sizes = self.seed, self.n_trees, self.n_draws, self.n_given
-        sound = all(type(size) is int and 0 <= size < 2**63 for size in sizes)
-        sound = sound and _are_indices(self.kept, self.n_given)
-        sound = sound and _are_indices(self.groups, self.n_rows)
-        by_row = [part for part in (self.groups, self.weights) if part is not None]
-        sound = sound and all(np.shape(part) == (self.n_rows,) for part in by_row)
-        sound = sound and (self.weights is None or self.weights.dtype == np.float64)
-        if not (sound and 0 < self.n_draws < 2**31 and 0 < self.n_given < 2**31):
-            raise ValueError("The stored record of each tree's rows is damaged.")
+    @classmethod
+    def of(cls, training: TrainingSet, ranked: RankedData, parameters: Parameters) -> Self:
+        return cls(training, ranked, parameters, Sampling.of(training, parameters))
 
-    @property
-    def n_rows(self) -> int:
-        return self.n_given if self.kept is None else len(self.kept)
+    def grow(
+        self,
+        report: Callable[[int], object] = lambda done: None,
+        first_tree: int = 0,
+        earlier: Forest | None = None,
+    ) -> Forest:
+        """Return a forest of `n_estimators` trees, numbered from `first_tree`.
 
-    @property
-    def bag(self) -> Bag:
-        n_units = self.n_rows if self.groups is None else int(self.groups.max()) + 1
-        return Bag(self.seed, n_units, self.n_draws, bool(self.replace))
-
-    @property
-    def draws_all(self) -> bool:
-        return not self.replace and self.n_draws == self.bag.n_units
-
-    def rows(self, tree: int) -> np.ndarray:
-        """Return a tree's rows, in the user's numbering, each as often as it was drawn."""
-        counts = self._mark(range(tree, tree + 1))[0]
-        rows = np.arange(self.n_given) if self.kept is None else self.kept
-        return np.repeat(rows, counts if self.groups is None else counts[self.groups])
-
-    def out_of_bag(self, trees: range, n_jobs: int | None) -> np.ndarray:
-        """Return (words, kept rows), with a bit set for each of these trees that left a row out."""
-        words = [trees[first : first + WORD] for first in range(0, len(trees), WORD)]
-        n_threads = count_threads(n_jobs) if len(trees) * self.n_draws > 10**6 else 1
-        bits = np.array(run_threads(lambda word: self._mark(word)[1], words, n_threads))
-        return bits if self.groups is None else bits.take(self.groups, axis=1)
-
-    def _mark(self, trees: range) -> tuple[np.ndarray, np.ndarray]:
-        bag = self.bag
-        counts, bits = np.empty(bag.n_units, np.int32), np.zeros(bag.n_units, np.int64)
-        mark_out_of_bag(bag, trees.start, len(trees), counts, bits)
-        return counts, bits
-
-
-def _are_indices(array: object, limit: int) -> bool:
-    if not isinstance(array, np.ndarray):
-        return array is None
-    is_flat = array.ndim == 1 and array.dtype.kind == "i" and len(array) > 0
-    return is_flat and array.min() >= 0 and array.max() < limit
-
-
-def grow_trees(
-    job: Job, trees: range, n_jobs: int | None, joiner: Joiner, report: Callable[[int], object]
-) -> None:
-    """Grow these trees and add them to `joiner`, in order."""
-    with contextlib.closing(_stream_batches(job, trees, n_jobs)) as batches:
-        for batch in batches:
-            joiner.add(batch)
-            report(len(batch.trees.roots) - 1)
+        A tree's number decides its random draws. An `earlier` forest supplies the first trees.
+        """
+        training, n_trees = self.training, self.parameters.n_estimators
+        trees, joiner = range(first_tree, first_tree + n_trees), Joiner(n_trees)
+        if earlier:
+            joiner.add(earlier._batch)
+            trees = trees[len(earlier.trees) :]
+        job = Job.of(training, self.ranked, self.parameters, self.sampling)
+        with contextlib.closing(_stream_batches(job, trees, self.parameters.n_jobs)) as batches:
+            for batch in batches:
+                joiner.add(batch)
+                report(len(batch.trees.roots) - 1)
+        return Forest._grown(joiner.finish(), training.extractor, training.schema)
 
 
 def _stream_batches(job: Job, trees: range, n_jobs: int | None) -> Generator[Batch, None, None]:

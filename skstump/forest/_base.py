@@ -12,13 +12,19 @@ from skstump._input.parameters import check_flag
 from skstump._input.samples import open_samples
 from skstump._input.tables import take_rows
 from skstump._parallel import progress
-from skstump.forest._bagging import Sampling
+from skstump.forest._bagging import Bagging
+from skstump.forest._fingerprint import fingerprint_data
 from skstump.forest._intervals import calibrate
-from skstump.forest._out_of_bag import OutOfBag, fingerprint_data
-from skstump.forest._row_order import order_and_rank
-from skstump.forest._settings import Settings
-from skstump.forest._trainer import Trainer
-from skstump.forest._votes import Votes, add_votes, unit_of
+from skstump.forest._out_of_bag import (
+    OutOfBag,
+    Votes,
+    add_votes,
+    unit_of,
+    vote_out_of_bag,
+)
+from skstump.forest._parameters import Parameters
+from skstump.forest._ranked_data import rank_data
+from skstump.forest._sampling import Sampling
 from skstump.trees import Forest
 
 
@@ -106,9 +112,9 @@ class FittedForest(Estimator):
     ) -> float:
         raise NotImplementedError
 
-    def _summarise(self, trainer: Trainer, stages: list[Votes]) -> OutOfBag:
+    def _summarise(self, bagging: Bagging, stages: list[Votes]) -> OutOfBag:
         """Score the sum of some stages, and calibrate intervals on it."""
-        training = trainer.training
+        training = bagging.training
         votes, weights = add_votes(stages), training.weights
         seen, score, calibration = votes.counts > 0, np.nan, None
         if seen.any():
@@ -116,7 +122,7 @@ class FittedForest(Estimator):
             seen_weights = None if weights is None else weights[rows]
             score = self._score_rows(training.y[rows], votes.mean[rows], seen_weights)
         if votes.unit:
-            calibration = calibrate(trainer, stages)
+            calibration = calibrate(bagging, stages)
         return OutOfBag(votes.mean, votes.counts, score, calibration)
 
 
@@ -147,35 +153,22 @@ class BreimanForest(FittedForest):
         -------
         self
         """
-        settings, wants_score = (
-            Settings.of(self),
-            check_flag("oob_score", self.oob_score),
-        )
+        parameters = Parameters.of(self)
+        wants_score = check_flag("oob_score", self.oob_score)
         resuming = check_flag("warm_start", self.warm_start) and hasattr(self, "forest_")
-        training = self._read_training(X, y, sample_weight, groups)
-        earlier = self.forest_ if resuming else None
-        if earlier:
-            training = self._resume(training, X, settings)
-        new_trees = range(len(earlier.trees) if earlier else 0, settings.n_estimators)
-        sampling = settings.sampling(training, len(new_trees))
-        runs = self._join_runs(training, sampling) if earlier else (sampling,)
-        trainer = Trainer(
-            training, settings, order_and_rank(training, settings), runs[-1], self.n_jobs
-        )
-        with progress(len(new_trees), settings.verbose, "tree") as report:
-            forest = trainer.grow(training.y, new_trees, report, earlier)
 
-        out_of_bag: OutOfBag | str
-        if not wants_score:
-            out_of_bag = "oob_score=False"
-        elif len(runs) > 1:
-            out_of_bag = "the data or the sampling changed between warm starts"
-        elif runs[0].draws_all:
-            out_of_bag = "no rows are left out with bootstrap=False, unless max_samples is set"
-        else:
-            is_scalar = training.classes is None and not forest._batch.trees.n_outputs
-            unit = unit_of(training.y) if is_scalar else 0.0
-            out_of_bag = self._summarise(trainer, [trainer.poll(forest, unit=unit)])
+        training = self._read_training(X, y, sample_weight, groups)
+        if resuming:
+            training = self._resume(training, X, parameters)
+        earlier, n_earlier = (self.forest_, len(self.forest_.trees)) if resuming else (None, 0)
+        sampling = Sampling.of(training, parameters)
+        runs = self._join_runs(training, sampling) if resuming else (sampling,)
+        bagging = Bagging(training, rank_data(training, parameters), parameters, runs[-1])
+        with progress(parameters.n_estimators - n_earlier, parameters.verbose, "tree") as report:
+            forest = bagging.grow(report, earlier=earlier)
+        out_of_bag = (
+            self._test_out_of_bag(bagging, forest, runs) if wants_score else "oob_score=False"
+        )
         self._adopt(
             training,
             forest_=forest,
@@ -186,13 +179,24 @@ class BreimanForest(FittedForest):
         )
         return self
 
-    def _resume(self, training: TrainingSet, X: Any, settings: Settings) -> TrainingSet:
+    def _test_out_of_bag(
+        self, bagging: Bagging, forest: Forest, runs: tuple[Sampling, ...]
+    ) -> OutOfBag | str:
+        if len(runs) > 1:
+            return "the data or the sampling changed between warm starts"
+        if runs[0].draws_all:
+            return "no rows are left out with bootstrap=False, unless max_samples is set"
+        y = bagging.training.y
+        unit = unit_of(y) if bagging.training.classes is None and y.ndim == 1 else 0.0
+        return self._summarise(bagging, [vote_out_of_bag(bagging, forest, unit)])
+
+    def _resume(self, training: TrainingSet, X: Any, parameters: Parameters) -> TrainingSet:
         """Return the training set as the earlier trees' schema or extractor reads it."""
         earlier = self.forest_
-        if settings.n_estimators < len(earlier.trees):
+        if parameters.n_estimators < len(earlier.trees):
             raise ValueError(
                 f"n_estimators must be at least the {len(earlier.trees)} trees already grown when "
-                f"warm_start=True; got {settings.n_estimators}."
+                f"warm_start=True; got {parameters.n_estimators}."
             )
         n_outputs = training.y.shape[1] if training.y.ndim == 2 else 0
         if training.classes is not None:
@@ -215,6 +219,7 @@ class BreimanForest(FittedForest):
     def _join_runs(self, training: TrainingSet, new: Sampling) -> tuple[Sampling, ...]:
         """Extend the last run of trees if the new ones see the same rows, drawn the same way."""
         *earlier, last = self.sampling_
+        new = replace(new, n_trees=new.n_trees - len(self.forest_.trees))
         same = (
             self.fingerprint_
             == fingerprint_data(training.X, training.y, self.forest_.used_features)

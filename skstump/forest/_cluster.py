@@ -9,8 +9,8 @@ from typing import Any
 import joblib
 from joblib.parallel import get_active_backend
 
-from skstump.forest._grower import grow_batch
-from skstump.forest._job import Columns, Job
+from skstump.forest._grower import Job, grow_batch
+from skstump.forest._ranked_data import RankedData
 from skstump.trees._packed import Batch
 
 #: Dask futures by the id of their client and columns, since several forests may share the columns.
@@ -41,7 +41,7 @@ def _grow(columns: Any, job: Any, first_tree: int, n_trees: int) -> Batch:
     return grow_batch(replace(job, columns=columns), first_tree, n_trees)
 
 
-def _send_columns(client: Any, columns: Columns) -> Any:
+def _send_columns(client: Any, columns: RankedData) -> Any:
     key = client.id, id(columns)
     if key not in _SENT_COLUMNS:
         _SENT_COLUMNS[key] = _send(client, replace(columns))  # a copy, as the future may keep it

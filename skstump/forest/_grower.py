@@ -1,9 +1,13 @@
-"""Run the grower for a batch of trees, and collect what it wrote."""
+"""Grow a batch of trees: give the kernel its input and its memory, and collect what it wrote."""
 
-from typing import Any
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from skstump._input import TrainingSet
+from skstump._input.parameters import count_features
 from skstump._kernels.forest import state
 from skstump._kernels.forest.grow import grow
 from skstump._kernels.forest.nodes import COLUMN_MASK, LEVEL_LIST, SPAN_MASK, measure_trees
@@ -11,11 +15,108 @@ from skstump._kernels.forest.split import place_thresholds
 from skstump._kernels.jit import frozen
 from skstump._kernels.llvm.lanes import WIDTH
 from skstump._parallel import stop_if_cancelled
-from skstump.forest._job import POOL, Columns, Job
-from skstump.forest._scratch import make_levels, make_output, make_ranking, make_scratch
+from skstump.forest._parameters import Parameters
+from skstump.forest._sampling import Sampling
+from skstump.forest._workspace import make_levels, make_output, make_ranking, make_scratch
 from skstump.trees._packed import Batch, scale_leaves
 
+if TYPE_CHECKING:
+    from skstump.forest._ranked_data import RankedData
+
+POOL = 1024  # features drawn from an extractor at a time, at least
+LIGHTEST = 1e-150  # weights have mean 1, and are raised to at least this
+MAX_DIRECT = 64
+MAX_BUCKETS = 1024
+_MAX_HISTOGRAM_CELLS = 2**15
+_LARGE = 2**40
 _CELLS_BETWEEN_PAUSES = 10_000_000
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that a worker needs to grow any of a forest's trees."""
+
+    columns: "RankedData"
+    training: state.Training
+    bag: state.Bag
+    rules: state.Rules
+    target_unit: float  # the targets have been divided by this power of two
+
+    @classmethod
+    def of(
+        cls,
+        training: TrainingSet,
+        columns: "RankedData",
+        parameters: Parameters,
+        sampling: Sampling,
+    ) -> Self:
+        y, order, n_rows = training.y, columns.order, len(training.y)
+        targets = np.ascontiguousarray(y[order].T, np.float64).ravel()
+        # Sums and squares of very large or small targets would leave the range of float64.
+        exponent = math.frexp(max(targets.max(), -targets.min()))[1] - 1
+        unit = 2.0**exponent if abs(exponent) > 200 else 1.0
+        targets /= unit
+        n_classes = 0 if training.classes is None else len(training.classes)
+        weights, constraints = training.weights, training.constraints
+        data = state.Training(
+            targets=targets,
+            weights=np.zeros(0) if weights is None else np.maximum(weights[order], LIGHTEST),
+            units=order if training.groups is None else training.groups[order].astype(np.int32),
+            constraints=np.zeros(0, np.int8) if constraints is None else constraints,
+            n_rows=n_rows,
+            n_outputs=len(targets) // n_rows,
+            n_classes=n_classes if n_classes > 2 else 0,
+            weighted=weights is not None,
+            constrained=constraints is not None,
+        )
+        if data.constrained and data.n_outputs > 1:
+            raise ValueError("monotonic_cst must be None when y has several columns.")
+        return cls(
+            columns, data, sampling.bag, _make_rules(training, columns, parameters, data), unit
+        )
+
+    @property
+    def max_rows(self) -> int:
+        """The most distinct rows in a tree."""
+        n_rows, bag = self.training.n_rows, self.bag
+        if bag.n_units != n_rows:
+            return n_rows
+        # Twelve standard deviations above a bootstrap's mean. The grower checks it all the same.
+        likely = -n_rows * math.expm1(-bag.n_draws / n_rows) + 4 * math.sqrt(n_rows) + 16
+        return min(n_rows, bag.n_draws, int(likely) if bag.replace else n_rows)
+
+    @property
+    def max_leaves(self) -> int:
+        """The most leaves in a tree."""
+        by_size = self.bag.n_draws // self.rules.min_leaf
+        if self.bag.n_units != self.training.n_rows:
+            by_size = self.max_rows
+        return min(self.max_rows, max(by_size, 1), 2 ** min(self.rules.max_depth, 40))
+
+
+def _make_rules(
+    training: TrainingSet, columns: "RankedData", parameters: Parameters, data: state.Training
+) -> state.Rules:
+    n_candidates = count_features(
+        parameters.max_features, columns.n_features, training.extractor.max_candidates
+    )
+    n_features, max_candidates = columns.count_pool(n_candidates)
+    min_leaf, min_split = (
+        math.ceil(size * data.n_rows) if isinstance(size, float) else min(size, _LARGE)
+        for size in (parameters.min_samples_leaf, parameters.min_samples_split)
+    )
+    n_groups = max(data.n_classes, data.n_outputs)
+    return state.Rules(
+        n_candidates=n_candidates,
+        max_candidates=max_candidates,
+        n_features=n_features,
+        min_leaf=min_leaf,
+        min_split=max(min_split, 2 * min_leaf),
+        min_leaf_share=parameters.min_weight_fraction_leaf,
+        max_depth=min(parameters.max_depth or _LARGE, _LARGE),
+        max_direct=MAX_DIRECT,
+        max_buckets=min(MAX_BUCKETS, max(_MAX_HISTOGRAM_CELLS // n_groups, 16)),
+    )
 
 
 def grow_batch(job: Job, first_tree: int, n_trees: int) -> Batch:
@@ -64,7 +165,7 @@ def _run_grower(job: Job, first_tree: int, n_trees: int) -> tuple[state.Grown, n
 
 
 def _with_pool(
-    extracted: state.Extracted | None, pool: np.ndarray, columns: Columns, n_nodes: int
+    extracted: state.Extracted | None, pool: np.ndarray, columns: "RankedData", n_nodes: int
 ) -> state.Extracted:
     assert columns.source is not None
     if extracted is None:

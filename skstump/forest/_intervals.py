@@ -8,7 +8,7 @@ cell.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,10 +16,11 @@ import numpy as np
 from joblib import parallel_config
 
 from skstump._record import CheckedRecord
-from skstump.forest._trainer import Trainer
-from skstump.forest._votes import Poll, Votes, add_votes, scale_votes
+from skstump.forest._bagging import Bagging
+from skstump.forest._out_of_bag import Poll, Votes, add_votes, scale_votes, vote_out_of_bag
+from skstump.forest._parameters import Parameters
 from skstump.trees import Forest
-from skstump.trees._walker import Walker, count_rows
+from skstump.trees._walker import count_rows
 
 _CELL_ROWS = 200
 _MAX_DEPTH = 8
@@ -77,15 +78,24 @@ class Calibration(CheckedRecord):
         if not (sound and self.n_stages > 0 and self.unit > 0 and self.floor > 0):
             raise ValueError("The stored calibration of the intervals is damaged.")
 
-    def predict(self, walker: Walker, X: Any, levels: np.ndarray, n_jobs: int | None) -> np.ndarray:
-        """Return the quantiles of each row, as (rows, levels)."""
-        table = self._tabulate(levels)
+    def predict(
+        self,
+        forest: Forest,
+        X: Any,
+        levels: np.ndarray,
+        n_jobs: int | None,
+        prediction: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """Return each row's quantiles, as (rows, levels). See `calibrate` for `prediction`."""
+        table, walker = self._tabulate(levels), forest._walker
         n_trees, stages = walker.n_trees // self.n_stages, []
         for first in range(0, walker.n_trees, n_trees):
             poll = Poll(walker, count_rows(X), self.unit)
             poll.add(X, range(first, first + n_trees), n_jobs)
             stages.append(scale_votes(poll.close(n_trees), 1 / self.n_stages))
         votes = add_votes(stages)
+        if prediction is not None:
+            votes = votes._replace(mean=prediction)
         traits = _describe(votes, self.centre, self.floor, self.noise._walker.mean(X, n_jobs))
         cells = np.zeros(count_rows(X), np.int64)
         for depth, cuts in enumerate(self._cells[0]):
@@ -142,17 +152,25 @@ def _describe(votes: Votes, centre: float, floor: float, loudness: np.ndarray) -
     return np.array([mean, skew, spread * (loudness + _QUIETEST)], np.float32)
 
 
-def calibrate(trainer: Trainer, stages: list[Votes]) -> Calibration:
-    """Calibrate on the out-of-bag votes of stages that the trainer has grown."""
-    y, weights = trainer.training.y, trainer.training.weights
-    votes, chance = _as_if_all_voted(stages, trainer.settings.n_estimators)
+def calibrate(
+    bagging: Bagging, stages: list[Votes], prediction: np.ndarray | None = None
+) -> Calibration:
+    """Calibrate on the out-of-bag votes of the forests whose sum predicts the target.
+
+    If another model makes the prediction, give its held-out `prediction` of the training rows. The
+    votes then say only how hard a row is.
+    """
+    y, weights = bagging.training.y, bagging.training.weights
+    votes, chance = _as_if_all_voted(stages, bagging.parameters.n_estimators)
+    if prediction is not None:
+        votes = votes._replace(mean=prediction)
     seen, spreads = votes.counts > 0, np.sqrt(votes.variance)
     errors, centre = (y / 2 - votes.mean / 2) / votes.unit * 2, float(y[len(y) // 2])
     floor = 1.0
     if typical := _typical(spreads):
         # The fewer the trees, the less their spread says.
         floor = max(float(typical * (0.1 + 8 / stages[0].counts[seen].mean())), 1e-20)
-    noise, loudness, wobble = _learn_noise(trainer, np.abs(errors) / (spreads + floor))
+    noise, loudness, wobble = _learn_noise(bagging, np.abs(errors) / (spreads + floor))
     traits = _describe(votes, centre, floor, loudness)
 
     rows = np.flatnonzero(~np.isnan(traits[2]))
@@ -197,19 +215,30 @@ def _as_if_all_voted(stages: list[Votes], n_trees: int) -> tuple[Votes, Any]:
     return add_votes(adjusted), chance
 
 
-def _learn_noise(trainer: Trainer, sizes: np.ndarray) -> tuple[Forest, np.ndarray, float]:
+def _learn_noise(bagging: Bagging, sizes: np.ndarray) -> tuple[Forest, np.ndarray, float]:
     """Fit a forest to the errors' relative sizes.
 
     Returns it, its out-of-bag predictions, and their relative variance about those of all trees.
     """
     mean = _typical(sizes) or 1.0
-    trainer = trainer.for_noise()
     targets = np.minimum(np.nan_to_num(sizes / mean, nan=1.0), _LOUDEST)
+    sampling, parameters = bagging.sampling, bagging.parameters
+    share = min(0.5, 10_000 / sampling.n_rows)
+    small_and_smooth = Parameters(
+        n_estimators=min(max(parameters.n_estimators // 20, 6), 50),
+        seed=sampling.seed ^ 1,
+        n_jobs=parameters.n_jobs,
+        max_features=parameters.max_features,
+        min_samples_leaf=max(40, int(share * sampling.n_rows / 100)),
+        max_samples=max(int(share * sampling.bag.n_units), 1),
+    )
+    training = replace(bagging.training, y=targets, constraints=None)
+    bagging = Bagging.of(training, bagging.ranked, small_and_smooth)
     with parallel_config(backend="threading"):  # too small to be worth sending to a cluster
-        noise = trainer.grow(targets, range(trainer.settings.n_estimators))
+        noise = bagging.grow()
     if len(noise._batch.leaf_weights) > len(noise.trees):
-        votes = trainer.poll(noise, unit=1.0)
+        votes = vote_out_of_bag(bagging, noise, unit=1.0)
         chance = _as_if_all_voted([votes], len(noise.trees))[1] / (votes.mean + _QUIETEST) ** 2
         return noise, votes.mean, np.nansum(chance) / max(np.sum(votes.counts > 1), 1)
     # No tree has a split, so no row needs to be left out.
-    return noise, noise._walker.mean(trainer.training.X, trainer.n_jobs), 0.0
+    return noise, noise._walker.mean(bagging.training.X, parameters.n_jobs), 0.0

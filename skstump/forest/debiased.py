@@ -1,16 +1,23 @@
 """Iterated bagging: each further forest is fitted to the out-of-bag residuals of those before."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from skstump._input.parameters import check_integer
 from skstump._parallel import progress
-from skstump.forest._out_of_bag import fingerprint_data
-from skstump.forest._row_order import order_and_rank
-from skstump.forest._settings import Settings
-from skstump.forest._trainer import Trainer
-from skstump.forest._votes import Votes, scale_votes, unit_of
+from skstump.forest._bagging import Bagging
+from skstump.forest._fingerprint import fingerprint_data
+from skstump.forest._out_of_bag import (
+    Votes,
+    scale_votes,
+    unit_of,
+    vote_out_of_bag,
+)
+from skstump.forest._parameters import Parameters
+from skstump.forest._ranked_data import rank_data
+from skstump.forest._sampling import Sampling
 from skstump.forest.regressor import ForestRegressor
 from skstump.trees import Forest
 from skstump.trees._packed import Batch, Joiner, scale_leaves
@@ -104,10 +111,10 @@ class DebiasedForestRegressor(ForestRegressor):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Grow the stages. The parameters are those of `BreimanForestRegressor.fit`."""
-        settings = Settings.of(self)
+        parameters = Parameters.of(self)
         max_stages = check_integer("max_stages", self.max_stages, 1)
         training = self._read_training(X, y, sample_weight, groups)
-        sampling = settings.sampling(training, settings.n_estimators)
+        sampling = Sampling.of(training, parameters)
         if sampling.draws_all and sampling.n_rows > 1:
             raise ValueError(
                 "DebiasedForestRegressor needs out-of-bag rows: use bootstrap=True, or max_samples "
@@ -118,17 +125,15 @@ class DebiasedForestRegressor(ForestRegressor):
                 f"y must lie within ±{_LARGEST_TARGET:g}, so that the sum of the stages stays "
                 "finite. Rescale it."
             )
-        trainer = Trainer(
-            training, settings, order_and_rank(training, settings), sampling, self.n_jobs
-        )
-        stages = _grow_stages(trainer, max_stages)
+        bagging = Bagging(training, rank_data(training, parameters), parameters, sampling)
+        stages = _grow_stages(bagging, max_stages)
         n_stages, steps = len(stages), np.array([stage.step for stage in stages])
-        out_of_bag = self._summarise(trainer, [stage.votes for stage in stages])
+        out_of_bag = self._summarise(bagging, [stage.votes for stage in stages])
         forest = Forest._grown(_join(stages), training.extractor, training.schema)
         self._adopt(
             training,
             forest_=forest,
-            sampling_=(settings.sampling(training, n_stages * settings.n_estimators),),
+            sampling_=(replace(sampling, n_trees=len(forest.trees)),),
             out_of_bag_=out_of_bag,
             fingerprint_=fingerprint_data(training.X, training.y, forest.used_features),
             n_stages_=n_stages,
@@ -137,17 +142,18 @@ class DebiasedForestRegressor(ForestRegressor):
         return self
 
 
-def _grow_stages(trainer: Trainer, max_stages: int) -> list[_Stage]:
-    training, settings = trainer.training, trainer.settings
-    n_trees, y, unit = settings.n_estimators, training.y, unit_of(training.y)
+def _grow_stages(bagging: Bagging, max_stages: int) -> list[_Stage]:
+    training, parameters = bagging.training, bagging.parameters
+    n_trees, y, unit = parameters.n_estimators, training.y, unit_of(training.y)
     weights = np.ones(len(y)) if training.weights is None else training.weights
     residuals, stages = y, list[_Stage]()
-    with progress(n_trees, settings.verbose, "tree") as report:
+    with progress(n_trees, parameters.verbose, "tree") as report:
         for first in range(0, max_stages * n_trees, n_trees):
             report(0, first + n_trees)
             # A row that was never out of bag has no residual.
-            forest = trainer.grow(np.nan_to_num(residuals), range(first, first + n_trees), report)
-            votes = trainer.poll(forest, first, unit)
+            stage = replace(bagging, training=replace(training, y=np.nan_to_num(residuals)))
+            forest = stage.grow(report, first)
+            votes = vote_out_of_bag(stage, forest, unit, first)
 
             before = residuals / unit
             if not stages:

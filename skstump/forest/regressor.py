@@ -37,7 +37,7 @@ class ForestRegressor(RegressorMixin, FittedForest):
         calibration = self._out_of_bag("A quantile or interval", ValueError).calibration
         if calibration is None:
             raise ValueError("Quantiles and intervals need a target of one column.")
-        predicted = calibration.predict(self.forest_._walker, X, levels.ravel(), self.n_jobs)
+        predicted = calibration.predict(self.forest_, X, levels.ravel(), self.n_jobs)
         return predicted if levels.ndim else predicted[:, 0]
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:

@@ -12,8 +12,7 @@ from skstump._kernels.forest.permute import add_importances
 from skstump._parallel import count_threads, stream_threads
 from skstump._random import draw_seed
 from skstump.forest._base import FittedForest
-from skstump.forest._out_of_bag import fingerprint_data
-from skstump.forest._votes import stream_masks
+from skstump.forest._fingerprint import fingerprint_data
 from skstump.forest.classifier import most_probable
 from skstump.trees._packed import read_leaves
 from skstump.trees._walker import WORD, Walker, count_rows
@@ -84,7 +83,7 @@ def oob_permutation_importance(
                 )
         return increases, weight
 
-    masks = stream_masks(forest.sampling_[0], range(walker.n_trees // n_stages), forest.n_jobs)
+    masks = forest.sampling_[0].out_of_bag(range(walker.n_trees // n_stages), forest.n_jobs)
     tasks = ((rows, *mask, int(rng.integers(2**62))) for mask in masks for rows in blocks)
     totals, total_weight = np.zeros(walker.width * n_repeats), 0.0
     for increases, weight in stream_threads(measure, tasks, count_threads(forest.n_jobs)):
@@ -133,9 +132,7 @@ def oob_curve(forest: FittedForest, X: Any, y: Any) -> np.ndarray:
     earlier, losses, seen = walker.make_sums(len(y)), np.zeros(len(y)), np.zeros(len(y))
     for first in range(0, walker.n_trees, n_trees):
         sums, counts = walker.make_sums(len(y)), np.zeros((len(y), 1)[: earlier.ndim])
-        for trees, wanted in stream_masks(
-            forest.sampling_[0], range(first, first + n_trees), 1, 16
-        ):
+        for trees, wanted in forest.sampling_[0].out_of_bag(range(first, first + n_trees), 1, 16):
             for leaves in walker.find_leaves(X, trees, forest.n_jobs, wanted):
                 rows = np.flatnonzero(leaves >= 0)
                 sums[rows] += read_leaves(walker.trees, walker.trees.nodes[2 * leaves[rows]])

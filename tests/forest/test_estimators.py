@@ -14,7 +14,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from skstump import BreimanForestClassifier, BreimanForestRegressor, DebiasedForestRegressor
 from skstump.extractors import DenseExtractor
-from skstump.forest import _grower, _row_order
+from skstump.forest import _grower, _ranked_data
 from skstump.trees import _packed
 from tests.forest.reference import (
     apply_tree,
@@ -103,8 +103,8 @@ def test_same_bits_for_any_threads_batches_or_scoring(task, monkeypatch):
 def test_the_order_of_a_pilot_tree_changes_only_rounding(task, monkeypatch):
     model, X, y = task
     expected = model.set_params(n_estimators=5).fit(X, y, 1 + X[:, 0]).forest_.predict(X)
-    monkeypatch.setattr(_row_order, "_ROWS_FOR_A_PILOT", 1000)
-    monkeypatch.setattr(_row_order, "_PILOT_ROWS", 200)
+    monkeypatch.setattr(_ranked_data, "_ROWS_FOR_A_PILOT", 1000)
+    monkeypatch.setattr(_ranked_data, "_PILOT_ROWS", 200)
     assert np.allclose(model.fit(X, y, 1 + X[:, 0]).forest_.predict(X), expected, rtol=1e-12)
 
 

@@ -7,7 +7,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skstump import BreimanForestRegressor, DebiasedForestRegressor
-from skstump.forest._votes import Poll
+from skstump.forest._out_of_bag import Poll
 from tests.forest.reference import predict_trees
 
 REGRESSORS = [BreimanForestRegressor, DebiasedForestRegressor]

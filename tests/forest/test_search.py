@@ -9,7 +9,7 @@ from scipy import sparse
 
 from skstump import BreimanForestClassifier, BreimanForestRegressor
 from skstump.extractors import DenseExtractor
-from skstump.forest import _settings
+from skstump.forest import _grower
 from tests.forest.reference import (
     as_targets,
     best_gain,
@@ -19,7 +19,12 @@ from tests.forest.reference import (
     predict_trees,
 )
 
-PATHS = {"default": (48, 1024), "direct": (10**6, 1024), "buckets": (0, 16), "mixed": (6, 32)}
+PATHS = {
+    "default": (_grower.MAX_DIRECT, _grower.MAX_BUCKETS),
+    "direct": (10**6, 1024),
+    "buckets": (0, 16),
+    "mixed": (6, 32),
+}
 
 
 class ExtractedColumns(DenseExtractor):
@@ -28,8 +33,8 @@ class ExtractedColumns(DenseExtractor):
 
 @pytest.fixture(params=PATHS)
 def path(request, monkeypatch):
-    monkeypatch.setattr(_settings, "MAX_DIRECT", PATHS[request.param][0])
-    monkeypatch.setattr(_settings, "MAX_BUCKETS", PATHS[request.param][1])
+    monkeypatch.setattr(_grower, "MAX_DIRECT", PATHS[request.param][0])
+    monkeypatch.setattr(_grower, "MAX_BUCKETS", PATHS[request.param][1])
 
 
 def awkward_table(n, seed=0, missing=0.0):

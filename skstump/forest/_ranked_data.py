@@ -1,7 +1,10 @@
-"""A training set laid out for the grower."""
+"""A table as the grower reads it: rows in a good order, and each value replaced by its rank.
 
-import math
-from dataclasses import dataclass
+The grower needs the rows grouped by class. Beyond that their order changes only the rounding of
+sums, so it is chosen for the cache: rows that will share a node should lie near each other.
+"""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -10,15 +13,20 @@ from skstump._input import TrainingSet
 from skstump._input.ranks import rank_columns, rank_sparse
 from skstump._kernels.forest import state
 from skstump._kernels.jit import flattened
+from skstump._parallel import count_threads
 from skstump.extractors._source import FeatureSource
+from skstump.forest._grower import POOL, Job, grow_batch
+from skstump.forest._parameters import Parameters
+from skstump.forest._sampling import Sampling
 from skstump.trees._packed import distinct_rows
+from skstump.trees._walker import Walker
 
-POOL = 1024  # features drawn from an extractor at a time, at least
-LIGHTEST = 1e-150  # weights have mean 1, and are raised to at least this
+_ROWS_FOR_A_PILOT = 2**17
+_PILOT_ROWS = 2**13
 
 
 @dataclass(frozen=True)
-class Columns:
+class RankedData:
     """The features of a training set, with its rows in the grower's order."""
 
     order: np.ndarray
@@ -42,12 +50,16 @@ class Columns:
         return self.source.draw(rng, size) if self.fixed_pool is None else self.fixed_pool
 
 
-def lay_out_columns(training: TrainingSet, order: np.ndarray, seed: int, n_threads: int) -> Columns:
-    """Rank the columns. A level's rank is its code plus 1, whichever levels the rows hold."""
-    X = training.X
+def rank_data(training: TrainingSet, parameters: Parameters) -> RankedData:
+    """Rank the columns. A level's rank is its code plus 1, whichever levels the rows hold.
+
+    The result serves any targets and weights on these rows, but only these classes.
+    """
+    X, seed = training.X, parameters.seed
+    order = _order_rows(training, parameters).astype(np.int32)
     if isinstance(X, FeatureSource):
         size, no_levels = int(X.extractor.n_features_), np.zeros(0, np.int64)
-        return Columns(order, size, no_levels, source=X, fixed_pool=_fix_pool(X, size, seed))
+        return RankedData(order, size, no_levels, source=X, fixed_pool=_fix_pool(X, size, seed))
     assert training.schema is not None
     n_levels = training.schema.n_levels
     if sparse.issparse(X):
@@ -59,14 +71,38 @@ def lay_out_columns(training: TrainingSet, order: np.ndarray, seed: int, n_threa
             ranks[stored], zero_ranks[column] = np.nan_to_num(X.data[stored] + 1), 1
         starts, rows = X.indptr.astype(np.int64), X.indices.astype(np.int32, copy=False)
         stored_columns = state.SparseColumns(starts, rows, X.data, ranks, zero_ranks, rows[:0])
-        return Columns(order, X.shape[1], n_levels, sparse=stored_columns)
+        return RankedData(order, X.shape[1], n_levels, sparse=stored_columns)
     X = X if X.flags.forc else np.ascontiguousarray(X)
-    ranks = rank_columns(X, order, n_threads)
+    ranks = rank_columns(X, order, count_threads(parameters.n_jobs) if X.size > 10**5 else 1)
     for column in np.flatnonzero(n_levels):
         ranks[column] = np.nan_to_num(X[order, column] + 1)
     cells, row_step, column_step = flattened(X)
     dense = state.DenseColumns(ranks.ravel(), cells, order, row_step, column_step)
-    return Columns(order, X.shape[1], n_levels, dense=dense)
+    return RankedData(order, X.shape[1], n_levels, dense=dense)
+
+
+def _order_rows(training: TrainingSet, parameters: Parameters) -> np.ndarray:
+    """Sort a small table by its target, and a large one by the leaves of a pilot tree."""
+    y = training.y
+    if not isinstance(training.X, np.ndarray) or len(y) < _ROWS_FOR_A_PILOT:
+        return np.argsort(y if y.ndim == 1 else y[:, 0], kind="stable")
+    order = np.argsort(_pilot_leaves(training, parameters), kind="stable")
+    if training.classes is None:
+        return order
+    codes = y[order].astype(np.min_scalar_type(len(training.classes)))
+    return order[np.argsort(codes, kind="stable")]
+
+
+def _pilot_leaves(training: TrainingSet, parameters: Parameters) -> np.ndarray:
+    """Return each row's leaf in one tree that is grown on a sample."""
+    rows = np.linspace(0, len(training.y) - 1, _PILOT_ROWS).astype(np.int64)
+    plain: dict = dict.fromkeys(["weights", "groups", "kept", "constraints"])
+    sample = replace(training, X=training.X[rows], y=training.y[rows], n_given=len(rows), **plain)
+    pilot = Parameters(1, parameters.seed, parameters.n_jobs, min_samples_leaf=4)
+    job = Job.of(sample, rank_data(sample, pilot), pilot, Sampling.of(sample, pilot))
+    walker = Walker(grow_batch(job, 0, 1).trees, None, job.columns.n_levels > 0)
+    # NumPy sorts 16-bit integers in linear time.
+    return walker.find_leaves(training.X, range(1), pilot.n_jobs)[0].astype(np.uint16)
 
 
 def _fix_pool(source: FeatureSource, size: int, seed: int) -> np.ndarray | None:
@@ -77,32 +113,3 @@ def _fix_pool(source: FeatureSource, size: int, seed: int) -> np.ndarray | None:
     if all(len(distinct_rows(source.draw(rng, size))[0]) == size for _ in range(20)):
         return None
     return np.concatenate([source.draw(rng, size) for _ in range(min(16 * POOL // size, 100))])
-
-
-@dataclass(frozen=True)
-class Job:
-    """All that a worker needs to grow any of a forest's trees."""
-
-    columns: Columns
-    training: state.Training
-    bag: state.Bag
-    rules: state.Rules
-    target_unit: float  # the targets have been divided by this power of two
-
-    @property
-    def max_rows(self) -> int:
-        """The most distinct rows in a tree."""
-        n_rows, bag = self.training.n_rows, self.bag
-        if bag.n_units != n_rows:
-            return n_rows
-        # Twelve standard deviations above a bootstrap's mean. The grower checks it all the same.
-        likely = -n_rows * math.expm1(-bag.n_draws / n_rows) + 4 * math.sqrt(n_rows) + 16
-        return min(n_rows, bag.n_draws, int(likely) if bag.replace else n_rows)
-
-    @property
-    def max_leaves(self) -> int:
-        """The most leaves in a tree."""
-        by_size = self.bag.n_draws // self.rules.min_leaf
-        if self.bag.n_units != self.training.n_rows:
-            by_size = self.max_rows
-        return min(self.max_rows, max(by_size, 1), 2 ** min(self.rules.max_depth, 40))

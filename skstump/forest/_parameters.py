@@ -1,0 +1,57 @@
+"""The parameters that all forests share."""
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, Self
+
+from skstump._input.parameters import check_flag, check_integer, check_real, count_features
+from skstump._parallel import count_threads
+from skstump._random import draw_seed
+
+
+@dataclass(frozen=True)
+class Parameters:
+    """An estimator's parameters of the same names, checked. The defaults limit nothing."""
+
+    n_estimators: int
+    seed: int
+    n_jobs: int | None
+    max_features: Any = None
+    min_samples_leaf: int | float = 1
+    min_samples_split: int | float = 2
+    min_weight_fraction_leaf: float = 0.0
+    max_depth: int | None = None
+    bootstrap: bool = False
+    max_samples: int | float | None = None
+    verbose: int = 0
+
+    @classmethod
+    def of(cls, forest: Any) -> Self:
+        count_features(forest.max_features, 1)
+        count_threads(forest.n_jobs)
+        verbose, max_samples = forest.verbose, forest.max_samples
+        return cls(
+            check_integer("n_estimators", forest.n_estimators, 1, 2**26),
+            draw_seed(forest.random_state),
+            forest.n_jobs,
+            forest.max_features,
+            _check_size("min_samples_leaf", forest.min_samples_leaf, 1),
+            _check_size("min_samples_split", forest.min_samples_split, 2),
+            check_real("min_weight_fraction_leaf", forest.min_weight_fraction_leaf, 0, 0.5),
+            check_integer("max_depth", forest.max_depth, 1, also=[None]),
+            check_flag("bootstrap", forest.bootstrap),
+            None if max_samples is None else _check_size("max_samples", max_samples, 1),
+            verbose if isinstance(verbose, bool) else check_integer("verbose", verbose, 0),
+        )
+
+
+def _check_size(name: str, value: Any, least: int) -> int | float:
+    """Accept a number of rows, or a fraction of them."""
+    try:
+        if isinstance(value, Integral):
+            return check_integer(name, value, least)
+        return check_real(name, value, 0, 1, closed="right")
+    except ValueError:
+        raise ValueError(
+            f"{name} must be an integer of at least {least} or a fraction in (0, 1]; got {value!r}."
+        ) from None
