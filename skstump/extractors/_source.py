@@ -7,10 +7,9 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.core.errors import NumbaError
 from sklearn.base import clone
 
-from skstump._kernels.llvm.machine import extract_signature
+from skstump._kernels.llvm.callbacks import CompiledExtract, compile_extract
 from skstump._parallel import stop_if_cancelled
 from skstump.extractors.base import FeatureExtractor, NumbaFeatureExtractor
 
@@ -76,7 +75,7 @@ class FeatureSource:
         values = np.full((len(features), len(rows)), np.nan)
         extract: Any
         if self.native:
-            extract = functools.partial(self._compile(features.dtype).entry_point, self.data)
+            extract = functools.partial(self._compile(features.dtype).call, self.data)
         else:
             extract = self._extract_in_python
         for feature, out in zip(features, values, strict=True):
@@ -86,23 +85,21 @@ class FeatureSource:
     def for_kernels(self, feature_dtype: np.dtype) -> tuple[int, Any]:
         """Return the address of a compiled extract function, and the data to call it with."""
         if self.native:
-            compiled, data = self._compile(feature_dtype), self.data
-        else:
-            _SOURCES[id(self)] = self
-            compiled, data = _compile(_call_python, numba.int64, feature_dtype), id(self)
-        return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name), data
+            return self._compile(feature_dtype).address, self.data
+        _SOURCES[id(self)] = self
+        return compile_extract(_call_python, numba.int64, feature_dtype).address, id(self)
 
     @functools.cached_property
     def _data_type(self) -> Any:
         return numba.typeof(self.data)
 
-    def _compile(self, feature_dtype: np.dtype) -> Any:
+    def _compile(self, feature_dtype: np.dtype) -> CompiledExtract:
         extract = self.extractor.extract
         if not numba.extending.is_jitted(extract):
             raise TypeError(f"{self.name}.extract must be a @staticmethod over @numba.njit.")
         try:
-            return _compile(extract, self._data_type, feature_dtype)
-        except (NumbaError, TypeError) as error:
+            return compile_extract(extract, self._data_type, feature_dtype)
+        except TypeError as error:
             raise TypeError(
                 f"{self.name}.extract(data, rows, feature, out) must fill `out` and return "
                 f"nothing. It does not compile for data of type {self._data_type} and features "
@@ -129,19 +126,6 @@ def _is_numeric(data: Any) -> bool:
     if isinstance(data, np.ndarray | np.generic):
         return data.dtype.kind in "biuf" and not np.ma.isMaskedArray(data)
     return isinstance(data, int | float)
-
-
-@functools.cache
-def _compile(extract: Any, data_type: Any, feature_dtype: np.dtype) -> Any:
-    if extract.targetoptions.get("boundscheck") is None:
-        options = {**extract.targetoptions, "boundscheck": True, "nogil": True}
-        extract = numba.jit(**options)(extract.py_func)
-    signature = extract_signature(data_type, numba.from_dtype(feature_dtype))
-    extract.compile(signature.args)
-    compiled = extract.overloads[signature.args]
-    if compiled.signature.return_type != numba.none:
-        raise TypeError(f"It returns {compiled.signature.return_type}.")
-    return compiled
 
 
 # Kernels cannot hold Python objects, so they name a source by its id.
