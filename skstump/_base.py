@@ -50,9 +50,8 @@ class Estimator(BaseEstimator):
             n_given = table.shape[0]
         else:
             X, n_given = samples.open_samples(X)
-        y, classes, weights, kept = read_outcomes(
-            y, sample_weight, self.class_weight, n_given, tags
-        )
+        outcomes = read_outcomes(y, sample_weight, self.class_weight, n_given, tags)
+        y, classes, kept = outcomes.y, outcomes.classes, outcomes.kept
         groups = targets.read_groups(groups, n_given, kept)
 
         schema = constraints = None
@@ -74,17 +73,15 @@ class Estimator(BaseEstimator):
             X = FeatureSource(extractor, X)
         return TrainingSet(
             X=X,
-            y=y,
-            weights=weights,
             groups=groups,
-            kept=kept,
+            given_groups=groups,
             n_given=n_given,
             schema=schema,
-            classes=classes,
             constraints=constraints,
             extractor=extractor,
             names=names,
             n_columns=n_columns,
+            **outcomes._asdict(),
         )
 
     def _read_validation(

@@ -15,6 +15,9 @@ from skstump._input.arrays import REAL_KINDS, as_array, as_floats
 from skstump._input.columns import Column, learn_column
 from skstump._input.series import is_series, read_series
 
+#: With more numeric labels than this, y is examined for being a quantity.
+_MANY_CLASSES = 50
+
 
 @dataclass(frozen=True)
 class CodedStrings:
@@ -109,6 +112,27 @@ def read_labels(array: np.ndarray | CodedStrings, name: str = "y") -> tuple[np.n
     return classes, positions[codes]
 
 
+def read_classes(
+    array: np.ndarray | CodedStrings, weights: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return `read_labels` of a training target. A row of zero weight may lack its label."""
+    if weights is None or weights.all() or isinstance(array, CodedStrings):
+        classes, y = read_labels(array)
+    else:
+        rows = (weights > 0) | (_read_cells(array, "y").coded().values >= 0)
+        y = np.zeros(len(weights), np.int64)
+        classes, y[rows] = read_labels(array[rows])
+    if classes.dtype.kind in REAL_KINDS and len(classes) > _MANY_CLASSES:
+        are_numbered = 0 <= classes[0] <= 10 and classes[-1] < 2 * len(classes)
+        n_single = int((np.bincount(y) == 1).sum())
+        if not are_numbered and 10 * n_single > len(classes):
+            raise ValueError(
+                f"y looks like a quantity: it has {len(classes)} different numbers, of which "
+                f"{n_single} occur once. Use a regressor, or pass strings if they are classes."
+            )
+    return classes, y
+
+
 def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
     """Return weights scaled to a largest value of 1, so that no sum of them overflows."""
     if sample_weight is None:
@@ -133,13 +157,13 @@ def weigh_classes(
     class_weight: Any, classes: np.ndarray, y: np.ndarray, weights: np.ndarray | None
 ) -> np.ndarray:
     """Return each class's weight, scaled to a largest value of 1."""
-    if isinstance(class_weight, str) and class_weight == "balanced":
-        totals = np.bincount(y, weights)
-        return totals.min() / totals
+    totals = np.bincount(y, weights, len(classes)).astype(np.float64)
+    if isinstance(class_weight, str) and class_weight in ("balanced", "balanced_subsample"):
+        return np.divide(totals[totals > 0].min(), totals, np.zeros(len(totals)), where=totals > 0)
     if not isinstance(class_weight, Mapping):
         raise ValueError(
-            f"class_weight must be None, 'balanced' or a dict from class to weight; "
-            f"got {class_weight!r}."
+            "class_weight must be None, 'balanced', 'balanced_subsample' or a dict from class to "
+            f"weight; got {class_weight!r}."
         )
     for weight in class_weight.values():
         if not (isinstance(weight, Real) and 0 <= float(weight) < np.inf):
@@ -152,7 +176,7 @@ def weigh_classes(
             f"class_weight names {sorted(unknown, key=str)}, but the classes are {labels}."
         )
     factors = np.array([class_weight.get(label, 1.0) for label in labels], np.float64)
-    if not factors.any():
+    if not factors[totals > 0].any():
         raise ValueError("class_weight is zero for every class; at least one must be positive.")
     return factors / factors.max()
 

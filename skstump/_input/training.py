@@ -1,7 +1,7 @@
 """Everything that a fit needs, read and checked before any model is touched."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils import Tags
@@ -27,6 +27,7 @@ class TrainingSet:
     n_given: int
     #: None if there is a feature extractor.
     schema: Schema | None
+    #: Of all the given rows, so a class of zero weight has no row in `y`.
     classes: np.ndarray | None
     #: int8 for each column; None if none is constrained.
     constraints: np.ndarray | None
@@ -35,6 +36,12 @@ class TrainingSet:
     #: Of the user's X, if it was a table.
     names: tuple[str, ...] | None = None
     n_columns: int | None = None
+    #: The user's `sample_weight` alone, with mean 1; None if all are equal.
+    sample_weights: np.ndarray | None = None
+    #: The factor that `class_weight` gives each of `classes`, at most 1; None without one.
+    class_weights: np.ndarray | None = None
+    #: The user's `groups` alone, for a splitter that asks for them.
+    given_groups: np.ndarray | None = None
 
     def read_target(self, y: Any, n_rows: int, name: str = "y") -> np.ndarray:
         """Read the targets of other rows in the form of `self.y`."""
@@ -61,32 +68,39 @@ def read_known_target(
     return np.array([position[label] for label in labels.tolist()], np.int64)[codes]
 
 
+class Outcomes(NamedTuple):
+    """The fields of a `TrainingSet` that come from y and the weights."""
+
+    y: np.ndarray
+    classes: np.ndarray | None
+    kept: np.ndarray | None
+    weights: np.ndarray | None
+    sample_weights: np.ndarray | None
+    class_weights: np.ndarray | None
+
+
 def read_outcomes(
     y: Any, sample_weight: Any, class_weight: Any, n_rows: int, tags: Tags
-) -> tuple[np.ndarray, np.ndarray | None, np.ndarray | None, np.ndarray | None]:
-    """Return y, classes, weights and kept, as in `TrainingSet`."""
-    classify = tags.estimator_type == "classifier"
-    if classify:
-        y = targets.open_labels(y, n_rows)
+) -> Outcomes:
+    """Read the targets and the weights, and leave out the rows of zero weight."""
+    sample_weights = weights = targets.read_weights(sample_weight, n_rows)
+    classes = class_weights = None
+    if tags.estimator_type == "classifier":
+        classes, y = targets.read_classes(targets.open_labels(y, n_rows), sample_weights)
+        if class_weight is not None:
+            class_weights = targets.weigh_classes(class_weight, classes, y, sample_weights)
+            weights = class_weights[y] * (1.0 if sample_weights is None else sample_weights)
     else:
         y = targets.open_target(y, n_rows, tags.target_tags.multi_output)
-    weights = targets.read_weights(sample_weight, n_rows)
-    kept = classes = None
-    if weights is not None and not weights.all():
-        kept = np.flatnonzero(weights)
-        y, weights = y[kept], weights[kept]
-    if not classify:
-        y = targets.read_numbers(y, "y")
-    else:
-        classes, y = targets.read_labels(y)
-        if class_weight is not None:
-            factors = targets.weigh_classes(class_weight, classes, y, weights)[y]
-            weights = factors if weights is None else weights * factors
-            if not weights.all():
-                rows = np.flatnonzero(weights)
-                kept, weights = rows if kept is None else kept[rows], weights[rows]
-                remaining, y = np.unique(y[rows], return_inverse=True)
-                classes = classes[remaining]
-    if weights is not None:
-        weights = None if weights.min() == weights.max() else weights / weights.mean()
-    return y, classes, weights, kept
+    kept = None if weights is None or weights.all() else np.flatnonzero(weights)
+    rows: Any = slice(None) if kept is None else kept
+    y = targets.read_numbers(y[rows], "y") if classes is None else y[rows]
+    weights, sample_weights = _to_mean_one(weights, rows), _to_mean_one(sample_weights, rows)
+    return Outcomes(y, classes, kept, weights, sample_weights, class_weights)
+
+
+def _to_mean_one(weights: np.ndarray | None, rows: Any) -> np.ndarray | None:
+    if weights is None:
+        return None
+    weights = weights[rows]
+    return None if weights.min() == weights.max() else weights / weights.mean()

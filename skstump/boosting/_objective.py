@@ -88,6 +88,7 @@ class Objective:
 
 def classification(loss: Loss, y: np.ndarray, weights: np.ndarray, n_classes: int) -> Objective:
     totals = np.bincount(y, weights, n_classes)
+    totals[totals == 0] = totals.sum() * np.exp(-CERTAINTY)  # a class of zero weight
     targets = y.astype(np.float64)
     if n_classes == 1:
         return Objective(loss, state.GIVEN, targets, np.array([-CERTAINTY]), classify=True)
