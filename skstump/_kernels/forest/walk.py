@@ -95,16 +95,21 @@ def column_of(trees: Trees, node: int) -> int:
 
 
 @step
-def child_of(trees: Trees, node: int, key: int) -> int:
-    """Return where a key leads from a node of any kind."""
-    test, link = trees.nodes[2 * node], trees.nodes[2 * node + 1]
+def goes_right(test: int, link: int, levels: np.ndarray, key: int) -> bool:
+    """Tell which way a key goes at a node of any kind, given as its two words."""
     missing_right = link & MISSING_RIGHT != 0
     by_number = (np.uint64(key) > np.uint64(test)) | ((key == 0) & missing_right)
     bit = int64(min(np.uint64(key), np.uint64(MAX_BIT_KEY + 1)))
     right = choose(link & LEVEL_BITS != 0, ((test >> bit) & 1 != 0) != missing_right, by_number)
     if link & LEVEL_LIST:
-        right = is_listed(trees.levels, test, key) != missing_right
-    return node + (link >> JUMP_SHIFT) + right
+        right = is_listed(levels, test, key) != missing_right
+    return right
+
+
+@step
+def child_of(trees: Trees, node: int, key: int) -> int:
+    test, link = trees.nodes[2 * node], trees.nodes[2 * node + 1]
+    return node + (link >> JUMP_SHIFT) + goes_right(test, link, trees.levels, key)
 
 
 @step
