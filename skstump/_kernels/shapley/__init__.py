@@ -1,0 +1,1 @@
+"""Exact Shapley values of a forest: `plan` lists its splits once, and `sweep` explains rows."""

@@ -1,0 +1,275 @@
+"""Path-dependent Shapley values of a block of rows, in one depth-first sweep over each tree.
+
+Let each column be known with chance t. A row follows the splits on known columns, and at the others
+goes either way in proportion to the training weight. A column's Shapley value is the integral, over
+t from 0 to 1, of what knowing that column adds to the expected leaf. This is a polynomial in t, so
+Gauss-Legendre quadrature gives it exactly, and since every factor is a chance, at any depth.
+
+For one split, one row and one point t:
+
+    agrees    1 if the row passes the path's earlier splits on this column, else 0
+    cover     the product of the weight shares of those splits
+    known     t / (t + cover (1 - t)): the chance that the column is known, if the row got here
+    pull      agrees * ((1 if the row goes to the first child, else 0) - the first child's share)
+    chance    share + pull * known: of going to the first child
+    reach     the product of the chances on the path: carried down
+    mean      the expected leaf below: carried up
+    credit    pull * the integral of reach * (first mean - second mean) * d known / dt
+
+`known` and its slope do not depend on the row, so a block of rows shares the divisions and fills
+the vector lanes. A single row takes the same steps on plain floats, and so gets the same bits.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import int64
+
+from skstump._kernels.forest.nodes import JUMP_SHIFT, unsigned_key
+from skstump._kernels.forest.state import Trees
+from skstump._kernels.forest.walk import goes_right, level_key
+from skstump._kernels.jit import kernel, step
+from skstump._kernels.llvm.machine import call_extract, pointers
+from skstump._kernels.shapley.plan import Plan, column_of, count_entries, depth_below, read_entry
+from skstump._kernels.shapley.rows import count_groups, for_all_rows, read, write
+
+# What a finished subtree holds for one output.
+ABSENT, CONSTANT, VARYING = 0, 1, 2
+
+
+class Quadrature(NamedTuple):
+    """Gauss-Legendre rules on [0, 1]. The rule of n points starts at `starts[n]`."""
+
+    starts: np.ndarray
+    points: np.ndarray
+    weights: np.ndarray
+
+
+class Path(NamedTuple):
+    """What is carried down. Rows come in groups of lanes; a group's points lie together."""
+
+    splits: np.ndarray  # (depth,): places in the plan
+    covers: np.ndarray  # (edge,)
+    agrees: np.ndarray  # (edge, row)
+    pulls: np.ndarray  # (depth, row)
+    known: np.ndarray  # (depth, point)
+    slopes: np.ndarray  # (depth, point): of `known`, times the point's weight
+    reach: np.ndarray  # (depth, group, point, lane)
+
+
+class Finished(NamedTuple):
+    """What is carried up: a stack of subtrees, each with only the outputs that its leaves have."""
+
+    counts: np.ndarray  # (subtree,)
+    outputs: np.ndarray  # (subtree, output): the first `counts` are listed
+    kinds: np.ndarray  # (subtree, output)
+    constants: np.ndarray  # (subtree, output): a leaf's value, and 0 where ABSENT
+    means: np.ndarray  # (subtree, output, group, point, lane), where VARYING
+
+
+class Credits(NamedTuple):
+    """Where the credit of a split goes."""
+
+    inputs: np.ndarray  # (feature, n_inputs): the columns of `values` that share it equally
+    n_inputs: int
+    scale: float  # of the leaves
+    values: np.ndarray  # (column, output, row)
+
+
+@step
+def carry_down(plan: Plan, split: int, path: Path, n_groups: int | None) -> None:
+    """Find the reach of a split from its parent's."""
+    edge, n_points = int64(plan.edge[split]), int64(plan.n_points[split])
+    groups, lanes = count_groups(n_groups)
+    if not edge:
+        for start in range(0, groups * n_points * lanes, lanes):
+            write(path.reach, start, for_all_rows(1.0, n_groups), n_groups)
+        return
+    above, size = depth_below(edge) - 1, groups * n_points * lanes
+    is_second = 1.0 - (edge & 1)
+    sign = 1.0 - 2.0 * is_second
+    share = is_second + sign * plan.share[path.splits[above]]
+    for group in range(groups):
+        pull = read(path.pulls, (above * groups + group) * lanes, n_groups) * sign
+        start = above * size + group * n_points * lanes
+        for point in range(n_points):
+            chance = pull * path.known[above * n_points + point] + share
+            reach = read(path.reach, start + point * lanes, n_groups) * chance
+            write(path.reach, start + size + point * lanes, reach, n_groups)
+
+
+@step
+def route(
+    trees: Trees, plan: Plan, split: int, keys: np.ndarray, start: int, path: Path, n_rows: int
+) -> None:
+    """Find each row's pull at a split, and whether it agrees with the two edges below."""
+    node, share, depth = plan.node[split], plan.share[split], depth_below(plan.edge[split])
+    test, link = trees.nodes[2 * node], trees.nodes[2 * node + 1]
+    right_first = plan.right_first[split] != 0
+    earlier, first = plan.earlier_edge[split] * n_rows, (2 * depth + 1) * n_rows
+    for row in range(n_rows):
+        agrees = path.agrees[earlier + row]
+        goes_first = goes_right(test, link, trees.levels, keys[start + row]) == right_first
+        agrees_first = agrees if goes_first else 0.0
+        path.agrees[first + row] = agrees_first
+        path.agrees[first + n_rows + row] = agrees - agrees_first
+        path.pulls[depth * n_rows + row] = agrees_first - agrees * share
+
+
+@step
+def find_known(plan: Plan, split: int, quadrature: Quadrature, path: Path) -> None:
+    """Find, at each point, the chance that a split's column is known, and that chance's slope."""
+    depth, n_points = depth_below(plan.edge[split]), int64(plan.n_points[split])
+    cover, share = path.covers[plan.earlier_edge[split]], plan.share[split]
+    path.covers[2 * depth + 1], path.covers[2 * depth + 2] = cover * share, cover * (1.0 - share)
+    rule = quadrature.starts[n_points]
+    for point in range(n_points):
+        t = quadrature.points[rule + point]
+        inverse = 1.0 / (t + cover * (1.0 - t))
+        path.known[depth * n_points + point] = t * inverse
+        slope = cover * inverse * inverse
+        path.slopes[depth * n_points + point] = slope * quadrature.weights[rule + point]
+
+
+@step
+def push_leaf(trees: Trees, leaf: int, scale: float, finished: Finished, top: int) -> None:
+    start = top * max(trees.n_outputs, 1)
+    finished.counts[top] = 0
+    for i in range(count_entries(trees, leaf)):
+        output, value = read_entry(trees, leaf, i)
+        list_output(finished, top, start, output)
+        finished.constants[start + output] += value * scale
+
+
+@step
+def list_output(finished: Finished, top: int, start: int, output: int) -> None:
+    """Give a subtree an output, as the constant 0, unless it has it."""
+    if finished.kinds[start + output] == ABSENT:
+        finished.outputs[start + finished.counts[top]] = output
+        finished.kinds[start + output] = CONSTANT
+        finished.counts[top] += 1
+
+
+@step
+def drop(finished: Finished, top: int, n_outputs: int) -> None:
+    start = top * n_outputs
+    for i in range(finished.counts[top]):
+        cell = start + finished.outputs[start + i]
+        finished.kinds[cell], finished.constants[cell] = ABSENT, 0.0
+
+
+@step
+def carry_up(
+    plan: Plan,
+    depth: int,
+    feature: int,
+    path: Path,
+    finished: Finished,
+    top: int,
+    n_outputs: int,
+    credits: Credits,
+    n_groups: int | None,
+) -> None:
+    """Join the subtrees at `top` and `top + 1` into their split's, and pay that split's credit."""
+    split = path.splits[depth]
+    share, n_points = plan.share[split], int64(plan.n_points[split])
+    groups, lanes = count_groups(n_groups)
+    size, listed = groups * n_points * lanes, top * n_outputs
+    for i in range(finished.counts[top + 1]):
+        list_output(finished, top, listed, finished.outputs[listed + n_outputs + i])
+    for i in range(finished.counts[top]):
+        output = finished.outputs[listed + i]
+        first, second = listed + output, listed + n_outputs + output
+        first_varies, second_varies = (
+            finished.kinds[first] == VARYING,
+            finished.kinds[second] == VARYING,
+        )
+        first_constant = for_all_rows(finished.constants[first], n_groups)
+        second_constant = for_all_rows(finished.constants[second], n_groups)
+        for group in range(groups):
+            pull = read(path.pulls, (depth * groups + group) * lanes, n_groups)
+            integral = for_all_rows(0.0, n_groups)
+            for point in range(n_points):
+                at, term = (group * n_points + point) * lanes, depth * n_points + point
+                first_mean, second_mean = first_constant, second_constant
+                if first_varies:
+                    first_mean = read(finished.means, first * size + at, n_groups)
+                if second_varies:
+                    second_mean = read(finished.means, second * size + at, n_groups)
+                gap = first_mean - second_mean
+                mean = second_mean + gap * (pull * path.known[term] + share)
+                integral += read(path.reach, depth * size + at, n_groups) * path.slopes[term] * gap
+                write(finished.means, first * size + at, mean, n_groups)
+            credit = integral * pull
+            for k in range(feature * credits.n_inputs, (feature + 1) * credits.n_inputs):
+                at = ((credits.inputs[k] * n_outputs + output) * groups + group) * lanes
+                write(credits.values, at, read(credits.values, at, n_groups) + credit, n_groups)
+        finished.kinds[first] = VARYING
+    drop(finished, top + 1, n_outputs)
+
+
+@kernel
+def sweep(
+    forest: Trees,
+    plan: Plan,
+    quadrature: Quadrature,
+    start: int,
+    stop: int,
+    keys: np.ndarray,
+    slots: np.ndarray,
+    path: Path,
+    finished: Finished,
+    top: int,
+    credits: Credits,
+    n_groups: int | None,
+) -> int:
+    """Go on through the splits from `start` to `stop`, adding to the credits.
+
+    Split `start + i` reads row `slots[i]` of `keys`. `top` counts the finished subtrees; its new
+    value is returned, so that a sweep may pause anywhere.
+    """
+    trees, plan, quadrature = pointers(forest), pointers(plan), pointers(quadrature)
+    keys, slots, path = pointers(keys), pointers(slots), pointers(path)
+    finished, credits = pointers(finished), pointers(credits)
+    groups, lanes = count_groups(n_groups)
+    n_rows, n_outputs = groups * lanes, max(trees.n_outputs, 1)
+    for split in range(start, stop):
+        depth = depth_below(plan.edge[split])
+        path.splits[depth] = split
+        carry_down(plan, split, path, n_groups)
+        route(trees, plan, split, keys, slots[split - start] * n_rows, path, n_rows)
+        find_known(plan, split, quadrature, path)
+        # Finish every split that is not above the next one.
+        for level in range(depth, depth_below(plan.edge[split + 1]) - 1, -1):
+            node = plan.node[path.splits[level]]
+            link, right_first = trees.nodes[2 * node + 1], plan.right_first[path.splits[level]]
+            for side in range(2):
+                child = node + (link >> JUMP_SHIFT) + (side ^ right_first)
+                if not trees.nodes[2 * child + 1]:
+                    push_leaf(trees, child, credits.scale, finished, top)
+                    top += 1
+            top -= 1
+            feature = column_of(trees, node)
+            carry_up(plan, level, feature, path, finished, top - 1, n_outputs, credits, n_groups)
+            if not level:
+                top -= 1
+                drop(finished, top, n_outputs)
+    return top
+
+
+@kernel
+def make_keys(values: np.ndarray, is_category: np.ndarray, keys: np.ndarray) -> None:
+    """Turn values of shape (feature, row) into the keys that splits test."""
+    for feature in range(len(values)):
+        for row in range(values.shape[1]):
+            value = values[feature, row]
+            keys[feature, row] = level_key(value) if is_category[feature] else unsigned_key(value)
+
+
+@kernel
+def extract_values(
+    address: int, data: Any, features: np.ndarray, rows: np.ndarray, values: np.ndarray
+) -> None:
+    """Fill values of shape (feature, row) from an extractor."""
+    for i in range(len(features)):
+        call_extract(address, data, rows, features[i], values[i])
