@@ -1,22 +1,24 @@
 """A booster or a scorecard as one SQL expression: a CASE for each feature, added up."""
 
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
 from skstump._input import Column, text
 from skstump._input.cells import first_microsecond
 from skstump._input.parameters import check_choice
+from skstump._wrappers import unwrap
 from skstump.export._dialects import DIALECTS, Dialect
 from skstump.inspection._boosters import Term, find_class, list_terms
 from skstump.inspection.scorecard import Scorecard
 from skstump.steps import StepFunction
 
-# Engines limit both the length of a chain of operators and the depth of nesting, so searches and
-# sums are written as shallow, bushy trees.
-_BRANCHES = 8
+#: Engines limit the length of a chain of operators, so a long sum is written in groups.
 _SUMMANDS = 32
+#: As `str` writes a `timedelta`, which is how a duration or a time of day becomes a level.
+_DURATION = re.compile(r"(?:(-?\d+) days?, )?(\d\d?):(\d\d):(\d\d)(?:\.(\d{6}))?", re.ASCII)
 
 
 def to_sql(
@@ -56,6 +58,7 @@ def to_sql(
     (30.0,)
     """
     sql = DIALECTS[check_choice("dialect", dialect, DIALECTS)]
+    model = unwrap(model)
     if isinstance(model, Scorecard):
         terms, intercept, divisor = model._terms, model._steps.intercept, model._units_a_point
         model = model._model
@@ -73,8 +76,7 @@ def to_sql(
     names = _name_columns(terms, feature_names, len(model.schema_.columns), sql)
     parts = [f"CAST({sql.score(float(intercept))} AS {sql.real})"]
     for term, name in zip(terms, names, strict=True):
-        write = _write_intervals if term.function.levels is None else _write_levels
-        parts.append(write(term.function, name, model.schema_.columns[term.column], sql))
+        parts.append(_write_function(term.function, name, model.schema_.columns[term.column], sql))
     return _add(parts) if divisor == 1 else f"({_add(parts)} / {divisor})"
 
 
@@ -104,63 +106,60 @@ def _name_columns(terms: list[Term], given: Any, n_columns: int, sql: Dialect) -
     return [sql.identifier(name) for name in names]
 
 
-def _write_intervals(function: StepFunction, name: str, column: Column, sql: Dialect) -> str:
-    thresholds = function.thresholds.tolist()
-    if column.kind in ("date", "duration"):
-        value = sql.as_microseconds(name, column.kind, may_be_text=column.spelled)
-        is_missing = f"{value} IS NULL"
-        bounds = [str(first_microsecond(threshold)) for threshold in thresholds]
+def _write_function(function: StepFunction, name: str, column: Column, sql: Dialect) -> str:
+    """Return an expression for the score of the column called `name`."""
+
+    def result_of(value: float) -> str:
+        return sql.score(float(function([value])[0]))
+
+    scores, thresholds = (array.tolist() for array in function.as_intervals())
+    results = list(map(sql.score, scores))
+    if column.levels:
+        return _match_levels(name, column, results, result_of(math.nan), sql)
+    if column.kind == "number":
+        reading, bounds = sql.as_number(name, column.spelled), list(map(sql.exact, thresholds))
     else:
-        value = sql.as_number(name, may_be_boolean=set(thresholds) <= {0.5, math.inf})
-        is_missing = sql.is_missing(value)
-        bounds = [sql.exact(threshold) for threshold in thresholds]
-    scores = [sql.score(score) for score in function.scores.tolist()]
-
-    def branches(start: int, stop: int) -> str:
-        """Choose among the intervals from `start` up to `stop`."""
-        width = math.ceil((stop - start) / _BRANCHES)
-        clauses = []
-        for low in range(start, stop, width):
-            high = min(low + width, stop)
-            result = scores[low] if high == low + 1 else f"CASE {branches(low, high)} END"
-            test = "ELSE" if high == stop else f"WHEN {value} < {bounds[high - 1]} THEN"
-            clauses.append(f"{test} {result}")
-        return " ".join(clauses)
-
-    missing = sql.score(function.missing)
-    return f"CASE WHEN {is_missing} THEN {missing} {branches(0, len(scores))} END"
+        is_date = column.kind == "date"
+        reading = sql.as_date(name, column.spelled) if is_date else sql.as_duration(name)
+        bounds = [str(first_microsecond(threshold)) for threshold in thresholds]
+    return sql.look_up(reading, bounds, results, result_of)
 
 
-def _write_levels(function: StepFunction, name: str, column: Column, sql: Dialect) -> str:
-    value, constants = _match_levels(name, column, sql)
-    by_score: dict[float, list[str]] = {}
-    for constant, score in zip(constants, function.scores.tolist(), strict=True):
-        by_score.setdefault(score, []).append(constant)
-    by_score.pop(function.unseen, None)
-    is_number = not (column.has_text_levels or column.has_long_integers)
-    is_missing = sql.is_missing(value) if is_number else f"{value} IS NULL"
-    clauses = [f"WHEN {is_missing} THEN {sql.score(function.missing)}"] + [
-        f"WHEN {value} IN ({', '.join(group)}) THEN {sql.score(score)}"
-        for score, group in by_score.items()
-    ]
-    return f"CASE {' '.join(clauses)} ELSE {sql.score(function.unseen)} END"
+def _match_levels(name: str, column: Column, results: list[str], missing: str, sql: Dialect) -> str:
+    """`results` has one for each level, and then one for any other."""
+    levels, other = column.levels, results[-1]
+
+    def match(value: str, constants: Iterable[str], otherwise: str = other) -> str:
+        return sql.match(value, dict(zip(constants, results, strict=False)), otherwise)
+
+    if column.has_text_levels:
+        if any("\0" in level for level in levels):
+            raise ValueError(f"A level of {name} holds a NUL character, which SQL cannot write.")
+        known = match(sql.as_text(name, levels), map(sql.string, levels))
+        kind, instants = _read_time_levels(levels)
+        if len(set(instants)) == len(levels):  # a database has its own ways to write one instant
+            known = match(sql.as_time_level(name, kind), map(str, instants), known)
+    elif column.has_long_integers:
+        known = match(name, map(str, levels))
+    else:
+        reading = sql.as_number(name, column.spelled, levels)
+        known = match(reading.value, (sql.exact(float(level)) for level in levels))
+        by_value = dict(zip(levels, results, strict=False))
+        return sql.guard(reading, known, lambda x: by_value.get(x, other) if x == x else missing)
+    return f"CASE WHEN {name} IS NULL THEN {missing} ELSE {known} END"
 
 
-def _match_levels(name: str, column: Column, sql: Dialect) -> tuple[str, list[str]]:
-    """Return an expression for the column, and the constant that it equals at each level."""
-    levels = list(column.levels)
-    if not column.has_text_levels:
-        if column.has_long_integers:
-            return name, list(map(str, levels))
-        value = sql.as_number(name, may_be_boolean=set(levels) <= {0, 1})
-        return value, [sql.exact(float(level)) for level in levels]
-    if all(map(text.is_date, levels)):  # a database has its own ways to write one instant
-        instants = [str(round(seconds * 10**6)) for seconds in text.parse(levels, "date")]
-        if len(set(instants)) == len(levels):
-            return sql.as_microseconds(name, "date", may_be_text=True), instants
-    if any("\0" in level for level in levels):
-        raise ValueError(f"A level of column {name} holds a NUL character, which SQL cannot write.")
-    return sql.as_text(name), list(map(sql.string, levels))
+def _read_time_levels(levels: Sequence[str]) -> tuple[str, list[int]]:
+    """Return "date" or "duration", and the levels as microseconds: none, if they are other text."""
+    if all(map(text.is_date, levels)):
+        return "date", [round(seconds * 10**6) for seconds in text.parse(list(levels), "date")]
+    counts = []
+    for level in levels:
+        if not (match := _DURATION.fullmatch(level)):
+            return "duration", []
+        days, hours, minutes, seconds, fraction = map(int, match.groups("0"))
+        counts.append((((days * 24 + hours) * 60 + minutes) * 60 + seconds) * 10**6 + fraction)
+    return "duration", counts
 
 
 def _add(parts: list[str]) -> str:

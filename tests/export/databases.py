@@ -1,71 +1,74 @@
-"""Evaluate an expression over a table in a real engine. Each returns one number a row."""
+"""Tables in real engines, read and written through their usual drivers."""
 
 import datetime as dt
 import os
 import sqlite3
-import subprocess
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 import duckdb
 import numpy as np
+import psycopg
 import pyarrow as pa
 import pytest
+
+_TYPES = {"double": "float8", "int64": "bigint", "string": "text", "bool": "boolean"}
+_TYPES |= {"date32[day]": "date", "duration[us]": "interval"}
 
 
 def quote(name):
     return '"' + name.replace('"', '""') + '"'
 
 
-def run_sqlite(expression, data):
-    def store(value):
-        return str(value) if isinstance(value, dt.date) else value
-
-    with closing(sqlite3.connect(":memory:")) as database:
-        database.execute(f"CREATE TABLE t ({', '.join(map(quote, data))})")
-        rows = [tuple(map(store, row)) for row in zip(*data.values(), strict=True)]
-        database.executemany(f"INSERT INTO t VALUES ({', '.join('?' * len(data))})", rows)
-        return np.ravel(database.execute(f"SELECT {expression} FROM t").fetchall())
-
-
-def run_duckdb(expression, data):
-    with duckdb.connect(config={"threads": 1}) as database:
-        database.execute("SET TimeZone = 'America/Lima'")
-        database.register("t", pa.table(data))
-        return np.ravel(database.execute(f"SELECT {expression} FROM t").fetchall())
+@contextmanager
+def connect(dialect):
+    """Open an empty database, far from UTC. Nothing that is made in it lasts."""
+    if dialect == "sqlite":
+        database = sqlite3.connect(":memory:")
+    elif dialect == "duckdb":
+        database = duckdb.connect(config={"threads": 1})
+    else:
+        database = psycopg.connect(os.environ["SKSTUMP_TEST_POSTGRES"], options="-c jit=off")
+    with closing(database):
+        if dialect != "sqlite":
+            database.execute("SET TimeZone = 'America/Lima'")
+        yield database
 
 
-def run_postgres(expression, data):
-    def constant(value):
-        return "NULL" if value is None else "'" + str(value).replace("'", "''") + "'"
-
-    def column_type(values):
-        kind = str(pa.array(values).type)
-        if kind.startswith("timestamp"):
-            return "timestamptz" if "tz" in kind else "timestamp"
-        known = {"double": "float8", "int64": "bigint", "string": "text", "bool": "boolean"}
-        return (known | {"date32[day]": "date", "duration[us]": "interval"})[kind]
-
-    columns = ", ".join(f"{quote(name)} {column_type(values)}" for name, values in data.items())
-    rows = (f"({', '.join(map(constant, row))})" for row in zip(*data.values(), strict=True))
-    script = (
-        f"SET TimeZone = 'America/Lima'; CREATE TEMPORARY TABLE t ({columns});"
-        f"INSERT INTO t VALUES {', '.join(rows)}; SELECT {expression} FROM t;"
-    )
-    command = ["psql", "-XAtq", "-vON_ERROR_STOP=1", os.environ["SKSTUMP_TEST_POSTGRES"]]
-    result = subprocess.run(command, input=script, capture_output=True, text=True, check=False)
-    assert result.returncode == 0, result.stderr[:500]
-    return np.array(result.stdout.split(), float)
+def select(database, expression):
+    return [row[0] for row in database.execute(f"SELECT {expression} FROM t").fetchall()]
 
 
-RUN = {"sqlite": run_sqlite, "duckdb": run_duckdb, "postgres": run_postgres}
-DIALECTS = [
-    "sqlite",
-    "duckdb",
-    pytest.param(
-        "postgres",
-        marks=pytest.mark.skipif(
-            "SKSTUMP_TEST_POSTGRES" not in os.environ,
-            reason="set SKSTUMP_TEST_POSTGRES to the URL of a database",
-        ),
-    ),
-]
+def run(dialect, expression, data):
+    """Evaluate an expression over a table that is given as a dict of lists."""
+    with connect(dialect) as database:
+        rows = zip(*data.values(), strict=True)
+        if dialect == "duckdb":
+            database.register("t", pa.table(data))
+        elif dialect == "sqlite":
+            database.execute(f"CREATE TABLE t ({', '.join(map(quote, data))})")
+            stored = [[str(v) if isinstance(v, dt.date) else v for v in row] for row in rows]
+            database.executemany(f"INSERT INTO t VALUES ({', '.join('?' * len(data))})", stored)
+        else:
+            columns = (f"{quote(name)} {_column_type(values)}" for name, values in data.items())
+            database.execute(f"CREATE TEMPORARY TABLE t ({', '.join(columns)})")
+            with database.cursor().copy("COPY t FROM STDIN") as copy:
+                for row in rows:
+                    copy.write_row(row)
+        return np.array(select(database, expression))
+
+
+def _column_type(values):
+    kind = str(pa.array(values).type)
+    if kind.startswith("timestamp"):
+        return "timestamptz" if "tz" in kind else "timestamp"
+    return _TYPES[kind]
+
+
+def in_engine(dialect, *values):
+    """A test case, which is skipped if its engine is not to be had."""
+    absent = dialect == "postgres" and "SKSTUMP_TEST_POSTGRES" not in os.environ
+    skip = pytest.mark.skipif(absent, reason="set SKSTUMP_TEST_POSTGRES to the URL of a database")
+    return pytest.param(dialect, *values, marks=skip)
+
+
+DIALECTS = [in_engine(dialect) for dialect in ("sqlite", "duckdb", "postgres")]

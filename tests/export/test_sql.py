@@ -12,7 +12,7 @@ from skstump.export import to_sql
 from skstump.extractors import LinearCombinations
 from skstump.inspection import Scorecard
 from skstump.steps import StepFunction, StepModel
-from tests.export.databases import DIALECTS, RUN
+from tests.export.databases import DIALECTS, run
 
 each_dialect = pytest.mark.parametrize("dialect", DIALECTS)
 AWKWARD = [
@@ -33,22 +33,22 @@ AWKWARD = [
 
 def numbered_steps(data, thresholds=(), **parameters):
     """A booster on these columns in which every interval and level has a score of its own."""
-    table = pa.table(data)
+    table = pa.table(data) if isinstance(data, dict) else data
     model = StumpBoostRegressor(1, **parameters).fit(table, np.zeros(len(table)))
     functions = [
-        StepFunction([], 1.0 + np.arange(len(column.levels)), -1.0, column.levels)
+        StepFunction([], 1.0 + np.arange(len(column.levels)), -1.0, column.levels, -2.0)
         if column.levels
         else StepFunction(thresholds, 1.0 + np.arange(len(thresholds) + 1), -1.0)
         for column in model.schema_.columns
     ]
-    model.model_ = StepModel(-0.5, np.arange(len(data)), functions, len(data))
+    model.model_ = StepModel(-0.5, np.arange(len(functions)), functions, len(functions))
     return model
 
 
 def assert_agrees(model, data, dialect):
     expected = model.predict(pa.table(data))
     assert len(set(expected)) > 1
-    assert_array_equal(RUN[dialect](to_sql(model, dialect), data), expected)
+    assert_array_equal(run(dialect, to_sql(model, dialect), data), expected)
 
 
 @each_dialect
@@ -159,19 +159,19 @@ def loans():
 def test_fitted_boosters_and_scorecards(dialect, loans):
     data, X, risk = loans
     model = StumpBoostRegressor(60).fit(X, risk)
-    assert_allclose(RUN[dialect](to_sql(model, dialect), data), model.predict(X), atol=1e-12)
+    assert_allclose(run(dialect, to_sql(model, dialect), data), model.predict(X), atol=1e-12)
     model = StumpBoostClassifier().fit(X, risk > 0)
-    scores = RUN[dialect](to_sql(model, dialect), data)
+    scores = run(dialect, to_sql(model, dialect), data)
     assert_allclose(scores, model.decision_function(X), atol=1e-12)
     for decimals in 0, 2:
         card = Scorecard.from_estimator(model, good_class=False, decimals=decimals)
-        assert_array_equal(RUN[dialect](to_sql(card, dialect), data), card.points(X))
+        assert_array_equal(run(dialect, to_sql(card, dialect), data), card.points(X))
 
 
 def test_one_class_of_several(loans):
     data, X, risk = loans
     model = StumpBoostClassifier(20).fit(X, np.array(list("abc"))[np.digitize(risk, [-1, 1])])
-    scores = RUN["sqlite"](to_sql(model, class_label="b"), data)
+    scores = run("sqlite", to_sql(model, class_label="b"), data)
     assert_allclose(scores, model.decision_function(X)[:, 1], atol=1e-12)
     with pytest.raises(ValueError, match="class_label"):
         to_sql(model)
@@ -179,9 +179,9 @@ def test_one_class_of_several(loans):
 
 def test_sqlite_reads_an_imported_csv_and_reports_an_absent_column():
     expression = to_sql(numbered_steps({"x": [1.0]}, [9.5]))
-    assert RUN["sqlite"](expression, {"x": ["9", "10", ""]}).tolist() == [0.5, 1.5, -1.5]
+    assert run("sqlite", expression, {"x": ["9", "10", ""]}).tolist() == [0.5, 1.5, -1.5]
     with pytest.raises(sqlite3.OperationalError, match="no such column"):
-        RUN["sqlite"](expression, {"y": [1.0]})
+        run("sqlite", expression, {"y": [1.0]})
 
 
 def test_names_that_an_engine_cannot_tell_apart():
@@ -189,7 +189,7 @@ def test_names_that_an_engine_cannot_tell_apart():
     with pytest.raises(ValueError, match="one column"):
         to_sql(model)
     renamed = to_sql(model, feature_names=["p", "q"])
-    assert RUN["sqlite"](renamed, {"p": [0], "q": [1]}).tolist() == [2.5]
+    assert run("sqlite", renamed, {"p": [0], "q": [1]}).tolist() == [2.5]
     for names in ["p"], ["p", ""], "pq", ["p" * 63 + "a", "p" * 63 + "b"]:
         with pytest.raises(ValueError, match="feature_names"):
             to_sql(model, "postgres", feature_names=names)
