@@ -1,11 +1,12 @@
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from scipy import sparse, special
 
-from skstump._kernels.boosting.lookup import softmax
-from skstump.steps import StepFunction, StepModel
+from skstump._kernels.steps.softmax import softmax
+from skstump.steps import Axis, PairFunction, StepFunction, StepModel
 
 
 def random_model(rng, shape):
@@ -19,7 +20,20 @@ def random_model(rng, shape):
         for size in (3, 100)
         for scores in [rng.normal(size=(size + 1, *shape))]
     ]
-    return StepModel(rng.normal(size=shape), np.arange(1, 9), functions, 10)
+    model = StepModel(rng.normal(size=shape), np.arange(1, 9), functions, 10)
+    columns = [(1, 2), (6, 3), (3, 8), (7, 8)]
+    axes = {j: random_axis(rng, function) for j, function in model.functions_by_column().items()}
+    pairs = [
+        PairFunction((axes[a], axes[b]), rng.normal(size=(axes[a].n_bins, axes[b].n_bins, *shape)))
+        for a, b in columns
+    ]
+    return replace(model, pair_features=columns, pairs=pairs)
+
+
+def random_axis(rng, function):
+    if function.levels is None:
+        return Axis(function.thresholds[::3])
+    return Axis([], function.levels, rng.integers(5, size=len(function.levels) + 1))
 
 
 def awkward_rows(rng, model, n):
@@ -37,6 +51,12 @@ def slow_lookup(function, x):
     return function.scores[int(x) if function.levels else np.sum(x >= function.thresholds)]
 
 
+def slow_bin(axis, x):
+    if np.isnan(x):
+        return -1
+    return axis.level_bins[int(x)] if axis.levels else np.sum(x >= axis.thresholds)
+
+
 @pytest.mark.parametrize("shape", [(), (3,), (9,)])
 def test_every_route_gives_the_bits_of_a_plain_lookup(shape, monkeypatch):
     rng = np.random.default_rng(0)
@@ -48,10 +68,15 @@ def test_every_route_gives_the_bits_of_a_plain_lookup(shape, monkeypatch):
         parts[:, j] = [slow_lookup(function, x) for x in X[:, j]]
         np.testing.assert_array_equal(function(X[:, j]), parts[:, j])
         expected += parts[:, j]
+    for (a, b), pair in model.pairs_by_columns().items():
+        scores = np.array([pair.scores[*map(slow_bin, pair.axes, row)] for row in X[:, [a, b]]])
+        np.testing.assert_array_equal(pair(X[:, a], X[:, b]), scores)
+        parts[:, [a, b]] += scores[:, None] / 2
+        expected += scores
 
     np.testing.assert_array_equal([model.predict(row[None])[0] for row in X], expected)
     for cells in (2**20, 500):
-        monkeypatch.setattr("skstump.steps.model._CELLS_AT_ONCE", cells)
+        monkeypatch.setattr("skstump.steps._lookup._CELLS_AT_ONCE", cells)
         for form in (X, np.asfortranarray(X), X.repeat(2, 0)[::2], sparse.csr_array(X), X.tolist()):
             np.testing.assert_array_equal(model.predict(form, n_jobs=2), expected)
             np.testing.assert_array_equal(model.contributions(form), parts)
@@ -89,6 +114,22 @@ def test_bad_models_are_refused_also_from_a_pickle():
     object.__setattr__(model, "features", np.array([5]))
     with pytest.raises(ValueError, match="features"):
         pickle.loads(pickle.dumps(model))
+
+
+def test_bad_pairs_are_refused():
+    axis = Axis([0])
+    for arguments in [([1, 0],), ([], "ab", [0, 1]), ([], "a", [0, -1]), ([0], "a", [0, 1])]:
+        with pytest.raises(ValueError, match=r"thresholds|level_bins"):
+            Axis(*arguments)
+    for scores in (np.zeros((3, 2)), np.full((3, 3), np.nan), np.zeros((3, 3, 0))):
+        with pytest.raises(ValueError, match="scores must be"):
+            PairFunction((axis, axis), scores)
+    pair = PairFunction((axis, axis), np.zeros((3, 3)))
+    for columns in ([(0, 1)], [(0, 1), (1, 0)], [(0, 1), (2, 2)], [(0, 1), (0, 3)]):
+        with pytest.raises(ValueError, match="pair_features"):
+            StepModel(0, [], [], 3, columns, [pair, pair])
+    with pytest.raises(ValueError, match="shaped like the intercept"):
+        StepModel([0, 0, 0], [], [], 2, [(0, 1)], [pair])
 
 
 @pytest.mark.parametrize("n_outputs", [1, 5])

@@ -8,7 +8,7 @@ from scipy import special
 from sklearn.base import ClassifierMixin
 
 from skstump._input import TrainingSet
-from skstump._kernels.boosting.lookup import softmax
+from skstump._kernels.steps.softmax import softmax
 from skstump.boosting._booster import StumpBooster
 from skstump.boosting._objective import CERTAINTY, Objective, classification
 from skstump.losses import Exponential, Huber, LogLoss, Loss, Poisson, Quantile, SquaredError

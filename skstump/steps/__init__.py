@@ -1,5 +1,7 @@
-"""Step functions: the fitted form of boosted stumps."""
+"""Step functions and pair tables: the fitted form of boosted stumps."""
 
-from skstump.steps.model import StepFunction, StepModel
+from skstump.steps.function import StepFunction
+from skstump.steps.model import StepModel
+from skstump.steps.pair import Axis, PairFunction
 
-__all__ = ["StepFunction", "StepModel"]
+__all__ = ["Axis", "PairFunction", "StepFunction", "StepModel"]

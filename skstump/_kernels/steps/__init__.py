@@ -1,0 +1,1 @@
+"""Kernels that predict with step functions and pair tables."""

@@ -1,0 +1,86 @@
+"""Terms packed into two flat arrays for the kernel, and the batches in which rows go through it."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import sparse
+
+from skstump._kernels.jit import flattened
+from skstump._kernels.steps.lookup import BLOCK, COLUMN, ENTRY_SIZE, add_terms
+from skstump._parallel import count_threads, run_threads
+
+if TYPE_CHECKING:
+    from skstump.steps.function import StepFunction
+    from skstump.steps.pair import PairFunction
+
+_CELLS_AT_ONCE = 2**20
+
+
+class Lookup:
+    """Adds up an intercept, and functions and pairs that are listed by the columns they read."""
+
+    def __init__(
+        self,
+        intercept: Any,
+        functions: Mapping[int, "StepFunction"],
+        pairs: Mapping[tuple[int, int], "PairFunction"],
+    ) -> None:
+        self.shape, self.n_outputs = np.shape(intercept), np.size(intercept)
+        axes = dict.fromkeys(
+            axis for columns, pair in pairs.items() for axis in zip(columns, pair.axes, strict=True)
+        )
+        position = {axis: i for i, axis in enumerate(axes)}
+        self.n_functions, self.n_axes = len(functions), len(axes)
+        self.n_terms = len(functions) + len(pairs)
+
+        entries, numbers = [], [np.ravel(intercept)]
+        numberings = [(column, axis.numbering) for column, axis in axes]
+        for column, function in [*functions.items(), *numberings]:
+            scores, thresholds = function.as_intervals()
+            entries.append((column, len(scores) if function.levels is None else -len(scores), 0))
+            numbers.append(np.concatenate([scores.ravel(), np.ravel(function.missing), thresholds]))
+        for columns, pair in pairs.items():
+            first, second = (position[axis] for axis in zip(columns, pair.axes, strict=True))
+            entries.append((first, second, pair.scores.shape[1]))
+            numbers.append(pair.scores.ravel())
+        starts = np.cumsum([len(part) for part in numbers])[:-1]
+        self.layout = np.column_stack([np.array(entries, np.int64).reshape(-1, 3), starts]).ravel()
+        self.numbers = np.concatenate(numbers)
+
+    def __call__(self, X: Any, n_jobs: int | None = 1) -> np.ndarray:
+        """Return the scores of a float64 array or a CSR matrix that has every column read."""
+        n_rows = X.shape[0]
+        totals = np.empty(n_rows * self.n_outputs)
+        if type(X) is np.ndarray and n_rows * self.n_terms <= _CELLS_AT_ONCE:
+            self._add(*flattened(X), self.layout, totals)
+        else:
+            self._add_in_batches(X, totals, count_threads(n_jobs))
+        return totals.reshape(n_rows, self.n_outputs) if self.shape else totals
+
+    def _add(
+        self, cells: np.ndarray, row_step: int, column_step: int, layout: np.ndarray, totals: Any
+    ) -> None:
+        bins = np.empty(self.n_axes * BLOCK, np.int32)
+        terms = layout, self.n_functions, self.n_axes, self.numbers, self.n_outputs
+        add_terms(cells, row_step, column_step, *terms, bins, totals)
+
+    def _add_in_batches(self, X: Any, totals: np.ndarray, n_threads: int) -> None:
+        size, layout = 1 + _CELLS_AT_ONCE // (self.n_terms + 1), self.layout
+        if sparse.issparse(X):  # only the used columns of a batch are made dense
+            layout = layout.copy()
+            columns = layout[COLUMN::ENTRY_SIZE][: self.n_functions + self.n_axes]
+            used, columns[:] = np.unique(columns, return_inverse=True)
+            X = X[:, used]
+        else:
+            cells, row_step, column_step = flattened(X)
+
+        def add_batch(start: int) -> None:
+            if sparse.issparse(X):
+                batch = flattened(X[start : start + size].toarray())
+            else:
+                batch = cells[start * row_step :], row_step, column_step
+            part = totals[start * self.n_outputs : (start + size) * self.n_outputs]
+            self._add(*batch, layout, part)
+
+        run_threads(add_batch, range(0, X.shape[0], size), n_threads)

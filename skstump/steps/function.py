@@ -1,0 +1,76 @@
+"""The step function of one feature."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from skstump._record import CheckedRecord
+from skstump.steps._lookup import Lookup
+
+
+@dataclass(frozen=True, eq=False)
+class StepFunction(CheckedRecord):
+    """What one feature adds to the score.
+
+    Parameters
+    ----------
+    thresholds : ndarray of shape (n_intervals - 1,)
+        Increasing. Interval `i` holds `thresholds[i - 1] <= x < thresholds[i]`. The first threshold
+        is above -inf, and the last may be +inf. Empty for a category.
+    scores : ndarray of shape (n_intervals,) or (n_intervals, n_classes)
+        The score of each interval, or of each level.
+    missing : float or ndarray of shape (n_classes,)
+        The score of a missing value.
+    levels : tuple or None
+        A category's levels, ordered or not, in the order of `scores`.
+    unseen : float, ndarray of shape (n_classes,) or None
+        The score of any other level, whose position is `len(levels)`. By default, `missing`.
+
+    Examples
+    --------
+    >>> from skstump.steps import StepFunction
+    >>> StepFunction([0.5], [-1.0, 2.0], missing=0.0)([0.0, 0.5, float("nan")])
+    array([-1.,  2.,  0.])
+    """
+
+    thresholds: np.ndarray
+    scores: np.ndarray
+    missing: Any
+    levels: tuple | None = None
+    unseen: Any = None
+
+    def __post_init__(self) -> None:
+        thresholds = self._keep_array("thresholds", np.float64, 1)
+        scores = self._keep_array("scores", np.float64, 1, 2)
+        missing = self._keep_array("missing", np.float64, 0, 1)
+        if self.unseen is None:
+            object.__setattr__(self, "unseen", missing)
+        unseen = self._keep_array("unseen", np.float64, missing.ndim)
+        if unseen.shape != missing.shape or not np.isfinite(unseen).all():
+            raise ValueError("unseen must be finite, and shaped like missing.")
+        if not ((thresholds > -np.inf).all() and (thresholds[1:] > thresholds[:-1]).all()):
+            raise ValueError("thresholds must increase, from above -inf.")
+        if self.levels is not None:
+            object.__setattr__(self, "levels", tuple(self.levels))
+            if len(thresholds):
+                raise ValueError("A step function has thresholds or levels, not both.")
+        n_steps = len(thresholds) + 1 if self.levels is None else len(self.levels)
+        if not scores.size or scores.shape != (n_steps, *missing.shape):
+            raise ValueError(
+                f"scores must have a row shaped like missing for each of the {n_steps} intervals "
+                f"or levels; got shapes {scores.shape} and {missing.shape}."
+            )
+        if not (np.isfinite(scores).all() and np.isfinite(missing).all()):
+            raise ValueError("scores and missing must be finite.")
+
+    def __call__(self, values: Any) -> np.ndarray:
+        """Return the scores of numbers, or of positions in `levels`. NaN is missing."""
+        values = np.asarray(values, np.float64).reshape(-1, 1)
+        return Lookup(np.zeros_like(self.missing), {0: self}, {})(values)
+
+    def as_intervals(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return scores and thresholds, with an interval for each level's position and `unseen`."""
+        if self.levels is None:
+            return self.scores, self.thresholds
+        return np.concatenate([self.scores, [self.unseen]]), np.arange(1.0, len(self.levels) + 1)
