@@ -113,16 +113,17 @@ def test_bad_forests_are_refused():
 @pytest.mark.parametrize(
     ("name", "place", "value"),
     [
-        ("jumps", 0, 0),
-        ("jumps", 0, 16),
-        ("columns", 0, 4),
-        ("columns", 1, 1),
-        ("roots", 1, 9),
-        ("tests", 1, -1),
+        ("left_offset", 0, 0),
+        ("left_offset", 0, 2),
+        ("feature", 0, 3),
+        ("is_split", 1, 1),
+        ("n_nodes", 0, 9),
+        ("values", 1, np.nan),
     ],
 )
 def test_a_damaged_pickle_is_refused(name, place, value):
     state = copy.deepcopy(Forest([Tree(**STUMP)], THREE_COLUMNS).__getstate__())
+    state[name] = state[name].astype(type(value))
     state[name][place] = value
     with pytest.raises(ValueError, match="damaged"):
         Forest.__new__(Forest).__setstate__(state)

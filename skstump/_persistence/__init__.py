@@ -1,12 +1,13 @@
 """skstump's own files, whose format is described in docs/saving.md.
 
-A model becomes JSON and arrays (`values`), by a closed list of types (`kinds`), in one file with a
-checksum (`container`). What is read back must make sense as a model (`checks`).
+`state` says what is stored of each model. That becomes JSON and arrays (`values`), by a closed list
+of types (`kinds`), in one file with a checksum (`container`). What is read back is brought up to
+date (`migrations`), and must make sense as a model (`checks`).
 """
 
 import os
 from collections.abc import Iterable
-from typing import Any
+from typing import IO, Any
 
 from skstump._persistence import container
 from skstump._persistence.checks import check_model
@@ -15,16 +16,16 @@ from skstump._persistence.values import Decoder, Encoder, index_by_name
 __all__ = ["load", "save"]
 
 
-def save(model: Any, path: str | os.PathLike) -> None:
+def save(model: Any, path: str | os.PathLike | IO[bytes]) -> None:
     """Write a model to one file, without pickle.
 
-    The file replaces any earlier one in a single step, and every later release can read it.
+    Every later release can read it. At a path, it replaces any earlier file in a single step.
 
     Parameters
     ----------
     model : fitted estimator, Forest or fitted FeatureExtractor
         For a Pipeline, use pickle or joblib.
-    path : str or path
+    path : str, path or binary file object
 
     Raises
     ------
@@ -52,12 +53,12 @@ def save(model: Any, path: str | os.PathLike) -> None:
     )
 
 
-def load(path: str | os.PathLike, classes: Iterable[Any] = ()) -> Any:
+def load(path: str | os.PathLike | IO[bytes], classes: Iterable[Any] = ()) -> Any:
     """Read a model that `save` wrote. Nothing that the file names is imported or run.
 
     Parameters
     ----------
-    path : str or path
+    path : str, path or binary file object
     classes : iterable of classes
         Your own classes in the model, such as an extractor or a loss, and any functions that they
         hold. They are matched by name, and filled with the file's data.
@@ -84,17 +85,18 @@ def load(path: str | os.PathLike, classes: Iterable[Any] = ()) -> Any:
     2
     """
     given = index_by_name(classes)
-    header, arrays = container.read(path)
+    header, arrays, version = container.read(path)
+    source = container.name_of(path)
     if missing := [name for name in header["classes"] if name not in given]:
         raise ValueError(
-            f"{path} uses {', '.join(map(repr, missing))}, which skstump does not define. Pass "
+            f"{source} uses {', '.join(map(repr, missing))}, which skstump does not define. Pass "
             "the definitions, as in load(path, classes=[MyExtractor])."
         )
     try:
-        model = Decoder(arrays, given).decode(header["model"])
+        model = Decoder(arrays, given, version).decode(header["model"])
         check_model(model)
     except ImportError:
         raise
     except Exception as error:  # constructors may raise anything at arguments of the wrong type
-        raise ValueError(f"{path} is damaged: {error}") from error
+        raise ValueError(f"{source} is damaged: {error}") from error
     return model

@@ -1,9 +1,6 @@
 """Whether the parts of a model fit together. Forests and records check their own insides."""
 
-import functools
-import types
-import typing
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -22,10 +19,9 @@ from skstump.extractors import (
     PixelDifferences,
 )
 from skstump.forest._base import FittedForest
+from skstump.forest._sampling import Sampling
 from skstump.trees import Forest
 
-_NUMBERS: dict[Any, Any] = {int: Integral, float: Real, bool: bool | np.bool_}
-_hints = functools.cache(typing.get_type_hints)
 #: Beyond this, a forest needs a stored value for each output: they cost memory at every prediction.
 _FREE_OUTPUTS = 2**16
 
@@ -58,25 +54,10 @@ def check_part(part: Any) -> None:
         _check_estimator(part)
 
 
-def check_types(cls: type, fields: dict[str, Any]) -> None:
-    """Raise ValueError if a field does not have the type that the class declares for it."""
-    for name, value in fields.items():
-        _require(_matches(value, _hints(cls).get(name, Any)), f"{cls.__name__}.{name}")
-
-
-def _matches(value: Any, hint: Any) -> bool:
-    origin, arguments = typing.get_origin(hint), typing.get_args(hint)
-    if origin in (types.UnionType, typing.Union):
-        return any(_matches(value, option) for option in arguments)
-    if origin is tuple and arguments[-1] is ...:
-        return type(value) is tuple and all(_matches(item, arguments[0]) for item in value)
-    return hint is Any or isinstance(value, origin or _NUMBERS.get(hint, hint))
-
-
 def _is_fitted(model: Any) -> bool:
     if isinstance(model, FeatureExtractor):
         return hasattr(model, "n_features_")
-    return any(name.endswith("_") for name in vars(model))
+    return "schema_" in vars(model)
 
 
 def _check_column(column: Column) -> None:
@@ -112,16 +93,11 @@ def _check_extractor(extractor: Any) -> None:
 
 
 def _check_estimator(model: Any) -> None:
-    fitted = {name: value for name, value in vars(model).items() if name.endswith("_")}
+    fitted = vars(model)
     family = FittedForest if isinstance(model, FittedForest) else StumpBooster
-    check_types(family, fitted)
-    optional = {"n_features_in_", "feature_names_in_", "classes_", "used_features_"}
-    for name in _hints(family).keys() - optional:
-        _require(not name.endswith("_") or name in fitted, name)
-
     schema, extractor = model.schema_, model.feature_extractor_
     width, names = fitted.get("n_features_in_"), fitted.get("feature_names_in_")
-    _require(isinstance(extractor, FeatureExtractor) and _is_fitted(extractor), "extractor")
+    _require(_is_fitted(extractor), "extractor")
     _require((schema is not None) == (type(extractor) is DenseExtractor), "schema")
     if names is not None:
         _require(
@@ -133,7 +109,7 @@ def _check_estimator(model: Any) -> None:
 
     shape = (_check_forest if family is FittedForest else _check_booster)(model)
     if isinstance(model, ClassifierMixin):
-        classes = fitted.get("classes_", np.empty(0))
+        classes = fitted["classes_"]
         _require(classes.ndim == 1 and len(classes), "list of classes")
         _require(shape == (classes.shape if len(classes) > 2 else ()), "number of classes")
         _require(len(classes) > 1 or _is_zero(model), "number of classes")
@@ -153,6 +129,7 @@ def _check_forest(model: Any) -> tuple[int, ...]:
     forest, runs = model.forest_, model.sampling_
     n_outputs = forest._batch.trees.n_outputs
     shape = (n_outputs,) if n_outputs else ()
+    _require(runs and all(isinstance(run, Sampling) for run in runs), "sampling")
     _require(sum(run.n_trees for run in runs) == len(forest.trees), "number of trees")
     n_columns = len(forest.used_features) if model.schema_ is None else model.n_features_in_
     _require(len(forest._batch.gains) == n_columns, "list of gains")
@@ -165,7 +142,7 @@ def _check_forest(model: Any) -> tuple[int, ...]:
             noise = calibration.noise
             _require(not noise._batch.trees.n_outputs, "calibration")
             _require(
-                noise._given_schema == model.schema_
+                noise.fitted_schema == model.schema_
                 and (noise.used_features is None) == (forest.used_features is None),
                 "calibration",
             )

@@ -1,5 +1,6 @@
 """The bytes of a file: a signature, a version, a JSON header, raw arrays and a checksum."""
 
+import io
 import json
 import math
 import os
@@ -14,7 +15,7 @@ import numpy as np
 
 from skstump._persistence.atomic import write_atomically
 
-VERSION = 1
+VERSION = 2
 _SIGNATURE = b"\x89SKSTUMP"
 _START = struct.Struct("<8sIQ")  # signature, version, length of the header
 _CHECKSUM = struct.Struct("<I")
@@ -26,29 +27,39 @@ def can_store(dtype: np.dtype) -> bool:
     return bool(_DTYPE.fullmatch(dtype.newbyteorder("<").str))
 
 
-def write(path: str | os.PathLike, header: dict[str, Any], arrays: list[np.ndarray]) -> None:
+def write(target: Any, header: dict[str, Any], arrays: list[np.ndarray]) -> None:
+    """Write to a path, or to a binary file object."""
     arrays = [np.asarray(array, array.dtype.newbyteorder("<"), order="C") for array in arrays]
     header = header | {"arrays": [[array.dtype.str, array.shape] for array in arrays]}
     text = json.dumps(header, separators=(",", ":"), allow_nan=False).encode()
-    chunks = [_START.pack(_SIGNATURE, VERSION, len(text)), text, *map(_bytes_of, arrays)]
-    write_atomically(path, [*chunks, _checksum(chunks)])
+    chunks = [_START.pack(_SIGNATURE, VERSION, len(text)), text]
+    chunks += [_bytes_of(array).data for array in arrays]  # type: ignore[misc]
+    chunks.append(_checksum(chunks))
+    if _is_path(target, "write"):
+        write_atomically(target, chunks)
+    else:
+        for chunk in chunks:
+            target.write(chunk)
 
 
-def read(path: str | os.PathLike) -> tuple[dict[str, Any], list[np.ndarray]]:
-    """Return the header and the arrays. No more is allocated than the file holds."""
-    with Path(path).open("rb") as file:
+def read(source: Any) -> tuple[dict[str, Any], list[np.ndarray], int]:
+    """Return the header, the arrays and the version. No more is allocated than the file holds."""
+    name = name_of(source)
+    # A stream may not know its length, which must be known before anything is allocated.
+    with Path(source).open("rb") if _is_path(source, "read") else io.BytesIO(source.read()) as file:
         start = file.read(_START.size)
         if not start.startswith(_SIGNATURE):
-            raise ValueError(f"{path} was not written by skstump.save.")
+            raise ValueError(f"{name} was not written by skstump.save.")
         if len(start) < _START.size:
-            raise ValueError(f"{path} is damaged: it ends early.")
+            raise ValueError(f"{name} is damaged: it ends early.")
         _, version, length = _START.unpack(start)
         if version > VERSION:
             raise ValueError(
-                f"{path} has format version {version}, and this release reads up to {VERSION}. "
+                f"{name} has format version {version}, and this release reads up to {VERSION}. "
                 "Upgrade skstump."
             )
-        room = os.fstat(file.fileno()).st_size - _START.size - length - _CHECKSUM.size
+        room = file.seek(0, os.SEEK_END) - _START.size - length - _CHECKSUM.size
+        file.seek(_START.size)
         try:
             _require(version > 0, "it has no version")
             _require(room >= 0, "it ends early")
@@ -60,8 +71,23 @@ def read(path: str | os.PathLike) -> tuple[dict[str, Any], list[np.ndarray]]:
             _require(file.read() == checksum, "its checksum does not match")
             _require(all(map(_holds_valid_items, arrays)), "an array holds impossible values")
         except (ValueError, TypeError, RecursionError) as error:
-            raise ValueError(f"{path} is damaged: {error}") from None
-    return header, arrays
+            raise ValueError(f"{name} is damaged: {error}") from None
+    return header, arrays, version
+
+
+def name_of(source: Any) -> str:
+    """Name a path or a file object in a message."""
+    return str(source) if isinstance(source, str | os.PathLike) else "The file"
+
+
+def _is_path(place: Any, method: str) -> bool:
+    if isinstance(place, str | os.PathLike):
+        return True
+    if isinstance(place, io.TextIOBase) or not hasattr(place, method):
+        raise TypeError(
+            f"path must be a path, or a file object in binary mode; got {type(place).__name__}."
+        )
+    return False
 
 
 def _allocate(header: Any, room: int) -> list[np.ndarray]:

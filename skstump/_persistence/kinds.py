@@ -1,11 +1,10 @@
 """The types that a file may hold: for each its name there, how it comes apart, and is rebuilt.
 
-These names, and the names of the fields, are the format. A class may move or be renamed, but its
-entry must go on reading what earlier releases wrote.
+Our own classes are described in `state.py`. The others are what a parameter, or an attribute of a
+user's extractor, may hold.
 """
 
 import collections
-import dataclasses
 import datetime as dt
 import decimal
 import fractions
@@ -21,16 +20,9 @@ from narwhals import dependencies
 from scipy import sparse
 from sklearn import model_selection
 
-from skstump import boosting, extractors, forest, losses
 from skstump._input import Column, Schema
 from skstump._optional import import_optional
-from skstump._persistence.checks import check_types
-from skstump.forest._base import FittedForest
-from skstump.forest._intervals import Calibration
-from skstump.forest._out_of_bag import OutOfBag
-from skstump.forest._sampling import Sampling
-from skstump.steps import StepFunction, StepModel
-from skstump.stumps import StumpTable
+from skstump._persistence.state import MODELS, RECORDS
 from skstump.trees import Forest
 
 
@@ -39,47 +31,6 @@ class Kind(NamedTuple):
     cls: type | None  # None for pandas' types, which are not imported until they are needed
     take_apart: Callable[[Any], dict[str, Any]]
     build: Callable[..., Any]
-
-
-def _estimator(name: str, cls: type) -> Kind:
-    """Parameters go through the constructor, so one that is added later gets its default."""
-
-    def take_apart(model: Any) -> dict[str, Any]:
-        public = {key: value for key, value in vars(model).items() if not key.startswith("_")}
-        return without_shared(model, public)
-
-    def build(**fields: Any) -> Any:
-        parameters = inspect.signature(cls).parameters.keys() & fields.keys()
-        model = cls(**{key: fields.pop(key) for key in parameters})
-        for key in fields:
-            if key.startswith("_") or callable(getattr(cls, key, None)):
-                raise ValueError(f"{name} has no attribute {key!r} to set.")
-            setattr(model, key, fields[key])
-        restore_shared(model)
-        return model
-
-    return Kind(name, cls, take_apart, build)
-
-
-def without_shared(model: Any, state: Any) -> Any:
-    """Leave out the attributes that an estimator shares with its `Forest`."""
-    if not (isinstance(model, FittedForest) and hasattr(model, "forest_")):
-        return state
-    return {key: state[key] for key in state if key not in ("schema_", "feature_extractor_")}
-
-
-def restore_shared(model: Any) -> None:
-    if isinstance(model, FittedForest) and hasattr(model, "forest_"):
-        model.schema_ = model.forest_._given_schema
-        model.feature_extractor_ = model.forest_.feature_extractor
-
-
-def _record(name: str, cls: type) -> Kind:
-    def build(**fields: Any) -> Any:
-        check_types(cls, fields)
-        return cls(**fields)
-
-    return _fields(name, cls, [field.name for field in dataclasses.fields(cls)], build)
 
 
 def _fields(name: str, cls: type, names: list[str], build: Callable[..., Any]) -> Kind:
@@ -120,15 +71,14 @@ def _build_forest(**state: Any) -> Forest:
 
 def _split_schema(schema: Schema) -> dict[str, Any]:
     """A column that is only its kind is written as that word, for the sake of wide tables."""
-    columns = [c if c.levels or c.spelled else c.kind for c in schema.columns]
-    return {"names": schema.names, "columns": columns, "other_labels": schema.other_labels}
+    columns = [c.kind if c == Column(c.kind) else c for c in schema.columns]
+    return RECORDS["Schema"].take_apart(schema) | {"columns": columns}
 
 
-def _build_schema(names: Any, columns: list, other_labels: Any) -> Schema:
+def _build_schema(columns: list, **fields: Any) -> Schema:
     plain = {kind: Column(kind) for kind in {c for c in columns if isinstance(c, str)}}
-    return Schema(
-        names, tuple(plain[c] if isinstance(c, str) else c for c in columns), other_labels
-    )
+    whole = tuple(plain[c] if isinstance(c, str) else c for c in columns)
+    return RECORDS["Schema"].build(columns=whole, **fields)
 
 
 def _split_range(items: range) -> dict[str, Any]:
@@ -177,30 +127,10 @@ _SPLITTERS = [
     *("LeaveOneOut", "LeavePOut", "LeaveOneGroupOut", "LeavePGroupsOut"),
 ]
 _KINDS = [
-    _estimator("BreimanForestRegressor", forest.BreimanForestRegressor),
-    _estimator("BreimanForestClassifier", forest.BreimanForestClassifier),
-    _estimator("DebiasedForestRegressor", forest.DebiasedForestRegressor),
-    _estimator("StumpBoostRegressor", boosting.StumpBoostRegressor),
-    _estimator("StumpBoostClassifier", boosting.StumpBoostClassifier),
-    _estimator("DenseExtractor", extractors.DenseExtractor),
-    _estimator("LinearCombinations", extractors.LinearCombinations),
-    _estimator("PixelDifferences", extractors.PixelDifferences),
-    _estimator("HaarFeatures", extractors.HaarFeatures),
-    Kind("Forest", Forest, Forest.__getstate__, _build_forest),
+    *(Kind(name, model.cls, model.take_apart, model.build) for name, model in MODELS.items()),
+    *(Kind(name, record.cls, record.take_apart, record.build) for name, record in RECORDS.items()),
     Kind("Schema", Schema, _split_schema, _build_schema),
-    _record("Column", Column),
-    _record("Sampling", Sampling),
-    _record("OutOfBag", OutOfBag),
-    _record("Calibration", Calibration),
-    _record("StepModel", StepModel),
-    _record("StepFunction", StepFunction),
-    _record("StumpTable", StumpTable),
-    _record("SquaredError", losses.SquaredError),
-    _record("Huber", losses.Huber),
-    _record("Quantile", losses.Quantile),
-    _record("Poisson", losses.Poisson),
-    _record("LogLoss", losses.LogLoss),
-    _record("Exponential", losses.Exponential),
+    Kind("Forest", Forest, Forest.__getstate__, _build_forest),
     *map(_splitter, _SPLITTERS),
     *map(_sparse, ["csr_array", "csc_array", "csr_matrix", "csc_matrix"]),
     _text("bytes", bytes, bytes.hex, bytes.fromhex),
@@ -251,6 +181,11 @@ def find(value: Any) -> Kind | None:
     if cls.__module__.partition(".")[0] == "pandas":
         return BY_NAME.get(f"pandas.{cls.__name__}")
     return _BY_CLASS.get(cls)
+
+
+def find_parent(cls: type) -> str:
+    """Return the name of the model that a user's class extends, or "" if there is none."""
+    return next((name for name in (*MODELS, "Forest") if BY_NAME[name].cls in cls.__mro__), "")
 
 
 def is_column(value: Any) -> bool:

@@ -14,6 +14,8 @@ from typing import Any
 import numpy as np
 
 from skstump._persistence import checks, container, kinds
+from skstump._persistence.migrations import migrate
+from skstump._persistence.state import MODELS
 
 _COLLECTIONS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset}
 
@@ -36,6 +38,8 @@ class Encoder:
             return [self.encode(item, where) for item in value]
         if cls in _COLLECTIONS.values():
             return {cls.__name__: self.encode(list(value), where)}
+        if cls is dict and all(type(key) is str for key in value):
+            return {"fields": self._encode_fields(value, where)}
         if cls is dict:
             return {"dict": self.encode(list(map(list, value.items())), where)}
         if cls in (np.ndarray, np.memmap):
@@ -78,11 +82,9 @@ class Encoder:
         if recipe[0] is not copyreg.__newobj__ or any(recipe[3:]):  # type: ignore[attr-defined]
             raise _refusal(where, f"a {type(value).__name__}")
         arguments, state = recipe[1:3]
-        state = kinds.without_shared(value, state)
-        if type(state) is dict and all(type(name) is str for name in state):
-            state = {"fields": self._encode_fields(state, where)}
-        else:
-            state = self.encode(state, where)
+        if (parent := MODELS.get(kinds.find_parent(type(value)))) and type(state) is dict:
+            state = parent.split(state)
+        state = self.encode(state, where)
         arguments = self.encode(list(arguments[1:]), where)
         return {"instance": [self._name(type(value), where), arguments, state]}
 
@@ -100,8 +102,8 @@ def _refusal(where: str, what: str) -> TypeError:
 class Decoder:
     """Builds values from untrusted JSON. It calls only `kinds` and the classes it is given."""
 
-    def __init__(self, arrays: list[np.ndarray], classes: dict[str, Any]) -> None:
-        self.unused, self.classes = dict(enumerate(arrays)), classes
+    def __init__(self, arrays: list[np.ndarray], classes: dict[str, Any], version: int) -> None:
+        self.unused, self.classes, self.version = dict(enumerate(arrays)), classes, version
 
     def decode(self, data: Any) -> Any:
         if isinstance(data, list):
@@ -131,12 +133,22 @@ class Decoder:
             case "member", [str() as name, value] if isinstance(self._class(name), enum.EnumType):
                 return self.classes[name](self.decode(value))
             case "instance", [str() as name, list() as arguments, state]:
-                return _rebuild(self._class(name), self.decode(arguments), self.decode(state))
+                cls = self._class(name)
+                return _rebuild(cls, self.decode(arguments), self._decode_state(cls, state))
             case _, dict() if tag in kinds.BY_NAME:
-                value = kinds.BY_NAME[tag].build(**self.decode({"fields": content}))
+                fields = migrate(self.version, tag, self.decode({"fields": content}))
+                value = kinds.BY_NAME[tag].build(**fields)
                 checks.check_part(value)
                 return value
         raise ValueError(f"it holds an unknown or malformed {tag[:80]!r}.")
+
+    def _decode_state(self, cls: type, data: Any) -> Any:
+        """What a user's class inherits from one of our models is stored as that model's state."""
+        state, parent = self.decode(data), kinds.find_parent(cls)
+        if type(state) is not dict:
+            return state
+        state = migrate(self.version, parent, state)
+        return MODELS[parent].join(**state) if parent in MODELS else state
 
     def _class(self, name: str) -> type:
         if not isinstance(cls := self.classes.get(name), type):
@@ -153,7 +165,6 @@ def _rebuild(cls: Any, arguments: list[Any], state: Any) -> Any:
         attributes, slots = state if isinstance(state, tuple) else (state, {})
         for name, item in ((attributes or {}) | slots).items():
             object.__setattr__(value, name, item)
-    kinds.restore_shared(value)
     checks.check_part(value)
     return value
 

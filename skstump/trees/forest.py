@@ -13,10 +13,14 @@ from skstump._input.tables import open_table
 from skstump._kernels.forest.nodes import COLUMN_MASK
 from skstump.extractors import DenseExtractor, FeatureExtractor
 from skstump.extractors._source import FeatureSource
-from skstump.trees import _packed
-from skstump.trees._packed import Batch, checked, require
+from skstump.trees import _arrays
+from skstump.trees._arrays import narrow, require, widen
+from skstump.trees._packed import Batch, Joiner
 from skstump.trees._walker import Walker
 from skstump.trees.tree import Tree
+
+#: `Batch.gains` counts in fixed point: this much is all of one tree's gain.
+_GAIN_UNIT = 2.0**36
 
 
 class Forest:
@@ -60,12 +64,12 @@ class Forest:
         features = _stack_features(trees)
         if len(features):
             feature_extractor.check_features(features)
-        joiner, first = _packed.Joiner(len(trees)), 0
+        joiner, first = Joiner(len(trees)), 0
         for tree in trees:
             own = features[first : first + len(tree.left)]
             first += len(own)
-            packed = _packed.pack(tree, own[:, 0] if plain else np.arange(len(own)))
-            weights = tree.leaf_weights[_packed.leaf_order(tree)].astype(np.float32)
+            packed = _arrays.pack(tree, own[:, 0] if plain else np.arange(len(own)))
+            weights = tree.leaf_weights[_arrays.leaf_order(tree)].astype(np.float32)
             gains = np.zeros(0 if plain else len(own), np.int64)
             joiner.add(Batch(packed, weights, gains, None if plain else own))
         schema = _common_schema(trees, feature_extractor.n_features_) if plain else None
@@ -89,15 +93,15 @@ class Forest:
     ) -> None:
         self.feature_extractor, self.used_features = extractor, batch.features
         self.trees, self._batch = _PackedTrees(batch, schema), batch
-        self._given_schema, self._categories = schema, categories
+        self.fitted_schema, self._categories = schema, categories
 
     # Lazy, because a stored forest may claim any number of columns: only a real X justifies them.
     @cached_property
     def schema(self) -> Schema | None:
         """The names, kinds and levels of the columns; None with an extractor."""
-        if self._given_schema is None and self.used_features is None:
+        if self.fitted_schema is None and self.used_features is None:
             return Schema(None, (NUMBER,) * self.feature_extractor.n_features_)
-        return self._given_schema
+        return self.fitted_schema
 
     @cached_property
     def _walker(self) -> Walker:
@@ -121,7 +125,7 @@ class Forest:
         return self._apply(self._read(X), n_jobs)
 
     def _read(self, X: Any) -> Any:
-        if "schema" not in vars(self) and self._given_schema is None and self.used_features is None:
+        if "schema" not in vars(self) and self.fitted_schema is None and self.used_features is None:
             check_width(open_table(X).shape[1], self.feature_extractor.n_features_, "Forest")
         if self.schema is not None:
             return self.schema.read(X, "Forest")
@@ -141,19 +145,20 @@ class Forest:
             sizes = (np.diff(packed.roots) + 1) // 2
             numbers[leaves] = np.arange(len(leaves)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
         else:
-            numbers[leaves] = np.concatenate([_packed.leaf_order(tree) for tree in self.trees])
+            numbers[leaves] = np.concatenate([_arrays.leaf_order(tree) for tree in self.trees])
         return numbers
 
     def __getstate__(self) -> dict[str, Any]:
         """Return plain arrays, the extractor and the schema: all that `__setstate__` needs."""
         batch = self._batch
-        return _packed.shrink(batch.trees) | {
-            "leaf_weights": batch.leaf_weights,
-            "gains": batch.gains,
+        arrays = _arrays.to_arrays(batch.trees)._asdict() | {"leaf_weights": batch.leaf_weights}
+        return {name: narrow(array) for name, array in arrays.items()} | {
+            "n_outputs": batch.trees.n_outputs,
+            "importances": batch.gains / _GAIN_UNIT,
             "features": batch.features,
             "categories": self._categories,
             "feature_extractor": self.feature_extractor,
-            "schema": self._given_schema,
+            "schema": self.fitted_schema,
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -170,17 +175,19 @@ class Forest:
             require(features.dtype in (np.int64, np.float64) and schema is None, "list of features")
             if n_columns := len(features):
                 extractor.check_features(features)
-        trees = _packed.restore(state, int(n_columns))
-        n_leaves = (trees.roots[-1] + len(trees.roots) - 1) // 2
-        weights = checked(state, "leaf_weights", np.float32, length=n_leaves)
-        gains, categories = (
-            checked(state, "gains", np.int64),
-            checked(state, "categories", np.int64),
-        )
+        trees = _arrays.from_arrays(state, state.get("n_outputs"), int(n_columns))
+        weights = widen(state, "leaf_weights", np.float32)
+        require(len(weights) == len(state["is_split"]) - len(state["feature"]), "leaf weight")
         require(((weights >= 0) & (weights < np.inf)).all(), "leaf weight")
-        require(len(gains) in (0, n_columns) and (gains >= 0).all(), "list of gains")
+        importances = widen(state, "importances", np.float64)
+        require(len(importances) in (0, n_columns), "importance")
+        require(((importances >= 0) & (importances < 2**27)).all(), "importance")
+        gains = (importances * _GAIN_UNIT).astype(np.int64)
+        categories = widen(state, "categories", np.int64)
         limit = n_columns if features is None else 0
         require(((categories >= 0) & (categories < limit)).all(), "list of categories")
+        on_levels = np.isnan(state["threshold"])
+        require((np.isin(state["feature"], categories) == on_levels).all(), "list of categories")
         if schema is not None:
             require(np.array_equal(categories, np.flatnonzero(schema.n_levels)), "schema")
         self._set(Batch(trees, weights, gains, features), extractor, schema, categories)
@@ -201,7 +208,7 @@ class _PackedTrees(Sequence[Tree]):
         chosen, batch = range(len(self))[index], self._batch
         if isinstance(chosen, range):
             return [self[number] for number in chosen]
-        tree = _packed.unpack(batch.trees, chosen, batch.leaf_weights, batch.features)
+        tree = _arrays.unpack(batch.trees, chosen, batch.leaf_weights, batch.features)
         tree._schema = self._schema
         return tree
 

@@ -32,21 +32,26 @@ def signed(body):
     return body + struct.pack("<I", zlib.crc32(body))
 
 
-def write_by_hand(path, model, arrays=(), data=b"", version=1):
+def write_by_hand(path, model, arrays=(), data=b"", version=2):
     text = json.dumps({"classes": [], "model": model, "arrays": arrays}).encode()
     path.write_bytes(signed(b"\x89SKSTUMP" + struct.pack("<IQ", version, len(text)) + text + data))
     return path
 
 
+def extractor_holding(value, name="value_"):
+    fields = {"parameters": {"fields": {name: value}}, "state": {"fields": {"n_features": 3}}}
+    return {"DenseExtractor": fields}
+
+
 def test_a_file_written_from_the_documentation(path):
-    model = {"DenseExtractor": {"n_features_": 3, "note_": {"array": 0}}}
+    model = extractor_holding({"array": 0})
     loaded = skstump.load(write_by_hand(path, model, [["<i2", [2]]], b"\x01\x00\xff\xff"))
-    assert (loaded.n_features_, loaded.note_.tolist()) == (3, [1, -1])
+    assert (loaded.n_features_, loaded.value_.tolist()) == (3, [1, -1])
 
 
 def test_a_newer_file_asks_for_an_upgrade(path):
-    with pytest.raises(ValueError, match=r"version 2.*Upgrade"):
-        skstump.load(write_by_hand(path, None, version=2))
+    with pytest.raises(ValueError, match=r"version 3.*Upgrade"):
+        skstump.load(write_by_hand(path, None, version=3))
 
 
 def test_other_files_are_named_as_such(path):
@@ -78,13 +83,13 @@ def test_truncated_or_extended(path):
         ({"os.system": {"command": "true"}}, []),
         ({"given": "print"}, []),
         ({"instance": ["Popen", [], None]}, []),
-        ({"DenseExtractor": {"n_features_": 1, "check_features": None}}, []),
+        (extractor_holding(None, "check_features"), []),
+        (extractor_holding(1, "n_features_"), []),
     ],
 )
 def test_enormous_sizes_and_unknown_names(model, arrays, path):
-    holder = {"DenseExtractor": {"n_features_": 1, "value_": model}}
     with pytest.raises(ValueError, match="is damaged"):
-        skstump.load(write_by_hand(path, holder, arrays))
+        skstump.load(write_by_hand(path, extractor_holding(model), arrays))
 
 
 def test_endless_nesting(path):
@@ -97,34 +102,36 @@ def test_endless_nesting(path):
 @pytest.mark.parametrize(
     ("name", "field", "value"),
     [
-        pytest.param("forest", "forest_.jumps", 0, id="a child pointing at itself"),
-        pytest.param("forest", "forest_.jumps", 248, id="a child in another tree"),
-        pytest.param("forest", "forest_.columns", 7, id="a feature past the last"),
-        ("forest_weighted", "forest_.tests", -1),
-        ("forest", "forest_.leaf_weights", np.nan),
-        ("forest", "forest_.categories", 0),
-        ("forest", "forest_.gains", -1),
-        ("forest", "n_features_in_", 5),
-        ("forest_classes", "classes_", {"objects": [[2], ["a", "b"]]}),
+        pytest.param("forest", "state.forest.left_offset", 0, id="a child pointing at itself"),
+        pytest.param("forest", "state.forest.left_offset", 31, id="a child in another tree"),
+        pytest.param("forest", "state.forest.feature", 6, id="a feature past the last"),
+        ("forest_weighted", "state.forest.threshold", np.nan),
+        ("forest", "state.forest.leaf_weights", np.nan),
+        ("forest", "state.forest.categories", 0),
+        ("forest", "state.forest.importances", -1),
+        ("forest", "state.n_features", 5),
+        ("forest_classes", "state.classes", {"objects": [[2], ["a", "b"]]}),
         ("bare_forest", "n_outputs", 2**24 - 1),
-        ("forest_pixels", "forest_.features", 6),
-        ("stumps_haar", "used_features_", 4),
-        ("stumps", "stumps_.feature", 6),
-        ("stumps", "stumps_.output", 1),
-        ("stumps", "n_iter_", 2**40),
-        ("stumps", "model_.n_features", 2**40),
-        ("stumps", "loss_", "huber"),
+        ("forest_pixels", "state.forest.features", 6),
+        ("stumps_haar", "state.used_features", 4),
+        ("stumps", "state.stumps.feature", 6),
+        ("stumps", "state.stumps.output", 1),
+        ("stumps", "state.n_rounds", 2**40),
+        ("stumps", "state.model.n_features", 2**40),
+        ("stumps", "state.loss", "huber"),
     ],
 )
 def test_a_wrong_index_under_a_right_checksum(name, field, value, path):
     saved(name, path)
-    header, arrays = container.read(path)
+    header, arrays, _ = container.read(path)
     node = header["model"]
     for key in field.split("."):
         (fields,) = node.values()
         node = fields[key]
     if isinstance(node, dict) and "array" in node and not isinstance(value, dict):
-        arrays[node["array"]].flat[0] = value
+        array = arrays[node["array"]]
+        array = arrays[node["array"]] = array.astype(np.result_type(array, value))
+        array.flat[0] = value
     else:
         fields[key] = value
     container.write(path, header, arrays)
@@ -185,10 +192,16 @@ def use(model, X):
 
 
 @pytest.mark.parametrize("name", saved_models.NAMES)
-def test_fuzz_with_the_checksum_recomputed(name, path, monkeypatch):
+@pytest.mark.parametrize("version", [1, 2])
+def test_fuzz_with_the_checksum_recomputed(name, version, path, monkeypatch):
     monkeypatch.setattr("os.fsync", lambda descriptor: None)
     saved(name, path)
-    original, rng, n_used = container.read(path), random.Random(name), 0
+    if version == 1:
+        if not (released := saved_models.FOLDER / path.with_stem(name).name).exists():
+            pytest.skip("version 1 has no such model")
+        path.write_bytes(released.read_bytes())
+    monkeypatch.setattr(container, "VERSION", version)
+    original, rng, n_used = container.read(path)[:2], random.Random(name), 0
     for _ in range(150 * fuzzing.SCALE):
         header, arrays = copy.deepcopy(original)
         if rng.random() < 0.5:

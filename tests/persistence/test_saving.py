@@ -3,6 +3,8 @@ import copy
 import dataclasses
 import datetime as dt
 import enum
+import gzip
+import io
 import json
 import os
 import pickle
@@ -30,7 +32,8 @@ from sklearn.preprocessing import StandardScaler
 
 import skstump
 from skstump import BreimanForestClassifier, BreimanForestRegressor, StumpBoostClassifier
-from skstump._persistence import kinds
+from skstump._persistence import kinds, state
+from skstump.export import to_dlib
 from skstump.extractors import DenseExtractor, PixelDifferences
 from tests.export import models, saved_models
 from tests.export.saved_models import CLASSES, NUMBERS, TABLE, TARGET, fitted, results, rows_for
@@ -81,6 +84,34 @@ def test_every_public_estimator_extractor_and_loss_has_a_name():
     public = {*skstump.__all__, *skstump.extractors.__all__, *skstump.losses.__all__}
     abstract = {"FeatureExtractor", "NumbaFeatureExtractor", "Loss"}
     assert {name for name in public if name[0].isupper()} - abstract <= kinds.BY_NAME.keys()
+
+
+@pytest.mark.parametrize("name", state.RECORDS)
+def test_every_field_of_a_record_is_in_its_state(name):
+    cls, fields = state.RECORDS[name]
+    assert fields.keys() == {field.name for field in dataclasses.fields(cls)}
+
+
+@pytest.mark.parametrize("name", [name for name in saved_models.NAMES if name != "bare_forest"])
+def test_every_fitted_attribute_is_in_its_state(name):
+    model = fitted(name)
+    stored = kinds.find(model).take_apart(model)
+    assert stored["parameters"].keys() == model.get_params(deep=False).keys()
+
+
+def test_binary_file_objects(tmp_path):
+    model, buffer = fitted("forest"), io.BytesIO()
+    skstump.save(model, buffer)
+    skstump.save(model, tmp_path / "model")
+    assert buffer.getvalue() == (tmp_path / "model").read_bytes()
+    with gzip.open(tmp_path / "model.gz", "wb") as file:
+        skstump.save(model, file)
+    with gzip.open(tmp_path / "model.gz") as file:
+        assert_array_equal(skstump.load(file).predict(TABLE), model.predict(TABLE))
+    with pytest.raises(TypeError, match="binary mode; got StringIO"):
+        skstump.save(model, io.StringIO())
+    with pytest.raises(TypeError, match="binary mode; got bytes"):
+        skstump.load(buffer.getvalue())
 
 
 def test_a_loaded_forest_goes_on_growing(again):
@@ -263,7 +294,7 @@ def test_what_cannot_be_saved_is_named(again):
 
 
 @pytest.mark.parametrize("failure", [OSError("disk full"), KeyboardInterrupt()])
-@pytest.mark.parametrize("write", [skstump.save, skstump.export.to_dlib])
+@pytest.mark.parametrize("write", [skstump.save, to_dlib])
 def test_a_failed_save_leaves_the_earlier_file(write, failure, tmp_path, monkeypatch):
     def fail(descriptor):
         os.ftruncate(descriptor, 100)

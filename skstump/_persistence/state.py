@@ -1,0 +1,226 @@
+"""What a file holds of each of our classes. These tables are version 2 of the format.
+
+Nothing here is read off the classes, so a class may gain, rename or drop an attribute without
+changing a file. To change what is stored, edit a table and give older files the new form in
+`migrations.py`.
+"""
+
+import inspect
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skstump import boosting, extractors, forest, losses
+from skstump._input import Column, Schema
+from skstump.forest._intervals import Calibration
+from skstump.forest._out_of_bag import OutOfBag
+from skstump.forest._sampling import Sampling
+from skstump.steps import StepFunction, StepModel
+from skstump.stumps import StumpTable
+from skstump.trees import Forest
+
+Array = np.ndarray
+Flag = bool | np.bool_
+
+
+class Absent:
+    """Among a field's types, says that a fitted model need not have the field."""
+
+
+class Record(NamedTuple):
+    """A class that is rebuilt by its constructor."""
+
+    cls: type
+    #: The stored arguments, with the types that each may have.
+    fields: dict[str, Any]
+
+    def take_apart(self, record: Any) -> dict[str, Any]:
+        return {name: getattr(record, name) for name in self.fields}
+
+    def build(self, **fields: Any) -> Any:
+        _check_fields(fields, self.fields)
+        return self.cls(**fields)
+
+
+class Model(NamedTuple):
+    """An estimator or extractor. It is stored as its `parameters` and its fitted `state`."""
+
+    cls: type
+    #: For each name in the state, the attribute that holds it and the types that it may have.
+    state: dict[str, tuple[str, Any]]
+
+    def take_apart(self, model: Any) -> dict[str, Any]:
+        return self.split({key: value for key, value in vars(model).items() if key[0] != "_"})
+
+    def build(self, **fields: Any) -> Any:
+        for key in fields["parameters"]:
+            if key.startswith("_") or callable(getattr(self.cls, key, None)):
+                raise ValueError(f"{self.cls.__name__} has no attribute {key!r} to set.")
+        model: Any = object.__new__(self.cls)
+        vars(model).update(self.join(**fields))
+        return model
+
+    def split(self, attributes: dict[str, Any]) -> dict[str, Any]:
+        """Any attribute that a user has added goes with the parameters."""
+        rest = dict(attributes)
+        state = {name: rest.pop(key) for name, (key, _) in self.state.items() if key in rest}
+        if "forest" in state:  # which holds these two itself
+            del state["schema"], state["feature_extractor"]
+        return {"parameters": rest, "state": state}
+
+    def join(self, parameters: dict[str, Any], state: dict[str, Any]) -> dict[str, Any]:
+        """Return the attributes. A parameter that is newer than the file gets its default."""
+        if isinstance(trees := state.get("forest"), Forest):
+            state |= {"schema": trees.fitted_schema, "feature_extractor": trees.feature_extractor}
+        if state:
+            _check_fields(state, {name: types for name, (_, types) in self.state.items()})
+        if misplaced := parameters.keys() & {key for key, _ in self.state.values()}:
+            raise ValueError(f"{min(misplaced)} is not a parameter.")
+        defaults = {
+            name: parameter.default
+            for name, parameter in inspect.signature(self.cls).parameters.items()
+            if parameter.default is not parameter.empty
+        }
+        return defaults | parameters | {self.state[name][0]: state[name] for name in state}
+
+
+def _check_fields(fields: dict[str, Any], types: dict[str, Any]) -> None:
+    for name in sorted(fields.keys() | types.keys()):
+        if not isinstance(fields.get(name, Absent()), types.get(name, ())):
+            raise ValueError(f"the model has a missing, unknown or invalid {name}.")
+
+
+ESTIMATOR = {
+    "schema": ("schema_", Schema | None),
+    "feature_extractor": ("feature_extractor_", extractors.FeatureExtractor),
+    "n_features": ("n_features_in_", Integral | Absent),
+    "feature_names": ("feature_names_in_", Array | Absent),
+}
+CLASSIFIER = {"classes": ("classes_", Array)}
+
+_FOREST = ESTIMATOR | {
+    "forest": ("forest_", Forest),
+    "sampling": ("sampling_", tuple),
+    "out_of_bag": ("out_of_bag_", OutOfBag | str),
+    "data_hash": ("fingerprint_", Integral),
+}
+_BREIMAN_FOREST = _FOREST | {"constraints": ("constraints_", Array | None)}
+_DEBIASED_FOREST = _FOREST | {
+    "n_stages": ("n_stages_", Integral),
+    "step_sizes": ("step_sizes_", Array),
+}
+
+_BOOSTER = ESTIMATOR | {
+    "model": ("model_", StepModel),
+    "stumps": ("stumps_", StumpTable),
+    "loss": ("loss_", losses.Loss),
+    "n_rounds": ("n_iter_", Integral),
+    "training_loss": ("train_score_", Array),
+    "held_out_loss": ("validation_score_", Array),
+    "importances": ("feature_importances_", Array),
+    "used_features": ("used_features_", Array | Absent),
+}
+
+_EXTRACTOR = {"n_features": ("n_features_", Integral)}
+_IMAGE_EXTRACTOR = _EXTRACTOR | {
+    "height": ("height_", Integral | Absent),
+    "width": ("width_", Integral | Absent),
+}
+_LINEAR_EXTRACTOR = _EXTRACTOR | {
+    "center": ("center_", Array | Absent),
+    "scale": ("scale_", Array | Absent),
+    "columns": ("columns_", Array | Absent),
+    "names": ("names_", Array | Absent),
+}
+
+MODELS = {
+    "BreimanForestRegressor": Model(forest.BreimanForestRegressor, _BREIMAN_FOREST),
+    "BreimanForestClassifier": Model(forest.BreimanForestClassifier, _BREIMAN_FOREST | CLASSIFIER),
+    "DebiasedForestRegressor": Model(forest.DebiasedForestRegressor, _DEBIASED_FOREST),
+    "StumpBoostRegressor": Model(boosting.StumpBoostRegressor, _BOOSTER),
+    "StumpBoostClassifier": Model(boosting.StumpBoostClassifier, _BOOSTER | CLASSIFIER),
+    "DenseExtractor": Model(extractors.DenseExtractor, _EXTRACTOR),
+    "LinearCombinations": Model(extractors.LinearCombinations, _LINEAR_EXTRACTOR),
+    "PixelDifferences": Model(extractors.PixelDifferences, _IMAGE_EXTRACTOR),
+    "HaarFeatures": Model(extractors.HaarFeatures, _IMAGE_EXTRACTOR),
+}
+
+RECORDS = {
+    # Tables
+    "Schema": Record(
+        Schema, {"names": tuple | None, "columns": tuple, "other_labels": tuple | None}
+    ),
+    "Column": Record(Column, {"kind": str, "levels": tuple, "spelled": Flag}),
+    # Forests. A `Forest` itself is its `__getstate__`: see `trees/_arrays.py`.
+    "Sampling": Record(
+        Sampling,
+        {
+            "seed": int,
+            "n_trees": int,
+            "n_draws": int,
+            "replace": Flag,
+            "n_given": int,
+            "kept": Array | None,
+            "groups": Array | None,
+            "weights": Array | None,
+        },
+    ),
+    "OutOfBag": Record(
+        OutOfBag,
+        {"prediction": Array, "counts": Array, "score": Real, "calibration": Calibration | None},
+    ),
+    "Calibration": Record(
+        Calibration,
+        {
+            "n_stages": Integral,
+            "centre": Real,
+            "unit": Real,
+            "floor": Real,
+            "lowest": Real,
+            "highest": Real,
+            "noise": Forest,
+            "traits": Array,
+            "errors": Array,
+            "weights": Array,
+        },
+    ),
+    # Boosters
+    "StepModel": Record(
+        StepModel,
+        {"intercept": Array | Real, "features": Array, "functions": tuple, "n_features": Integral},
+    ),
+    "StepFunction": Record(
+        StepFunction,
+        {
+            "thresholds": Array,
+            "scores": Array,
+            "missing": Array | Real,
+            "levels": tuple | None,
+            "unseen": Array | Real,
+        },
+    ),
+    "StumpTable": Record(
+        StumpTable,
+        {
+            "round": Array,
+            "output": Array,
+            "feature": Array,
+            "threshold": Array,
+            "missing_left": Array,
+            "left_value": Array,
+            "right_value": Array,
+            "left_share": Array,
+            "gain": Array,
+            "n_left_levels": Array,
+            "left_levels": Array,
+        },
+    ),
+    # Losses
+    "SquaredError": Record(losses.SquaredError, {}),
+    "Huber": Record(losses.Huber, {"coverage": Real}),
+    "Quantile": Record(losses.Quantile, {"quantile": Real}),
+    "Poisson": Record(losses.Poisson, {}),
+    "LogLoss": Record(losses.LogLoss, {}),
+    "Exponential": Record(losses.Exponential, {}),
+}
