@@ -8,6 +8,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from skstump._input import Schema, TrainingSet, samples, targets
+from skstump._input.copies import find_copies, join_groups
+from skstump._input.levels import pool_single_levels
 from skstump._input.names import read_constraints
 from skstump._input.schema import learn_schema
 from skstump._input.tables import open_table, take_rows
@@ -59,6 +61,8 @@ class Estimator(BaseEstimator):
         if _reads_columns(self.feature_extractor):
             table = table if kept is None else table.take(kept)
             schema, X = learn_schema(table, self.categorical_features)
+            copies = find_copies(X, y) if self._holds_rows_out() or schema.n_levels.any() else None
+            schema, X = pool_single_levels(schema, X, copies)
             names, n_columns = schema.names, table.shape[1]
             constraints = read_constraints(self.monotonic_cst, names, schema.n_levels)
             if constraints is not None and classes is not None and len(classes) > 2:
@@ -70,10 +74,11 @@ class Estimator(BaseEstimator):
             X = X if kept is None else take_rows(X, kept)
             labels = y.copy() if classes is None else classes[y]
             extractor = fit_extractor(self.feature_extractor, X, labels)
+            copies = find_copies(samples.as_matrix(X), y) if self._holds_rows_out() else None
             X = FeatureSource(extractor, X)
         return TrainingSet(
             X=X,
-            groups=groups,
+            groups=join_groups(groups, copies),
             given_groups=groups,
             n_given=n_given,
             schema=schema,
@@ -83,6 +88,10 @@ class Estimator(BaseEstimator):
             n_columns=n_columns,
             **outcomes._asdict(),
         )
+
+    def _holds_rows_out(self) -> bool:
+        """Say whether a fit has bags or folds, in which copies of a row must stay together."""
+        return True
 
     def _read_validation(
         self, training: TrainingSet, X_val: Any, y_val: Any

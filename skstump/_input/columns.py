@@ -1,5 +1,6 @@
 """What a fitted model knows of one column, and how it turns that column's cells into numbers."""
 
+import contextlib
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import repeat
@@ -55,6 +56,34 @@ class Column:
     def has_long_integers(self) -> bool:
         return any(isinstance(level, int) and abs(level) > 2**53 for level in self.levels)
 
+    @cached_property
+    def placeholder(self) -> Any:
+        """A level that names nobody. It shows the type of a column whose levels are forgotten."""
+        first = self.levels[0]
+        return ("0" if text.starts_with_digit(first) else "") if self.has_text_levels else -1
+
+    @cached_property
+    def _by_plain_spelling(self) -> dict[str, str]:
+        return {level.strip().casefold(): level for level in self.levels}
+
+    def find_misspelt(self, cells: Cells) -> tuple[str, str] | None:
+        """Return a new level that is a known one but for case or outer blanks, and that one."""
+        if self.has_text_levels and cells.levels and not self.codes.keys() >= set(cells.levels):
+            for level in cells.coded().levels or ():
+                known = self._by_plain_spelling.get(str(level).strip().casefold())
+                if known and str(level) not in self.codes:
+                    return level, known
+        return None
+
+    def read_unknown(self, value: str) -> float | None:
+        """Read one string that is not a level, or return None if it needs `encode`."""
+        if self.has_text_levels:
+            return None if value.strip().casefold() in self._by_plain_spelling else self.other_code
+        if self.kind == "date":
+            with contextlib.suppress(ValueError):
+                return text.parse_one(value, "date")
+        return None
+
     def encode(self, cells: Cells) -> np.ndarray:
         """Return the float64 values that the model sees."""
         if self.kind == "empty" or cells.is_empty():
@@ -93,7 +122,7 @@ class Column:
             if self.kind != "number":
                 raise self._mismatch("numbers")
             return levels
-        if self.kind == "date" or (self.kind == "number" and (self.spelled or cells.spelled)):
+        if self.kind != "number" or self.spelled or cells.spelled:
             return text.parse(levels, self.kind)
         if not any(map(str.strip, levels)):
             return [np.nan] * len(levels)
@@ -132,7 +161,7 @@ def learn_column(cells: Cells, categorical: bool) -> tuple[Column, np.ndarray]:
     order = sorted(range(len(cells.levels)), key=cells.levels.__getitem__)
     levels = list(map(cells.levels.__getitem__, order))
     if cells.kind == "text" and not categorical:
-        kind = text.infer_kind(levels, len(cells.values), cells.spelled)
+        kind = text.infer_kind(levels, cells.spelled)
         if kind != "category":
             return Column(kind, spelled=True), cells.spread(text.parse(cells.levels, kind))
     positions = np.empty(len(order))

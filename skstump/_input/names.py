@@ -1,6 +1,6 @@
 """Column names: checking them at predict time, and finding the columns that parameters name."""
 
-import warnings
+import reprlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 from narwhals import dependencies
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import validate_data
 
 Names = tuple[str, ...] | None
 
@@ -24,21 +26,31 @@ def split_labels(labels: list | None) -> tuple[Names, Names]:
     return tuple(map(str, labels)), None
 
 
-def check_labels(names: Names, other_labels: Names, given: list | None, owner: str) -> None:
-    """Compare a table's labels with those seen in fit, in the words of scikit-learn."""
+def check_labels(names: Names, other_labels: Names, X: Any, given: list | None, owner: str) -> None:
+    """Compare `given`, the column labels of X, with those seen in fit."""
     if names == (None if given is None else tuple(given)):
         return
     given_names, given_others = split_labels(given)
-    if names and given_names:
-        raise _different_names(names, given_names)
-    if other_labels and given_others and other_labels != given_others:
-        raise _different_names(other_labels, given_others)
+    fitted, now = names or other_labels, given_names or given_others
+    if fitted == now:
+        return
+    # scikit-learn words the errors and warnings, about an estimator of the owner's name.
+    estimator = type(owner, (BaseEstimator,), {})()
     if names:
-        message = f"X does not have valid feature names, but {owner} was fitted with feature names"
-        warnings.warn(message, UserWarning, stacklevel=5)
-    elif given_names:
-        message = f"X has feature names, but {owner} was fitted without feature names"
-        warnings.warn(message, UserWarning, stacklevel=5)
+        estimator.feature_names_in_ = np.array(names, object)
+    if names or given_names:
+        frame = X if given_names else None
+        validate_data(estimator, frame, reset=False, skip_check_array=True)
+    # It compares only strings. Labels that count from 0 say no more than an array does.
+    if fitted and now and not (bool(names) != bool(given_names) and _counts(fitted, now)):
+        raise ValueError(
+            "X must have the columns that it had in fit, in the same order: "
+            f"{reprlib.repr(fitted)}; got {reprlib.repr(now)}."
+        )
+
+
+def _counts(*labels: tuple[str, ...]) -> bool:
+    return any(each == tuple(map(str, range(len(each)))) for each in labels)
 
 
 def mark_categorical(value: Any, names: Names, n_columns: int) -> np.ndarray:
@@ -115,18 +127,3 @@ def _positions(parameter: str, keys: list, names: Names, n_columns: int) -> list
                 f"{n_columns - 1}; got {key!r}."
             )
     return positions
-
-
-def _different_names(fitted: tuple[str, ...], given: tuple[str, ...]) -> ValueError:
-    details = ""
-    for heading, names in (
-        ("unseen at fit time", sorted(set(given) - set(fitted))),
-        ("seen at fit time, yet now missing", sorted(set(fitted) - set(given))),
-    ):
-        if names:
-            shown = names if len(names) <= 5 else [*names[:5], "..."]
-            details += f"Feature names {heading}:\n" + "".join(f"- {name}\n" for name in shown)
-    return ValueError(
-        "The feature names should match those that were passed during fit.\n"
-        + (details or "Feature names must be in the same order as they were in fit.\n")
-    )

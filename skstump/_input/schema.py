@@ -1,8 +1,9 @@
 """The columns that a model was fitted on, and the reading of whole tables."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +13,7 @@ from scipy import sparse
 from skstump._input.arrays import REAL_KINDS, Matrix, as_canonical_csr, as_floats, check_width
 from skstump._input.columns import EMPTY, NUMBER, Column, learn_column
 from skstump._input.names import Names, check_labels, label, mark_categorical, split_labels
+from skstump._input.records import is_records, open_records
 from skstump._input.tables import SparseTable, Table, open_table
 
 _PLAIN_NUMBERS = frozenset({float, int, bool})
@@ -32,14 +34,17 @@ class Schema:
     columns : tuple of Column
     other_labels : tuple of str, or None
         Labels that were not all strings, as text. They serve only to notice moved columns.
+    had_missing : tuple of int
+        The columns that had missing values. A dict may leave out their keys.
     """
 
     names: Names
     columns: tuple[Column, ...]
     other_labels: Names = None
+    had_missing: tuple[int, ...] = field(default=(), compare=False)
 
     def __reduce__(self) -> tuple:
-        return Schema, (self.names, self.columns, self.other_labels)
+        return Schema, (self.names, self.columns, self.other_labels, self.had_missing)
 
     @cached_property
     def n_levels(self) -> np.ndarray:
@@ -55,8 +60,18 @@ class Schema:
     def _n_special(self) -> int:
         return int((~self._takes_numbers).sum())
 
+    @cached_property
+    def _optional(self) -> frozenset[int]:
+        return frozenset(self.had_missing)
+
+    @cached_property
+    def _required(self) -> frozenset[str]:
+        return frozenset(n for j, n in enumerate(self.names or ()) if j not in self._optional)
+
     def read(self, X: Any, owner: str = "the model") -> Matrix:
         """Return new rows as the numbers that `owner` was fitted on."""
+        if type(X) is dict and self.names and (row := self._read_dict(X)) is not None:
+            return row
         if (
             type(X) is np.ndarray
             and X.shape[1:] == (len(self.columns),)
@@ -66,41 +81,78 @@ class Schema:
             and len(X)
         ):
             return as_floats(X)
-        table = open_table(X)
-        check_labels(self.names, self.other_labels, table.labels, owner)
-        check_width(table.shape[1], len(self.columns), owner)
+        table: Table
+        if is_records(X):
+            table = open_records(X, self.names or self.other_labels, self._optional)
+        else:
+            table = open_table(X)
+            check_labels(self.names, self.other_labels, table.data, table.labels, owner)
+            check_width(table.shape[1], len(self.columns), owner)
         is_small = table.shape[0] * table.shape[1] <= _CELLS_FOR_A_CALL * (self._n_special + 0.5)
         if is_small and (rows := table.rows()):
             return self._read_rows(table, rows)
         together = table.numeric() & self._takes_numbers
         apart = ((j, self._encode(table, j)) for j in np.flatnonzero(~together).tolist())
-        return _assemble(table, together, apart)
+        return assemble(table, together, apart)
+
+    def filled_from(self, later: "Schema") -> "Schema":
+        """Return this schema with its empty columns as a later table has them."""
+        pairs = zip(self.columns, later.columns, strict=True)
+        return replace(
+            self,
+            columns=tuple(new if old.kind == "empty" else old for old, new in pairs),
+            had_missing=tuple(sorted({*self.had_missing, *later.had_missing})),
+        )
 
     def _encode(self, table: Table, j: int) -> np.ndarray:
-        with _naming_column(self.names or table.labels, j):
-            return self.columns[j].encode(table.cells(j))
+        labels, column = self.names or table.labels, self.columns[j]
+        with _naming_column(labels, j):
+            cells = table.cells(j)
+            values = column.encode(cells)
+        if misspelt := column.find_misspelt(cells):
+            warnings.warn(
+                f"Column {label(labels, j)} of X holds {misspelt[0]!r}, which is scored as a new "
+                f"level. Levels must match exactly; did you mean {misspelt[1]!r}?",
+                stacklevel=2,
+            )
+        return values
+
+    def _read_dict(self, record: dict) -> np.ndarray | None:
+        """Read one row of plain values, or return None."""
+        assert self.names is not None
+        values = list(map(record.get, self.names))
+        if self._settle(values) or not record.keys() >= self._required:
+            return None
+        return np.array([values], np.float64)
 
     def _read_rows(self, table: Table, rows: list) -> np.ndarray:
-        """Settle plain numbers, known levels and None here; leave other columns to `_encode`."""
-        values, unsettled = [], set()
-        for row in rows:
-            for j, (column, value) in enumerate(zip(self.columns, row, strict=True)):
-                kind = type(value)
-                if value is None or (kind is float and value != value):
-                    value = np.nan
-                elif not (kind in _PLAIN_NUMBERS and column.kind == "number"):
-                    if kind is str and column.has_text_levels:
-                        value = column.codes.get(value, column.other_code)
-                    elif kind in _PLAIN_NUMBERS and value in column.codes and abs(value) < 2**53:
-                        value = column.codes[value]
-                    else:
-                        value = np.nan
-                        unsettled.add(j)
-                values.append(value)
-        matrix = np.array(values, np.float64).reshape(table.shape)
+        rows = list(map(list, rows))
+        unsettled = {j for row in rows for j in self._settle(row)}
+        matrix = np.array(rows, np.float64)
         for j in sorted(unsettled):
             matrix[:, j] = self._encode(table, j)
         return matrix
+
+    def _settle(self, row: list) -> list[int]:
+        """Replace plain values with their numbers, and return the columns left to `_encode`."""
+        unsettled = []
+        for j, column in enumerate(self.columns):
+            value = row[j]
+            kind = type(value)
+            if kind in _PLAIN_NUMBERS:
+                if column.kind == "number" and not (kind is int and abs(value) > 2**63):
+                    continue
+                number = column.codes.get(value) if abs(value) < 2**53 else None
+            elif kind is str:
+                number = column.codes.get(value)
+                if number is None:
+                    number = column.read_unknown(value)
+            else:
+                number = None
+            if number is None and not (value is None or (kind is float and value != value)):
+                unsettled.append(j)
+            row[j] = number  # NumPy reads None as NaN
+        return unsettled
 
 
 def learn_schema(table: Table, categorical_features: Any) -> tuple[Schema, Matrix]:
@@ -116,16 +168,19 @@ def learn_schema(table: Table, categorical_features: Any) -> tuple[Schema, Matri
                 columns[j], values = learn_column(table.cells(j), categorical[j])
             yield j, values
 
-    matrix = _assemble(table, together, learn_the_rest())
+    matrix = assemble(table, together, learn_the_rest())
+    had_missing: tuple[int, ...] = ()
     if isinstance(matrix, np.ndarray):
+        if table.labels:
+            had_missing = tuple(np.flatnonzero(np.isnan(matrix.min(axis=0))).tolist())
         # A reader gives an empty column a numeric type, whatever it may hold another time.
         for j in np.flatnonzero(np.isnan(matrix[0]) & np.isnan(matrix[-1])):
             if np.isnan(matrix[:, j]).all():
                 columns[j] = EMPTY
-    return Schema(names, tuple(columns), other_labels), matrix
+    return Schema(names, tuple(columns), other_labels, had_missing), matrix
 
 
-def _assemble(table: Table, together: np.ndarray, apart: Iterator) -> Matrix:
+def assemble(table: Table, together: np.ndarray, apart: Iterator) -> Matrix:
     """Join the numeric columns marked `together` and the (position, values) pairs of `apart`."""
     if together.all():
         return table.numbers()

@@ -1,5 +1,7 @@
 """One column of a data frame library, as `Cells`. Strings are coded by the library, in bulk."""
 
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -19,7 +21,8 @@ def read_series(series: Any) -> Cells:
         return _read_arrow(
             arrow.chunked_array([series]) if isinstance(series, arrow.Array) else series
         )
-    return _read_narwhals(nw.from_native(series, series_only=True))
+    unnamed = series.alias("")  # Polars takes a name such as "^a$" for a pattern
+    return _read_narwhals(nw.from_native(unnamed, series_only=True))
 
 
 def is_series(values: Any) -> bool:
@@ -54,9 +57,40 @@ def _read_arrow(column: Any) -> Cells:
         kind, column = "text", column.dictionary_encode()
     else:
         return _read_narwhals(nw.from_native(column, series_only=True))
-    coded = column.combine_chunks()
-    codes = coded.indices.cast("int64").fill_null(-1) if coded.null_count else coded.indices
-    return cells.from_levels(kind, codes.to_numpy().astype(np.intp), coded.dictionary.to_pylist())
+    return _join_chunks(kind, column.chunks)
+
+
+def _join_chunks(kind: str, chunks: list) -> Cells:
+    """Read Arrow's dictionary arrays, each of which may have its own levels."""
+    position: dict = {}
+    orders, codes, dictionary = [], [], None
+    for chunk in chunks:
+        if dictionary is None or not chunk.dictionary.equals(dictionary):
+            dictionary = chunk.dictionary
+            orders.append([position.setdefault(v, len(position)) for v in dictionary.to_pylist()])
+            moved = np.array([*orders[-1], -1], np.intp)
+        indices = chunk.indices.cast("int64").fill_null(-1) if chunk.null_count else chunk.indices
+        codes.append(moved[indices.to_numpy()])
+    values, levels = np.concatenate(codes), list(position)
+    if kind == "ordered" and len(orders) > 1:
+        if order := _common_order(orders):
+            values, levels = np.append(np.argsort(order), -1)[values], [levels[k] for k in order]
+        else:
+            kind = "category"
+    return cells.from_levels(kind, values, levels)
+
+
+def _common_order(orders: list[list[int]]) -> list[int] | None:
+    """Return the one order that agrees with all of these, if there is exactly one."""
+    steps = {pair for order in orders for pair in pairwise(order)}
+    sorter = TopologicalSorter({level: () for order in orders for level in order})
+    for lower, higher in steps:
+        sorter.add(higher, lower)
+    try:
+        order = list(sorter.static_order())
+    except CycleError:
+        return None
+    return order if steps.issuperset(pairwise(order)) else None
 
 
 def _read_narwhals(series: Any) -> Cells:

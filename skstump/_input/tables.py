@@ -27,19 +27,21 @@ from skstump._input.series import read_series
 
 
 class Table(ABC):
+    """Rows and columns that have not been read yet."""
+
     def __init__(self, data: Any, labels: list | None = None) -> None:
         self.data: Any = data
         self.labels = labels
         self.shape: tuple[int, int] = data.shape
         check_shape(self.shape)
 
-    @abstractmethod
     def numeric(self) -> np.ndarray:
         """Mark the columns that `numbers` can read together."""
+        return np.zeros(self.shape[1], bool)
 
-    @abstractmethod
     def numbers(self, columns: np.ndarray | None = None) -> Matrix:
-        """Read the given numeric columns, or the whole table, as float64."""
+        """Read the given numeric columns, or the whole table, as floats."""
+        raise NotImplementedError
 
     @abstractmethod
     def cells(self, column: int) -> Cells:
@@ -47,11 +49,29 @@ class Table(ABC):
 
     def take(self, rows: np.ndarray) -> "Table":
         """Return a table of the given rows."""
-        return type(self)(take_rows(self.data, rows))
+        return SomeRows(self, rows)
 
     def rows(self) -> list | None:
         """Return each row as Python objects, where that is quick."""
         return None
+
+
+class SomeRows(Table):
+    """Rows are picked after reading, because libraries cannot pick from every type of column."""
+
+    def __init__(self, table: Table, picked: np.ndarray) -> None:
+        self.data, self.picked = table, picked
+        self.labels, self.shape = table.labels, (len(picked), table.shape[1])
+
+    def numeric(self) -> np.ndarray:
+        return self.data.numeric()
+
+    def numbers(self, columns: np.ndarray | None = None) -> Matrix:
+        return self.data.numbers(columns)[self.picked]
+
+    def cells(self, column: int) -> Cells:
+        every = self.data.cells(column)
+        return every._replace(values=every.values[self.picked])
 
 
 class ArrayTable(Table):
@@ -81,6 +101,9 @@ class SparseTable(Table):
 
     def cells(self, column: int) -> Cells:
         return cells.from_array(self.data[:, [column]].toarray().ravel())
+
+    def take(self, rows: np.ndarray) -> Table:
+        return SparseTable(self.data[rows])
 
 
 class PandasTable(Table):
@@ -140,7 +163,10 @@ class PolarsTable(Table):
         return np.fromiter(map(plain.__contains__, map(type, self.data.dtypes)), bool)
 
     def numbers(self, columns: np.ndarray | None = None) -> Matrix:
-        return as_floats((self.data if columns is None else self.data[:, columns]).to_numpy())
+        frame = self.data
+        if columns is not None:  # selecting would take a name such as "^a$" for a pattern
+            frame = type(frame)(list(map(frame.to_series, columns.tolist())))
+        return as_floats(frame.to_numpy())
 
     def cells(self, column: int) -> Cells:
         return read_series(self.data.to_series(column))

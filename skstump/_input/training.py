@@ -20,7 +20,7 @@ class TrainingSet:
     y: np.ndarray
     #: Positive, with mean 1 and class weights included; None if all are equal.
     weights: np.ndarray | None
-    #: int64 from 0, without gaps.
+    #: Rows that stay together: the user's groups, and copies of a row. int64 from 0, without gaps.
     groups: np.ndarray | None
     #: Where these rows are in the user's input; None if that is all of them.
     kept: np.ndarray | None

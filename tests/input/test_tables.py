@@ -2,6 +2,7 @@
 
 import datetime as dt
 import pickle
+import re
 from decimal import Decimal
 
 import numpy as np
@@ -14,7 +15,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from skstump._input import schema
+from skstump._input import Column, schema
 from tests.input.readers import dense, fit
 
 nan = np.nan
@@ -380,3 +381,56 @@ def test_dates_beyond_the_range_of_python():
 def test_an_arrow_dictionary_may_repeat_a_level():
     X = pa.table({"x": pa.DictionaryArray.from_arrays([0, 1, 2], ["a", "a", "b"])})
     assert_array_equal(fit(X).training_.X.ravel(), [0, 0, 1])
+
+
+def chunks(*orders, ordered=True):
+    frames = (column(pd.Categorical(order, order, ordered=ordered)) for order in orders)
+    return pa.concat_tables(map(pa.table, frames))
+
+
+def test_chunks_may_hold_more_levels_together_than_their_codes_can_count():
+    first, second = ([f"{prefix}{i:03}" for i in range(100)] for prefix in "ab")
+    X = chunks(first, second, first, second, ordered=False)
+    assert_array_equal(read(fit(X), X), np.tile(np.arange(200), 2))
+
+
+def test_ordered_chunks_give_the_one_order_that_they_allow():
+    X = chunks(["lo", "hi"], ["mid", "hi"], ["lo", "mid"])
+    assert fit(X).schema_.columns[0] == Column("ordered", ("lo", "mid", "hi"))
+    assert_array_equal(fit(X).training_.X.ravel(), [0, 2, 1, 2, 0, 1])
+    for unsettled in chunks(["lo", "hi"], ["mid", "hi"]), chunks(["lo", "hi"], ["hi", "lo"]):
+        assert fit(unsettled).schema_.columns[0].kind == "category"
+
+
+@pytest.mark.parametrize("name", ["^a.*$", "*", ""])
+def test_a_polars_name_is_not_a_pattern(name):
+    for values in ["y", "x", None, "x"], [1, 0, None, 0], [True, False, None, False]:
+        X = pl.DataFrame({"ab": [4.0, 5, 6, 7], name: values, "ac": list("pppp")})
+        model = fit(X, sample_weight=[1, 1, 1, 0])
+        assert_array_equal(model.training_.X, [[4, 1, 0], [5, 0, 0], [6, nan, 0]])
+        assert_array_equal(model._read(X)[:3], model.training_.X)
+
+
+def test_rows_are_left_out_of_any_arrow_column():
+    X = pa.table({"x": pa.array(list("abc"), pa.string_view())})
+    assert fit(X, sample_weight=[0, 1, 1]).schema_.columns[0].levels == ("b", "c")
+
+
+@pytest.mark.parametrize(
+    ("fitted", "given"),
+    [(["a", "b", "c"], ["b", "a", 0]), (["a", "b", 0], ["b", "a", "c"]), ([0, 1, 2], [1, 0, 2])],
+)
+@pytest.mark.filterwarnings("ignore:X .* feature names")
+def test_labels_of_mixed_types_are_not_read_by_position(fitted, given):
+    with pytest.raises(ValueError, match="same order"):
+        fit(pd.DataFrame(GRID, columns=fitted))._read(pd.DataFrame(GRID, columns=given))
+
+
+@pytest.mark.parametrize("typed", ["Yes", " yes", "YES\t"])
+@pytest.mark.filterwarnings("error")
+def test_a_level_in_another_case_or_with_blanks_is_named(typed):
+    model = fit(column(["yes", "no"]))
+    for X in column(["no", typed]), {"x": ["no", typed]}, pl.DataFrame({"x": ["no", typed]}):
+        with pytest.warns(UserWarning, match=f"'x'.*{re.escape(repr(typed))}.*'yes'"):
+            assert_array_equal(read(model, X), [0, 2])
+    assert_array_equal(read(model, column(["maybe"], pd.CategoricalDtype(["maybe", typed]))), [2])

@@ -1,6 +1,5 @@
 """Columns that a CSV reader leaves as text."""
 
-import io
 import re
 
 import numpy as np
@@ -22,7 +21,7 @@ def column(values):
 
 @pytest.mark.parametrize("numbers", [AMOUNTS, COUNTS, [i * 1.5 for i in range(30)]])
 @pytest.mark.parametrize(
-    "stray", ["n/a", "?", "-", "#DIV/0!", "unknown", "<5", "about 7", "1,234", "3 kg"]
+    "stray", ["n/a", "?", "-", "#DIV/0!", "unknown", "<5", "50K", "about 7", "1,234", "3 kg"]
 )
 def test_a_stray_value_among_numbers_is_named(numbers, stray):
     X = column([*numbers, stray])
@@ -32,10 +31,11 @@ def test_a_stray_value_among_numbers_is_named(numbers, stray):
     assert fit(X.astype("category")).schema_.n_levels == [32]
 
 
-def test_a_stray_value_in_a_short_table_or_a_short_scale():
-    for X in pd.DataFrame({"x": ["1.5", "2", "7", "?"]}), column([*"123456", "?"]):
-        with pytest.raises(ValueError, match=r"'\?'"):
-            fit(X)
+@pytest.mark.parametrize("values", [COUNTS, [str(94100 + i) for i in range(30)], [" 1", *COUNTS]])
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.DataFrame])
+def test_whole_numbers_as_text_are_refused_with_both_remedies(values, library):
+    with pytest.raises(ValueError, match=r"column 'x'.*convert it.*categorical_features"):
+        fit(library({"x": values}))
 
 
 def test_a_stray_value_of_zero_weight_is_not_read():
@@ -48,7 +48,7 @@ def test_a_stray_value_of_zero_weight_is_not_read():
     ["1,2{:02}", "{},5", "${}", "{} €", "{}%", "1 2{:02}", "1.2{:02},50", "({}.00)", "{}.5 kg"],
 )
 def test_formatted_numbers_are_refused(form):
-    with pytest.raises(ValueError, match=r"column 'x'.*numbers written as text"):
+    with pytest.raises(ValueError, match=r"column 'x'.*convert it.*categorical_features"):
         fit(column(map(form.format, range(30))))
 
 
@@ -75,7 +75,7 @@ def test_iso_dates_are_dates(form):
     assert_array_equal(fit(clean)._read(text), expected)
 
 
-@pytest.mark.parametrize("numbers", [AMOUNTS, COUNTS, [" 3 ", "4", " 5"]])
+@pytest.mark.parametrize("numbers", [AMOUNTS, [f" {amount} " for amount in AMOUNTS]])
 def test_plain_numbers_are_numbers(numbers):
     text, clean = column([*numbers, " "]), column([*map(float, numbers), np.nan])
     model = fit(text)
@@ -85,25 +85,19 @@ def test_plain_numbers_are_numbers(numbers):
         model._read(column(["?"]))
 
 
-def test_padded_numbers_as_polars_reads_them():
-    X = pl.read_csv(io.StringIO("x\n 3 \n 4 \n 10 \n"))
-    assert_array_equal(fit(X).training_.X.ravel(), [3, 4, 10])
-
-
 @pytest.mark.parametrize(
     "levels",
     [
-        [*COUNTS, "V57", "?"],
-        [*COUNTS, "01234"],
-        [*COUNTS, "PC 17599"],
-        [*COUNTS, "85123A"],
-        [str(94100 + i) for i in range(30)],
+        [f"{i * 37:05}" for i in range(30)],
+        [f"V{i}" for i in range(30)],
+        [f"{i} High Street" for i in range(30)],
+        [f"({i}, {i + 10}]" for i in range(0, 200, 10)],
+        ["1.5", "2", "7", "?"],
         ["1", "2", "3"],
         ["2", "3", "4", "5more"],
         ["0", "1", "?"],
         ["$5", "$10"],
         [f"{i}-{i + 9}" for i in range(0, 200, 10)],
-        [f"{i}th" for i in range(4, 20)],
         ["nan", "inf", "None", ""],
         [f"level {i}" for i in range(1000)],
     ],

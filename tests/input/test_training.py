@@ -128,8 +128,8 @@ def test_class_weights():
     assert_allclose(classify(y, [1, 3, 1, 9], "balanced").weights, np.array([1, 3, 4, 4]) / 3)
     assert_allclose(classify(y, None, {"a": 3}).weights, [1.5, 1.5, 0.5, 0.5])
     training = classify(y, [0, 1, 1, 1], {"b": 0})
-    assert training.kept.tolist() == [1, 3] and training.y.tolist() == [0, 1]
-    assert training.classes.tolist() == ["a", "c"] and training.weights is None
+    assert training.kept.tolist() == [1, 3] and training.y.tolist() == [0, 2]
+    assert training.classes.tolist() == ["a", "b", "c"] and training.weights is None
     for bad in "even", {"typo": 2}, {"a": -1}, dict.fromkeys("abc", 0), [1, 2, 3]:
         with pytest.raises(ValueError, match="class_weight"):
             classify(y, None, bad)

@@ -1,0 +1,54 @@
+"""Forgetting the names of levels, so that a model does not carry e-mail addresses and the like.
+
+A forgotten level is read as "other", like any value that training never saw.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from skstump._input.arrays import Matrix
+from skstump._input.copies import FEW_ROWS
+from skstump._input.schema import Schema, assemble
+from skstump._input.tables import SparseTable, open_table
+
+
+def pool_single_levels(
+    schema: Schema, X: Matrix, copies: np.ndarray | None
+) -> tuple[Schema, Matrix]:
+    """Forget the levels of only one row and its copies, unless the table is tiny. X is reused."""
+    rows = slice(None) if copies is None else np.unique(copies, return_index=True)[1]
+    table, keep = open_table(X), {}
+    for j in np.flatnonzero(schema.n_levels).tolist() if X.shape[0] >= FEW_ROWS else ():
+        codes = table.cells(j).values[rows]
+        is_common = np.bincount(codes[~np.isnan(codes)].astype(np.intp)) > 1
+        if not is_common.all():
+            keep[j] = is_common
+    return keep_levels(schema, keep), recode(X, keep)
+
+
+def keep_levels(schema: Schema, keep: Mapping[int, np.ndarray]) -> Schema:
+    """Return the schema with only the levels that `keep` marks, in the columns that it lists."""
+    columns = list(schema.columns)
+    for j, marks in keep.items():
+        levels = tuple(columns[j].levels[code] for code in np.flatnonzero(marks))
+        columns[j] = replace(columns[j], levels=levels or (columns[j].placeholder,))
+    return replace(schema, columns=tuple(columns))
+
+
+def recode(X: Matrix, keep: Mapping[int, np.ndarray]) -> Matrix:
+    """Return rows as `keep_levels` of their schema would read them. A dense X is reused."""
+    table = open_table(X)
+
+    def new_codes(j: int) -> np.ndarray:
+        marks, codes = np.append(keep[j], False), table.cells(j).values
+        moved = np.where(marks, np.cumsum(marks) - 1, max(marks.sum(), 1))
+        return np.append(moved, np.nan)[np.nan_to_num(codes, nan=-1).astype(np.intp)]
+
+    if keep and isinstance(table, SparseTable):
+        unchanged = ~np.isin(np.arange(X.shape[1]), list(keep))
+        return assemble(table, unchanged, ((j, new_codes(j)) for j in sorted(keep)))
+    for j in keep:
+        X[:, j] = new_codes(j)
+    return X
