@@ -87,6 +87,9 @@ class StumpBooster(Estimator):
         self._boost(training, weigh_validation(training, validation, *weighting))
         return self
 
+    def _holds_rows_out(self) -> bool:
+        return self.n_estimators == "auto" or self.max_bins is not None
+
     def _boost(self, training: TrainingSet, validation: Validation | None = None) -> StumpFit:
         """Fit rows that are already read, one stage after another."""
         problem = self._pose(training, validation)

@@ -32,37 +32,26 @@ def assign_roles(cv: Any, training: TrainingSet, rng: np.random.Generator) -> li
 
 
 def _deal(cv: int, training: TrainingSet, rng: np.random.Generator) -> list[np.ndarray]:
-    if training.groups is not None:
-        folds = _deal_groups(training.groups, cv, rng)
-    else:
-        # Dealing rows out in order of their target spreads classes and outliers evenly.
-        order = rng.permutation(len(training.y))
-        order = order[training.y[order].argsort(kind="stable")]
-        n_folds = min(cv, len(order))
-        turns = np.tile(np.arange(n_folds), (len(order) // n_folds + 1, 1))
-        folds = np.empty(len(order), np.int64)
-        folds[order] = rng.permuted(turns, axis=1).ravel()[: len(order)]
-    return [np.where(folds == k, HELD_OUT, TRAINING).astype(np.int8) for k in np.unique(folds)]
-
-
-def _deal_groups(groups: np.ndarray, n_folds: int, rng: np.random.Generator) -> np.ndarray:
-    """Deal groups out from the largest down, back and forth, so that folds are of similar size."""
+    """Deal out groups, or else rows, by size and then target, to spread both evenly."""
+    groups = np.arange(len(training.y)) if training.groups is None else training.groups
     sizes = np.bincount(groups)
     if len(sizes) < 2:
         raise ValueError("n_estimators='auto' needs at least two groups, or X_val.")
     order = rng.permutation(len(sizes))
-    order = order[(-sizes[order]).argsort(kind="stable")]
-    turns = np.arange(min(n_folds, len(sizes)))
-    folds = np.empty(len(sizes), np.int64)
-    folds[order] = np.resize(np.concatenate([turns, turns[::-1]]), len(sizes))
-    return folds[groups]
+    order = order[np.lexsort((np.bincount(groups, training.y)[order], -sizes[order]))]
+    n_folds = min(cv, len(order))
+    turns = np.tile(np.arange(n_folds), (len(order) // n_folds + 1, 1))
+    folds = np.empty(len(order), np.int64)
+    folds[order] = rng.permuted(turns, axis=1).ravel()[: len(order)]
+    folds = folds[groups]
+    return [np.where(folds == k, HELD_OUT, TRAINING).astype(np.int8) for k in range(n_folds)]
 
 
 def _follow_splitter(cv: Any, training: TrainingSet) -> list[np.ndarray]:
     """A splitter sees the rows of non-zero weight; listed splits count all that were given."""
     is_listed = not hasattr(cv, "split")
     n_rows = training.n_given if is_listed else len(training.y)
-    groups = {} if training.groups is None else {"groups": training.groups}
+    groups = {} if training.given_groups is None else {"groups": training.given_groups}
     folds = []
     for split in cv if is_listed else cv.split(np.empty((n_rows, 1)), training.y, **groups):
         roles = np.zeros(n_rows, np.int8)

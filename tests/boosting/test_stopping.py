@@ -57,6 +57,8 @@ def test_the_model_is_the_mean_of_folds_that_never_saw_their_held_out_rows(loss)
 def test_groups_keep_repeated_rows_from_looking_like_signal(cv):
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(60, 5)).repeat(8, axis=0), rng.normal(size=60).repeat(8)
+    assert StumpBoostRegressor().fit(X, y).score(X, y) < 0.5  # exact copies need no groups
+    y += 0.01 * rng.normal(size=len(y))
     fooled = StumpBoostRegressor().fit(X, y)
     honest = StumpBoostRegressor(cv=cv).fit(X, y, groups=np.arange(60).repeat(8))
     assert fooled.score(X, y) > 0.9

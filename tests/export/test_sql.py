@@ -138,7 +138,7 @@ def test_large_models_stay_within_the_engine_limits(dialect):
     assert_agrees(numbered_steps(data, np.sort(rng.random(5000))), data, dialect)
     data = {f"x{j}": [None if (i + j) % 2 else rng.random() for i in range(6)] for j in range(1200)}
     assert_agrees(numbered_steps(data, [0.25]), data, dialect)
-    data = {"x": [f"level {i}" for i in range(2500)]}
+    data = {"x": [f"level {i}" for i in range(2500)] * 2}
     assert_agrees(numbered_steps(data), {"x": data["x"][::50]}, dialect)
 
 
