@@ -31,6 +31,16 @@ except KeyboardInterrupt:
         time.sleep(0.01)
     print("threads:", threading.active_count(), "unchanged:", (model.predict(X) == before).all())
 """
+LATE_WORK = """
+import threading
+from skstump._parallel import run_threads
+
+def work():
+    threading.main_thread().join()
+    print(run_threads(abs, range(-2, 2), 2))
+
+threading.Thread(target=work).start()
+"""
 
 
 @pytest.fixture
@@ -71,6 +81,20 @@ def test_workers_of_a_search_share_the_machine(monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     shares = joblib.Parallel(2)(joblib.delayed(count_threads)(-1) for _ in range(2))
     assert shares == [max(joblib.cpu_count() // 2, 1)] * 2
+
+
+@pytest.mark.parametrize("backend", ["threading", "multiprocessing"])
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_workers_that_are_told_no_share_take_one_core(backend, eight_cores):
+    workers = joblib.Parallel(2, backend=backend)
+    assert workers(joblib.delayed(count_threads)(n_jobs) for n_jobs in (-1, -1, 3)) == [1, 1, 3]
+    with joblib.parallel_config(backend=backend):
+        assert count_threads(-1) == 8
+
+
+def test_a_thread_can_work_after_the_main_thread_has_returned(child_environment):
+    output = subprocess.check_output([sys.executable, "-c", LATE_WORK], env=child_environment)
+    assert output.strip() == b"[2, 1, 0, 1]"
 
 
 def test_results_keep_their_order_when_a_later_task_ends_first():

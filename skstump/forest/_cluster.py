@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import Any
 
 import joblib
-from joblib.parallel import get_active_backend
 
+from skstump._parallel import active_backend
 from skstump.forest._grower import Job, grow_batch
 from skstump.forest._ranked_data import RankedData
 from skstump.trees._packed import Batch
@@ -21,7 +21,7 @@ def stream_remote_batches(
     job: Job, tasks: Iterable[tuple[int, int]], n_jobs: int | None
 ) -> Generator[Batch, None, None]:
     """Yield a batch for each (first tree, number of trees), in order."""
-    backend, _ = get_active_backend()
+    backend = active_backend()
     # joblib maps large arrays into local processes by itself.
     columns, rest = job.columns, replace(job, columns=None)  # type: ignore[arg-type]
     if client := getattr(backend, "client", None):
