@@ -1,9 +1,11 @@
 import ast
 import doctest
+import re
 import subprocess
 import sys
 from pathlib import Path
 
+import joblib
 import pytest
 
 import skstump
@@ -53,6 +55,20 @@ def test_imports_run_one_way():
 def test_kernels_stand_on_numba_and_numpy_alone():
     used = {path[0] for part, path in list_imports() if part == "_kernels"}
     assert used - sys.stdlib_module_names == {"llvmlite", "numba", "numpy", "skstump"}
+
+
+def test_one_folder_knows_llvm_and_the_internals_of_numba():
+    internals = re.compile(r"llvmlite|numba\.core|@intrinsic")
+    knowing = {
+        path.parent for path in PACKAGE.rglob("*.py") if internals.search(path.read_text("utf-8"))
+    }
+    assert knowing == {PACKAGE / "_kernels" / "llvm"}
+
+
+def test_only_public_parts_of_joblib_are_used():
+    paths = {tuple(path[1:]) for _, path in list_imports() if path[0] == "joblib"}
+    assert paths
+    assert paths <= {(), *((name,) for name in joblib.__all__)}
 
 
 def test_only_public_parts_of_scikit_learn_are_used():

@@ -1,17 +1,15 @@
-"""Most tests here put the real `jit.py` beside two tiny kernels, which compile at once."""
+"""Most tests here use two tiny kernels, which compile at once."""
 
 import json
-import os
-import shutil
 import subprocess
 import sys
 
 import pytest
 
-from skstump._kernels import jit
+from skstump._kernels.llvm import compiler
 
 CALLEE = """
-from jit import step
+from skstump._kernels.jit import step
 
 @step
 def scale(value):
@@ -21,7 +19,7 @@ CALLER = """
 import json, sys
 import numpy as np
 from callee import scale
-from jit import kernel
+from skstump._kernels.jit import kernel
 
 @kernel
 def scale_first(values):
@@ -44,14 +42,13 @@ print([event.data["dispatcher"] for _, event in compilations.buffer])
 
 
 class Program:
-    def __init__(self, folder):
+    def __init__(self, folder, environment):
         self.folder, self.cache = folder, folder / "cache"
-        self.environment = os.environ | {
+        self.environment = environment | {
             "NUMBA_CACHE_DIR": str(self.cache),
             "NUMBA_BOUNDSCHECK": "0",
             "PYTHONDONTWRITEBYTECODE": "1",
         }
-        shutil.copy(jit.__file__, folder)
         (folder / "caller.py").write_text(CALLER)
         (folder / "callee.py").write_text(CALLEE.format(factor=2))
 
@@ -70,8 +67,8 @@ class Program:
 
 
 @pytest.fixture
-def program(tmp_path):
-    return Program(tmp_path)
+def program(tmp_path, child_environment):
+    return Program(tmp_path, child_environment)
 
 
 def test_code_is_kept_until_a_callee_or_the_bounds_check_changes(program):
@@ -124,3 +121,22 @@ def test_an_index_that_names_the_code_for_other_types_is_not_believed(program):
     first.with_suffix(".aside").rename(second)
     assert program.run("f8", "i8") == ([14, 14], 2)
     assert program.run("f8", "i8") == ([14, 14], 0)
+
+
+def test_two_kinds_of_cpu_never_share_a_file(program):
+    program.run()
+    program.environment["NUMBA_CPU_NAME"] = "generic"
+    assert program.run() == ([14], 1)
+    assert len(list(program.cache.rglob("*.nbi"))) == 2
+
+
+@pytest.mark.parametrize("watcher", ["terminal", "notebook", None])
+def test_only_a_person_is_told_why_the_first_call_waits_and_only_once(watcher, capsys, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: watcher == "terminal")
+    monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
+    if watcher == "notebook":
+        monkeypatch.setitem(sys.modules, "ipykernel", sys)
+    compiler._prepare_to_compile.cache_clear()
+    double = compiler.compile_kernel(eval("lambda x: 2 * x"))  # without a file, it has no cache
+    assert (double(1), double(1.5)) == (2, 3)
+    assert capsys.readouterr().err.count("compiling") == (watcher is not None)
