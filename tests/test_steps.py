@@ -142,3 +142,16 @@ def test_softmax_is_accurate_and_keeps_the_order_of_scores(n_outputs):
     softmax(scores.ravel(), shares)
     np.testing.assert_allclose(shares, special.softmax(full, axis=1), rtol=1e-14, atol=1e-300)
     np.testing.assert_array_equal(shares.argmax(axis=1), full.argmax(axis=1))
+
+
+@pytest.mark.parametrize("shape", [(), (3,)])
+def test_special_values_lie_outside_the_intervals(shape):
+    rng = np.random.default_rng(0)
+    codes = [-999.0, 0.0, 1.0, np.nextafter(1.0, 2), 7.5]
+    plain = StepFunction([1.0, 5.0], rng.normal(size=(3, *shape)), np.zeros(shape))
+    function = replace(plain, special={code: rng.normal(size=shape) for code in codes})
+    values = np.r_[codes, np.nextafter(codes, -np.inf), np.nextafter(codes, np.inf), -0.0, np.nan]
+    expected = [function.special.get(x, plain([x])[0]) for x in values]
+    assert np.array_equal(pickle.loads(pickle.dumps(function))(values), expected)
+    with pytest.raises(ValueError, match="special"):
+        replace(plain, special={np.nan: np.zeros(shape)})

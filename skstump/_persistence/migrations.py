@@ -76,7 +76,7 @@ def _send_other_levels_with_missing(stumps: Any, schema: Any) -> Any:
 
 
 def _step_function(fields: Fields) -> Fields:
-    return fields | {"unseen": fields["missing"]}
+    return fields | {"unseen": fields["missing"], "special": {}}
 
 
 def _forest(fields: Fields) -> Fields:

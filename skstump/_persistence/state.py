@@ -198,6 +198,7 @@ RECORDS = {
             "missing": Array | Real,
             "levels": tuple | None,
             "unseen": Array | Real,
+            "special": dict,
         },
     ),
     "StumpTable": Record(

@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import Any
 
 from skstump._input import Column, text
@@ -68,7 +67,7 @@ def to_sql(
         raise ValueError("to_sql cannot export a feature extractor, because that is Python code.")
     if len(getattr(model, "classes_", ())) > 2:
         k = find_class(model, class_label, "With more than two classes, class_label")
-        terms = [term._replace(function=_for_class(term.function, k)) for term in terms]
+        terms = [t._replace(function=t.function.map_scores(lambda s: s[..., k])) for t in terms]
         intercept = intercept[k]
     elif class_label is not None:
         raise ValueError("class_label must be None unless the model has more than two classes.")
@@ -78,11 +77,6 @@ def to_sql(
     for term, name in zip(terms, names, strict=True):
         parts.append(_write_function(term.function, name, model.schema_.columns[term.column], sql))
     return _add(parts) if divisor == 1 else f"({_add(parts)} / {divisor})"
-
-
-def _for_class(function: StepFunction, k: int) -> StepFunction:
-    scores, missing, unseen = function.scores[:, k], function.missing[k], function.unseen[k]
-    return replace(function, scores=scores, missing=missing, unseen=unseen)
 
 
 def _name_columns(terms: list[Term], given: Any, n_columns: int, sql: Dialect) -> list[str]:

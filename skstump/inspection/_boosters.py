@@ -1,10 +1,12 @@
 """A fitted booster's step functions, with the name and kind of the feature behind each."""
 
+import datetime as dt
 from typing import Any, NamedTuple
 
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from skstump._input.cells import first_microsecond, write_date
 from skstump.steps import StepFunction, StepModel
 
 
@@ -44,3 +46,13 @@ def find_class(model: Any, label: Any, parameter: str) -> int:
     if label not in classes:
         raise ValueError(f"{parameter} must be one of the classes {classes}; got {label!r}.")
     return classes.index(label)
+
+
+def write_value(value: float, kind: str) -> str:
+    """Write a threshold or a special value, unrounded, so that a reader places rows as we do."""
+    if kind == "date":
+        return write_date(first_microsecond(value))
+    if kind == "duration":
+        length = first_microsecond(value)
+        return "-" * (length < 0) + str(dt.timedelta(microseconds=abs(length)))
+    return repr(value).removesuffix(".0")

@@ -9,13 +9,14 @@ from sklearn.base import is_classifier
 
 from skstump._input.parameters import check_integer
 from skstump._optional import import_optional
-from skstump.inspection._boosters import Term, list_terms
+from skstump.inspection._boosters import Term, list_terms, write_value
 from skstump.inspection.out_of_bag import oob_curve
 from skstump.steps import StepFunction
 
 #: Users' names are drawn as they are, never as mathematics or TeX.
 _AS_TEXT = {"parse_math": False, "usetex": False}
 _DASHED = {"linestyle": "--", "linewidth": 0.9, "alpha": 0.7}
+_LABEL = {"facecolor": "white", "edgecolor": "none", "pad": 1}
 _MOST_FEATURES = 12
 _MOST_LEVELS = 16
 _TIME_UNITS = {"days": 86400, "hours": 3600, "minutes": 60, "seconds": 1}
@@ -24,7 +25,8 @@ _TIME_UNITS = {"days": 86400, "hours": 3600, "minutes": 60, "seconds": 1}
 class StepFunctionDisplay:
     """What each feature adds to a booster's score, one panel a feature, on one scale.
 
-    Make one with `from_estimator`. A dashed line marks the score of a missing value.
+    Make one with `from_estimator`. A dashed line marks the score of a missing value, and a
+    dotted line with a label that of a special value.
 
     Attributes
     ----------
@@ -88,6 +90,7 @@ class StepFunctionDisplay:
             lines = draw(panel, term, line_kw)
             for line, missing in zip(lines, np.ravel(term.function.missing), strict=True):
                 panel.axhline(missing, color=line.get_color(), **_DASHED)
+            _draw_special(panel, term, lines)
             panel.set_title(_shorten(term.name, 36), fontsize="medium", **_AS_TEXT)
             if i % n_cols == 0:
                 panel.set_ylabel(self.score_name, **_AS_TEXT)
@@ -251,6 +254,19 @@ def _draw_intervals(ax: Any, term: Term, line_kw: dict) -> list:
     ax.margins(x=0)
     heights = np.concatenate([scores, scores[-1:]])
     return ax.plot(edges, heights, **{"drawstyle": "steps-post", **line_kw})
+
+
+def _draw_special(ax: Any, term: Term, lines: list) -> None:
+    """Special values have no place on the axis, so each is a labelled line across it."""
+    for k, line in enumerate(lines):
+        by_score: dict[float, list[str]] = {}
+        for code, scores in term.function.special.items():
+            by_score.setdefault(np.ravel(scores)[k], []).append(write_value(code, term.kind))
+        for i, (score, codes) in enumerate(sorted(by_score.items())):
+            ax.axhline(score, color=line.get_color(), linestyle=":", linewidth=1.2)
+            place = (i + 0.5) / len(by_score), score  # side by side, in case the scores are close
+            style = {"ha": "center", "va": "center", "fontsize": "x-small", "bbox": _LABEL}
+            ax.annotate(", ".join(codes), place, xycoords=("axes fraction", "data"), **style)
 
 
 def _draw_levels(ax: Any, term: Term, line_kw: dict) -> list:

@@ -1,17 +1,15 @@
 """A two-class booster as a table of points."""
 
 import copy
-import datetime as dt
 import math
 from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 
-from skstump._input.cells import first_microsecond, write_date
 from skstump._input.parameters import check_integer, check_real
 from skstump._optional import import_optional
-from skstump.inspection._boosters import Term, find_class, list_terms
+from skstump.inspection._boosters import Term, find_class, list_terms, write_value
 from skstump.steps import StepFunction, StepModel
 
 _COLUMNS = "feature", "value", "points", "lower", "upper", "level"
@@ -179,18 +177,8 @@ class Scorecard:
 
 
 def _write_intervals(thresholds: list[float], kind: str) -> list[str]:
-    edges = [_write_threshold(threshold, kind) for threshold in thresholds]
+    edges = [write_value(threshold, kind) for threshold in thresholds]
     if not edges:
         return ["any"]
     between = [f"[{lower}, {upper})" for lower, upper in pairwise(edges)]
     return [f"< {edges[0]}", *between, f">= {edges[-1]}"]
-
-
-def _write_threshold(threshold: float, kind: str) -> str:
-    """Never round: a reader must put every value in the row that the model puts it in."""
-    if kind == "date":
-        return write_date(first_microsecond(threshold))
-    if kind == "duration":
-        length = first_microsecond(threshold)
-        return "-" * (length < 0) + str(dt.timedelta(microseconds=abs(length)))
-    return repr(threshold).removesuffix(".0")

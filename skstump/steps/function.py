@@ -1,6 +1,7 @@
 """The step function of one feature."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,8 @@ class StepFunction(CheckedRecord):
         A category's levels, ordered or not, in the order of `scores`.
     unseen : float, ndarray of shape (n_classes,) or None
         The score of any other level, whose position is `len(levels)`. By default, `missing`.
+    special : dict
+        The score of each special value: a code, such as -999, that belongs to no interval.
 
     Examples
     --------
@@ -39,6 +42,7 @@ class StepFunction(CheckedRecord):
     missing: Any
     levels: tuple | None = None
     unseen: Any = None
+    special: dict[float, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         thresholds = self._keep_array("thresholds", np.float64, 1)
@@ -63,6 +67,7 @@ class StepFunction(CheckedRecord):
             )
         if not (np.isfinite(scores).all() and np.isfinite(missing).all()):
             raise ValueError("scores and missing must be finite.")
+        self._keep_special(missing.shape)
 
     def __call__(self, values: Any) -> np.ndarray:
         """Return the scores of numbers, or of positions in `levels`. NaN is missing."""
@@ -70,7 +75,36 @@ class StepFunction(CheckedRecord):
         return Lookup(np.zeros_like(self.missing), {0: self}, {})(values)
 
     def as_intervals(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return scores and thresholds, with an interval for each level's position and `unseen`."""
-        if self.levels is None:
+        """Return scores and thresholds in which every value that is not missing has its interval.
+
+        Each level's position gets one, and then `unseen`. A special value gets one a float wide.
+        """
+        if self.levels is not None:
+            return np.concatenate([self.scores, [self.unseen]]), np.arange(
+                1.0, len(self.scores) + 1
+            )
+        if not self.special:
             return self.scores, self.thresholds
-        return np.concatenate([self.scores, [self.unseen]]), np.arange(1.0, len(self.levels) + 1)
+        codes = np.array(list(self.special))
+        thresholds = np.union1d(self.thresholds, [codes, np.nextafter(codes, np.inf)])
+        scores = self.scores[self.thresholds.searchsorted(np.append(-np.inf, thresholds), "right")]
+        scores[thresholds.searchsorted(codes, "right")] = list(self.special.values())
+        return scores, thresholds
+
+    def map_scores(self, change: Callable[[Any], Any]) -> "StepFunction":
+        """Return this function with `change` applied to each of its kinds of score."""
+        scores, missing, unseen = map(change, (self.scores, self.missing, self.unseen))
+        special = {code: change(score) for code, score in self.special.items()}
+        return StepFunction(self.thresholds, scores, missing, self.levels, unseen, special)
+
+    def _keep_special(self, shape: tuple[int, ...]) -> None:
+        special = {}
+        for code in sorted(self.special):
+            score = np.array(self.special[code], np.float64)
+            if not (np.isfinite(code) and score.shape == shape and np.isfinite(score).all()):
+                raise ValueError("special must map finite numbers to scores shaped like missing.")
+            score.flags.writeable = False
+            special[float(code)] = score if shape else score.item()
+        if special and self.levels is not None:
+            raise ValueError("A step function has special values or levels, not both.")
+        object.__setattr__(self, "special", special)
