@@ -81,11 +81,11 @@ def from_objects(objects: list) -> Cells:
             return Cells("number", numbers)
     try:
         codes, distinct = factorize(objects)
-    except TypeError:  # something cannot be hashed: a masked value, or what _scalar refuses
+    except TypeError:  # something cannot be hashed: a masked value, or what read_scalar refuses
         codes, distinct = np.arange(len(objects)), objects
     if distinct and set(map(type, distinct)) == {str}:
         return Cells("text", codes, distinct)
-    scalars = [_scalar(value) for value in distinct]
+    scalars = [read_scalar(value) for value in distinct]
     kinds = {kind for kind, _ in scalars} - {"missing"}
     if kinds == {"date"} or kinds == {"duration"}:
         return Cells(kinds.pop(), np.array([value for _, value in scalars], np.float64)[codes])
@@ -99,7 +99,7 @@ def from_levels(kind: str, codes: np.ndarray, levels: list) -> Cells:
     """Read a column that its library has already coded, whatever the type of its levels."""
     if set(map(type, levels)) <= {str} and len(set(levels)) == len(levels):
         return Cells(kind, codes, levels)
-    return _unify(kind, codes, [_level(*_scalar(level)) for level in levels])
+    return _unify(kind, codes, [_level(*read_scalar(level)) for level in levels])
 
 
 def with_gaps(cells: Cells, missing: np.ndarray) -> Cells:
@@ -159,10 +159,12 @@ def _are_long(numbers: np.ndarray) -> bool:
     return bool(((numbers >= 2**53) | (numbers <= -(2**53))).any())
 
 
-def _scalar(value: Any) -> tuple[str, Any]:
+def read_scalar(value: Any) -> tuple[str, Any]:
     """Return the kind of one value, and the value as a Python string, number or None."""
     if isinstance(value, str):
         return "text", str.__str__(value)
+    if type(value) in (int, bool, float):
+        return ("number", value) if value == value else ("missing", None)
     pandas = sys.modules.get("pandas")
     if pandas is not None:
         if value is pandas.NA or value is pandas.NaT:

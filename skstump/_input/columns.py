@@ -1,6 +1,5 @@
 """What a fitted model knows of one column, and how it turns that column's cells into numbers."""
 
-import contextlib
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import repeat
@@ -10,7 +9,7 @@ import numpy as np
 
 from skstump._input import text
 from skstump._input.arrays import as_floats
-from skstump._input.cells import Cells
+from skstump._input.cells import Cells, read_scalar
 
 KINDS = ("number", "date", "duration", "category", "ordered", "empty")
 
@@ -75,14 +74,22 @@ class Column:
                     return level, known
         return None
 
-    def read_unknown(self, value: str) -> float | None:
-        """Read one string that is not a level, or return None if it needs `encode`."""
-        if self.has_text_levels:
-            return None if value.strip().casefold() in self._by_plain_spelling else self.other_code
-        if self.kind == "date":
-            with contextlib.suppress(ValueError):
-                return text.parse_one(value, "date")
-        return None
+    def read_one(self, value: Any) -> float | None:
+        """Return what `encode` would make of one value, or None if only it can tell."""
+        try:
+            kind, value = read_scalar(value)
+            if kind == "missing" or self.kind == "empty":
+                return np.nan
+            if kind == "text" and self.has_text_levels:
+                is_new = value.strip().casefold() not in self._by_plain_spelling
+                return self.codes.get(value, self.other_code if is_new else None)
+            if kind == "number" and self.levels:
+                return self.codes.get(value) if abs(value) < 2**53 else None
+            if kind == "text" and self.kind in ("date", "duration"):
+                return text.parse_one(value, self.kind)
+            return float(value) if kind == self.kind else None
+        except (TypeError, ValueError, OverflowError):
+            return None
 
     def encode(self, cells: Cells) -> np.ndarray:
         """Return the float64 values that the model sees."""

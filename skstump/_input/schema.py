@@ -16,7 +16,7 @@ from skstump._input.names import Names, check_labels, label, mark_categorical, s
 from skstump._input.records import is_records, open_records
 from skstump._input.tables import SparseTable, Table, open_table
 
-_PLAIN_NUMBERS = frozenset({float, int, bool})
+_PLAIN_NUMBERS = frozenset({float, bool, np.float64, np.float32, np.int64, np.int32, np.bool_})
 #: Python reads about this many cells in the time that a library takes to hand over one column.
 _CELLS_FOR_A_CALL = 200
 #: Numeric columns of a mixed table are copied in blocks of about this many cells.
@@ -139,19 +139,14 @@ class Schema:
         for j, column in enumerate(self.columns):
             value = row[j]
             kind = type(value)
-            if kind in _PLAIN_NUMBERS:
-                if column.kind == "number" and not (kind is int and abs(value) > 2**63):
-                    continue
-                number = column.codes.get(value) if abs(value) < 2**53 else None
-            elif kind is str:
-                number = column.codes.get(value)
-                if number is None:
-                    number = column.read_unknown(value)
-            else:
-                number = None
-            if number is None and not (value is None or (kind is float and value != value)):
+            is_plain = kind in _PLAIN_NUMBERS or (kind is int and abs(value) < 2**63)
+            if is_plain and column.kind == "number":
+                continue
+            if kind is not str or (number := column.codes.get(value)) is None:
+                number = column.read_one(value)
+            if number is None:
                 unsettled.append(j)
-            row[j] = number  # NumPy reads None as NaN
+            row[j] = number
         return unsettled
 
 

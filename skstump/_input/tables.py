@@ -125,6 +125,8 @@ class PandasTable(Table):
         return read_series(self.data.iloc[:, column])
 
     def rows(self) -> list | None:
+        if self.shape[0] == 1:  # several times quicker with many columns of text
+            return [self.data.iloc[0].tolist()]
         return self.data.to_numpy(object).tolist()
 
 
