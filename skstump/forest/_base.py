@@ -32,6 +32,7 @@ class FittedForest(Estimator):
     """An estimator whose model is one `Forest`."""
 
     n_jobs: int | None
+    verbose: int
 
     forest_: Forest
     sampling_: tuple[Sampling, ...]  # one for each run of trees that saw other data or settings
@@ -52,6 +53,42 @@ class FittedForest(Estimator):
         """
         X = self._read(X)
         return self.forest_._apply(X, self.n_jobs)
+
+    def contributions(self, X: Any) -> np.ndarray:
+        """Return what each feature adds to `intercept_` to make the mean of the trees.
+
+        These are exact Shapley values in TreeSHAP's path-dependent sense: where a feature is left
+        out, a tree goes both ways in proportion to its training weight. For two classes they add up
+        to the probability of `classes_[1]`.
+
+        Parameters
+        ----------
+        X : table or sequence of samples
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+            With a last axis for several outputs, or more than two classes. With an extractor the
+            features are `used_features_`, except that each of `LinearCombinations` shares its
+            credit equally among its columns.
+
+        Examples
+        --------
+        >>> from skstump import BreimanForestRegressor
+        >>> X, y = [[0, 5], [1, 5]] * 10, [2, 8] * 10
+        >>> forest = BreimanForestRegressor(3, bootstrap=False).fit(X, y)
+        >>> forest.intercept_, forest.contributions([[1, 5]])
+        (5.0, array([[3., 0.]]))
+        """
+        fitted = self._snapshot()
+        X = fitted._read(X)
+        return fitted.forest_._explainer.contributions(X, self.n_jobs, self.verbose)
+
+    @property
+    def intercept_(self) -> Any:
+        """The mean leaf by training weight: a float, or one for each output or class."""
+        check_is_fitted(self)
+        return self.forest_.intercept
 
     @property
     def feature_importances_(self) -> np.ndarray:

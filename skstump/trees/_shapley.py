@@ -14,16 +14,10 @@ from scipy.special import roots_legendre
 from skstump._kernels.forest.nodes import COLUMN_MASK
 from skstump._kernels.jit import frozen
 from skstump._kernels.llvm.lanes import WIDTH
+from skstump._kernels.shapley.finished import Finished
+from skstump._kernels.shapley.keys import extract_values, make_keys
 from skstump._kernels.shapley.plan import Plan, Subtrees, plan_tree
-from skstump._kernels.shapley.sweep import (
-    Credits,
-    Finished,
-    Path,
-    Quadrature,
-    extract_values,
-    make_keys,
-    sweep,
-)
+from skstump._kernels.shapley.sweep import Credits, Path, Quadrature, sweep
 from skstump._parallel import count_threads, progress, stop_if_cancelled, stream_threads
 from skstump.extractors._source import FeatureSource
 from skstump.trees._walker import Walker, count_rows
@@ -54,7 +48,8 @@ class Explainer:
         self.n_outputs = max(trees.n_outputs, 1)
         self.divisor = walker.scale * walker.n_trees
         self.plan, total = _plan_forest(walker, leaf_weights, len(inputs))
-        self.intercept = total / self.divisor if trees.n_outputs else float(total[0] / self.divisor)
+        means = frozen(total / self.divisor)
+        self.intercept = means if trees.n_outputs else float(means[0])
         self.quadrature = _make_rules(self.plan.n_points)
         self.n_points = int(self.plan.n_points.max(initial=1))
         self.depth = (int(self.plan.edge.max()) + 1) // 2 + 1
@@ -138,19 +133,20 @@ class Explainer:
             covers=np.ones(n_edges),
             agrees=agrees,
             pulls=_aligned_zeros(self.depth * width),
-            known=np.empty(n_terms),
-            slopes=np.empty(n_terms),
+            known=np.empty(n_terms + WIDTH),
+            slopes=np.empty(n_terms + WIDTH),
             reach=_aligned_zeros(n_terms * width),
         )
 
     def _make_stack(self, width: int) -> Finished:
-        n_cells = self.n_finished * self.n_outputs
+        n_cells, size = self.n_finished * self.n_outputs, min(width, WIDTH) + self.n_points * width
         return Finished(
             counts=np.zeros(self.n_finished, np.int64),
             outputs=np.empty(n_cells, np.int64),
             kinds=np.zeros(n_cells, np.int64),
-            constants=np.zeros(n_cells),
-            means=_aligned_zeros(n_cells * self.n_points * width),
+            means=_aligned_zeros(WIDTH + n_cells * size),
+            n_outputs=self.n_outputs,
+            size=size,
         )
 
 
@@ -194,10 +190,10 @@ def _count_points(n_columns: int) -> int:
 
 
 def _make_rules(n_points: np.ndarray) -> Quadrature:
-    sizes = np.flatnonzero(np.bincount(n_points, minlength=2))
+    sizes = np.flatnonzero(np.bincount(n_points))
     starts = np.zeros(sizes.max(initial=0) + 1, np.int64)
     starts[sizes] = np.cumsum(sizes) - sizes
-    points, weights = np.hstack([np.zeros((2, 0)), *map(roots_legendre, sizes)])
+    points, weights = np.hstack([*map(roots_legendre, sizes), np.zeros((2, WIDTH))])
     return Quadrature(starts, (points + 1) / 2, weights / 2)
 
 

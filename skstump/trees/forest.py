@@ -11,11 +11,12 @@ from skstump._input.arrays import check_width
 from skstump._input.columns import NUMBER
 from skstump._input.tables import open_table
 from skstump._kernels.forest.nodes import COLUMN_MASK
-from skstump.extractors import DenseExtractor, FeatureExtractor
+from skstump.extractors import DenseExtractor, FeatureExtractor, LinearCombinations
 from skstump.extractors._source import FeatureSource
 from skstump.trees import _arrays
 from skstump.trees._arrays import narrow, require, widen
 from skstump.trees._packed import Batch, Joiner
+from skstump.trees._shapley import Explainer
 from skstump.trees._walker import Walker
 from skstump.trees.tree import Tree
 
@@ -109,6 +110,17 @@ class Forest:
         is_category[self._categories] = True
         return Walker(self._batch.trees, self.used_features, is_category)
 
+    @cached_property
+    def _explainer(self) -> Explainer:
+        features, extractor = self.used_features, self.feature_extractor
+        if features is not None and isinstance(extractor, LinearCombinations):
+            inputs = features[:, : max(features.shape[1] // 2, 1)].astype(np.int64)
+            n_columns = len(extractor.names_)
+        else:
+            n_columns = extractor.n_features_ if features is None else len(features)
+            inputs = np.arange(n_columns)[:, None]
+        return Explainer(self._walker, self._batch.leaf_weights, inputs, n_columns)
+
     def __repr__(self) -> str:
         return f"Forest({len(self.trees)} trees, {self.feature_extractor!r})"
 
@@ -123,6 +135,19 @@ class Forest:
     def apply(self, X: Any, n_jobs: int | None = -1) -> np.ndarray:
         """Return each sample's index in each tree's `leaves`, of shape (n_samples, n_trees)."""
         return self._apply(self._read(X), n_jobs)
+
+    @property
+    def intercept(self) -> Any:
+        """The mean leaf by `leaf_weights`: a float, or one for each output."""
+        return self._explainer.intercept
+
+    def contributions(self, X: Any, n_jobs: int | None = -1) -> np.ndarray:
+        """Return the Shapley values that add up to `predict(X) - intercept`.
+
+        They are those of `BreimanForestRegressor.contributions`.
+        """
+        X = self._read(X)
+        return self._explainer.contributions(X, n_jobs)
 
     def _read(self, X: Any) -> Any:
         if "schema" not in vars(self) and self.fitted_schema is None and self.used_features is None:

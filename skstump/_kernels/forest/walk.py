@@ -98,7 +98,8 @@ def column_of(trees: Trees, node: int) -> int:
 def goes_right(test: int, link: int, levels: np.ndarray, key: int) -> bool:
     """Tell which way a key goes at a node of any kind, given as its two words."""
     missing_right = link & MISSING_RIGHT != 0
-    by_number = (np.uint64(key) > np.uint64(test)) | ((key == 0) & missing_right)
+    # One less, the missing key wraps round to the largest.
+    by_number = np.uint64(key - missing_right) > np.uint64(test - missing_right)
     bit = int64(min(np.uint64(key), np.uint64(MAX_BIT_KEY + 1)))
     right = choose(link & LEVEL_BITS != 0, ((test >> bit) & 1 != 0) != missing_right, by_number)
     if link & LEVEL_LIST:

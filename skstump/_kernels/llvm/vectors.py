@@ -1,4 +1,4 @@
-"""Vector operations that only boosting needs."""
+"""Vector operations that growing and walking trees can do without."""
 
 import math
 from typing import Any
@@ -159,6 +159,12 @@ def _multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
     kind = ir.FunctionType(a.type, [a.type] * 3)
     function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.{suffix}")
     return builder.call(function, [a, b, c])
+
+
+@intrinsic
+def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """Return a * b + c, of three floats or three Lanes, which round alike."""
+    return a(a, a, a), lambda _, builder, __, args: _multiply_add(builder, *args)
 
 
 def _polynomial(builder: Any, x: Any, coefficients: list[float]) -> Any:

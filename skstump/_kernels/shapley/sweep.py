@@ -17,7 +17,7 @@ For one split, one row and one point t:
     credit    pull * the integral of reach * (first mean - second mean) * d known / dt
 
 `known` and its slope do not depend on the row, so a block of rows shares the divisions and fills
-the vector lanes. A single row takes the same steps on plain floats, and so gets the same bits.
+the vector lanes. A single row takes the same steps on plain floats (`rows.py`), for the same bits.
 """
 
 from typing import Any, NamedTuple
@@ -25,16 +25,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import int64
 
-from skstump._kernels.forest.nodes import JUMP_SHIFT, unsigned_key
+from skstump._kernels.forest.nodes import JUMP_SHIFT, LEVEL_BITS, LEVEL_LIST
 from skstump._kernels.forest.state import Trees
-from skstump._kernels.forest.walk import goes_right, level_key
+from skstump._kernels.forest.walk import goes_right
 from skstump._kernels.jit import kernel, step
-from skstump._kernels.llvm.machine import call_extract, pointers
+from skstump._kernels.llvm.lanes import WIDTH, load, repeat, store
+from skstump._kernels.llvm.machine import choose, pointers, prefetch
+from skstump._kernels.llvm.vectors import multiply_add
+from skstump._kernels.shapley.finished import VARYING, Finished, add_output, drop, locate
 from skstump._kernels.shapley.plan import Plan, column_of, count_entries, depth_below, read_entry
 from skstump._kernels.shapley.rows import count_groups, for_all_rows, read, write
-
-# What a finished subtree holds for one output.
-ABSENT, CONSTANT, VARYING = 0, 1, 2
 
 
 class Quadrature(NamedTuple):
@@ -57,16 +57,6 @@ class Path(NamedTuple):
     reach: np.ndarray  # (depth, group, point, lane)
 
 
-class Finished(NamedTuple):
-    """What is carried up: a stack of subtrees, each with only the outputs that its leaves have."""
-
-    counts: np.ndarray  # (subtree,)
-    outputs: np.ndarray  # (subtree, output): the first `counts` are listed
-    kinds: np.ndarray  # (subtree, output)
-    constants: np.ndarray  # (subtree, output): a leaf's value, and 0 where ABSENT
-    means: np.ndarray  # (subtree, output, group, point, lane), where VARYING
-
-
 class Credits(NamedTuple):
     """Where the credit of a split goes."""
 
@@ -74,6 +64,11 @@ class Credits(NamedTuple):
     n_inputs: int
     scale: float  # of the leaves
     values: np.ndarray  # (column, output, row)
+
+
+@step
+def chance_of(share: float, pull: Any, known: float, n_groups: int | None) -> Any:
+    return multiply_add(pull, for_all_rows(known, n_groups), for_all_rows(share, n_groups))
 
 
 @step
@@ -93,7 +88,7 @@ def carry_down(plan: Plan, split: int, path: Path, n_groups: int | None) -> None
         pull = read(path.pulls, (above * groups + group) * lanes, n_groups) * sign
         start = above * size + group * n_points * lanes
         for point in range(n_points):
-            chance = pull * path.known[above * n_points + point] + share
+            chance = chance_of(share, pull, path.known[above * n_points + point], n_groups)
             reach = read(path.reach, start + point * lanes, n_groups) * chance
             write(path.reach, start + size + point * lanes, reach, n_groups)
 
@@ -105,15 +100,25 @@ def route(
     """Find each row's pull at a split, and whether it agrees with the two edges below."""
     node, share, depth = plan.node[split], plan.share[split], depth_below(plan.edge[split])
     test, link = trees.nodes[2 * node], trees.nodes[2 * node + 1]
-    right_first = plan.right_first[split] != 0
+    right_first = np.float64(plan.right_first[split])
     earlier, first = plan.earlier_edge[split] * n_rows, (2 * depth + 1) * n_rows
-    for row in range(n_rows):
-        agrees = path.agrees[earlier + row]
-        goes_first = goes_right(test, link, trees.levels, keys[start + row]) == right_first
-        agrees_first = agrees if goes_first else 0.0
-        path.agrees[first + row] = agrees_first
-        path.agrees[first + n_rows + row] = agrees - agrees_first
-        path.pulls[depth * n_rows + row] = agrees_first - agrees * share
+
+    def route_by(link: int) -> None:
+        for row in range(n_rows):
+            agrees = path.agrees[earlier + row]
+            right = goes_right(test, link, trees.levels, keys[start + row])
+            agrees_first = agrees * choose(right, right_first, 1.0 - right_first)
+            path.agrees[first + row] = agrees_first
+            path.agrees[first + n_rows + row] = agrees - agrees_first
+            path.pulls[depth * n_rows + row] = agrees_first - agrees * share
+
+    # Clearing flags that are already clear tells the compiler so, and it vectorises those loops.
+    if link & LEVEL_LIST:
+        route_by(link)
+    elif link & LEVEL_BITS:
+        route_by(link & ~LEVEL_LIST)
+    else:
+        route_by(link & ~(LEVEL_LIST | LEVEL_BITS))
 
 
 @step
@@ -123,39 +128,12 @@ def find_known(plan: Plan, split: int, quadrature: Quadrature, path: Path) -> No
     cover, share = path.covers[plan.earlier_edge[split]], plan.share[split]
     path.covers[2 * depth + 1], path.covers[2 * depth + 2] = cover * share, cover * (1.0 - share)
     rule = quadrature.starts[n_points]
-    for point in range(n_points):
-        t = quadrature.points[rule + point]
-        inverse = 1.0 / (t + cover * (1.0 - t))
-        path.known[depth * n_points + point] = t * inverse
-        slope = cover * inverse * inverse
-        path.slopes[depth * n_points + point] = slope * quadrature.weights[rule + point]
-
-
-@step
-def push_leaf(trees: Trees, leaf: int, scale: float, finished: Finished, top: int) -> None:
-    start = top * max(trees.n_outputs, 1)
-    finished.counts[top] = 0
-    for i in range(count_entries(trees, leaf)):
-        output, value = read_entry(trees, leaf, i)
-        list_output(finished, top, start, output)
-        finished.constants[start + output] += value * scale
-
-
-@step
-def list_output(finished: Finished, top: int, start: int, output: int) -> None:
-    """Give a subtree an output, as the constant 0, unless it has it."""
-    if finished.kinds[start + output] == ABSENT:
-        finished.outputs[start + finished.counts[top]] = output
-        finished.kinds[start + output] = CONSTANT
-        finished.counts[top] += 1
-
-
-@step
-def drop(finished: Finished, top: int, n_outputs: int) -> None:
-    start = top * n_outputs
-    for i in range(finished.counts[top]):
-        cell = start + finished.outputs[start + i]
-        finished.kinds[cell], finished.constants[cell] = ABSENT, 0.0
+    for point in range(0, n_points, WIDTH):  # what runs over belongs to depths not yet reached
+        t, one = load(quadrature.points, rule + point), repeat(1.0)
+        inverse = one / (t + (one - t) * cover)
+        slope = inverse * inverse * cover
+        store(path.known, depth * n_points + point, t * inverse)
+        store(path.slopes, depth * n_points + point, slope * load(quadrature.weights, rule + point))
 
 
 @step
@@ -166,46 +144,48 @@ def carry_up(
     path: Path,
     finished: Finished,
     top: int,
-    n_outputs: int,
     credits: Credits,
     n_groups: int | None,
 ) -> None:
     """Join the subtrees at `top` and `top + 1` into their split's, and pay that split's credit."""
-    split = path.splits[depth]
+    split, n_outputs = path.splits[depth], finished.n_outputs
     share, n_points = plan.share[split], int64(plan.n_points[split])
     groups, lanes = count_groups(n_groups)
-    size, listed = groups * n_points * lanes, top * n_outputs
+    listed = top * n_outputs
     for i in range(finished.counts[top + 1]):
-        list_output(finished, top, listed, finished.outputs[listed + n_outputs + i])
+        add_output(finished, top, finished.outputs[listed + n_outputs + i], 0.0, n_groups)
     for i in range(finished.counts[top]):
         output = finished.outputs[listed + i]
-        first, second = listed + output, listed + n_outputs + output
-        first_varies, second_varies = (
-            finished.kinds[first] == VARYING,
-            finished.kinds[second] == VARYING,
-        )
-        first_constant = for_all_rows(finished.constants[first], n_groups)
-        second_constant = for_all_rows(finished.constants[second], n_groups)
+        first, first_stride = locate(finished, top, output, lanes)
+        second, second_stride = locate(finished, top + 1, output, lanes)
+        finished.kinds[listed + output] = VARYING
+        joined, _ = locate(finished, top, output, lanes)
+        reach = depth * groups * n_points * lanes
         for group in range(groups):
             pull = read(path.pulls, (depth * groups + group) * lanes, n_groups)
             integral = for_all_rows(0.0, n_groups)
-            for point in range(n_points):
-                at, term = (group * n_points + point) * lanes, depth * n_points + point
-                first_mean, second_mean = first_constant, second_constant
-                if first_varies:
-                    first_mean = read(finished.means, first * size + at, n_groups)
-                if second_varies:
-                    second_mean = read(finished.means, second * size + at, n_groups)
-                gap = first_mean - second_mean
-                mean = second_mean + gap * (pull * path.known[term] + share)
-                integral += read(path.reach, depth * size + at, n_groups) * path.slopes[term] * gap
-                write(finished.means, first * size + at, mean, n_groups)
+            for point in range(depth * n_points, (depth + 1) * n_points):
+                second_mean = read(finished.means, second, n_groups)
+                gap = read(finished.means, first, n_groups) - second_mean
+                chance = chance_of(share, pull, path.known[point], n_groups)
+                weight = read(path.reach, reach, n_groups) * path.slopes[point]
+                integral = multiply_add(weight, gap, integral)
+                write(finished.means, joined, multiply_add(gap, chance, second_mean), n_groups)
+                first, second = first + first_stride, second + second_stride
+                joined, reach = joined + lanes, reach + lanes
             credit = integral * pull
             for k in range(feature * credits.n_inputs, (feature + 1) * credits.n_inputs):
                 at = ((credits.inputs[k] * n_outputs + output) * groups + group) * lanes
                 write(credits.values, at, read(credits.values, at, n_groups) + credit, n_groups)
-        finished.kinds[first] = VARYING
-    drop(finished, top + 1, n_outputs)
+    drop(finished, top + 1)
+
+
+@step
+def prefetch_nodes(trees: Trees, plan: Plan, split: int, stop: int) -> None:
+    """Start loading later splits and their children, which are stored in another order."""
+    far, near = plan.node[min(split + 16, stop - 1)], plan.node[min(split + 4, stop - 1)]
+    prefetch(trees.nodes, 2 * far)
+    prefetch(trees.nodes, 2 * (near + (trees.nodes[2 * near + 1] >> JUMP_SHIFT)) + 2)
 
 
 @kernel
@@ -232,8 +212,9 @@ def sweep(
     keys, slots, path = pointers(keys), pointers(slots), pointers(path)
     finished, credits = pointers(finished), pointers(credits)
     groups, lanes = count_groups(n_groups)
-    n_rows, n_outputs = groups * lanes, max(trees.n_outputs, 1)
+    n_rows = groups * lanes
     for split in range(start, stop):
+        prefetch_nodes(trees, plan, split, stop)
         depth = depth_below(plan.edge[split])
         path.splits[depth] = split
         carry_down(plan, split, path, n_groups)
@@ -246,30 +227,14 @@ def sweep(
             for side in range(2):
                 child = node + (link >> JUMP_SHIFT) + (side ^ right_first)
                 if not trees.nodes[2 * child + 1]:
-                    push_leaf(trees, child, credits.scale, finished, top)
+                    for i in range(count_entries(trees, child)):
+                        output, value = read_entry(trees, child, i)
+                        add_output(finished, top, output, value * credits.scale, n_groups)
                     top += 1
             top -= 1
             feature = column_of(trees, node)
-            carry_up(plan, level, feature, path, finished, top - 1, n_outputs, credits, n_groups)
+            carry_up(plan, level, feature, path, finished, top - 1, credits, n_groups)
             if not level:
                 top -= 1
-                drop(finished, top, n_outputs)
+                drop(finished, top)
     return top
-
-
-@kernel
-def make_keys(values: np.ndarray, is_category: np.ndarray, keys: np.ndarray) -> None:
-    """Turn values of shape (feature, row) into the keys that splits test."""
-    for feature in range(len(values)):
-        for row in range(values.shape[1]):
-            value = values[feature, row]
-            keys[feature, row] = level_key(value) if is_category[feature] else unsigned_key(value)
-
-
-@kernel
-def extract_values(
-    address: int, data: Any, features: np.ndarray, rows: np.ndarray, values: np.ndarray
-) -> None:
-    """Fill values of shape (feature, row) from an extractor."""
-    for i in range(len(features)):
-        call_extract(address, data, rows, features[i], values[i])
