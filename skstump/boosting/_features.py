@@ -27,10 +27,10 @@ class TableFeatures:
 
     is_fixed = True
 
-    def __init__(self, training: TrainingSet, max_bins: int | None, n_threads: int) -> None:
+    def __init__(self, training: TrainingSet, min_leaf: Any, n_threads: int) -> None:
         assert training.schema is not None
         n_levels = training.schema.n_levels
-        self.buckets = Buckets(training.X, n_levels, training.constraints, max_bins, n_threads)
+        self.buckets = Buckets(training.X, n_levels, training.constraints, min_leaf, n_threads)
 
     def draw(self) -> Buckets:
         return self.buckets
@@ -52,19 +52,19 @@ class ExtractedFeatures:
         self,
         source: FeatureSource,
         n_drawn: int,
-        max_bins: int | None,
+        min_leaf: Any,
         rng: np.random.Generator,
         n_threads: int,
     ) -> None:
         self.source, self.n_drawn, self.rng = source, n_drawn, rng
-        self.max_bins, self.n_threads = max_bins, n_threads
+        self.min_leaf, self.n_threads = min_leaf, n_threads
         self.numbers: dict[tuple, int] = {}
         self.winners: list[np.ndarray] = []
 
     def draw(self) -> Buckets:
         self.drawn = self.source.draw(self.rng, self.n_drawn)
         X = extract(self.source, self.drawn)
-        return Buckets(X, max_bins=self.max_bins, n_threads=self.n_threads)
+        return Buckets(X, min_leaf=self.min_leaf, n_threads=self.n_threads)
 
     def register(self, columns: np.ndarray) -> np.ndarray:
         """Return lasting numbers for columns of the last draw."""

@@ -6,13 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from skstump._kernels.boosting.losses import GIVEN
 from skstump._parallel import run_threads
 from skstump.boosting import _early_stopping
-from skstump.boosting._early_stopping import ValidationRows
+from skstump.boosting._early_stopping import HeldOutLoss, has_converged, is_hopeless, patience
 from skstump.boosting._features import ExtractedFeatures, TableFeatures
-from skstump.boosting._numpy_rounds import NumpyRun
+from skstump.boosting._problem import Problem
 from skstump.boosting._rounds import Run
-from skstump.boosting._table import Stumps, join, read_record
+from skstump.boosting._table import Stumps, join, read_record, stages
+from skstump.stumps import StumpTable
 from skstump.stumps._buckets import Buckets
 
 #: Work is counted in entries scanned, each about half a nanosecond. Python gets control back, to
@@ -27,6 +29,10 @@ _ROUND_WORTH_THREADS = 5e4
 _NUMPY_ROUND_WORTH_THREADS = 2e6
 
 
+#: A rival recipe is first judged after this many rounds.
+_FIRST_JUDGED = 24
+
+
 @dataclass(frozen=True)
 class Fit:
     """Each fold's stumps, on the objective's scale, and the mean losses after each round."""
@@ -34,70 +40,78 @@ class Fit:
     stumps: list[Stumps]
     training_loss: np.ndarray
     held_out_loss: np.ndarray
+    #: Of the curve that decides when to stop.
     lowest_loss: float
+    is_cut_short: bool
 
 
 def boost(
+    problem: Problem,
     runs: list[Run],
     features: TableFeatures | ExtractedFeatures,
-    validation: ValidationRows | None,
-    n_rounds: int | None,
-    n_threads: int,
     report: Callable[[int], Any],
+    goal: float | None = None,
 ) -> Fit:
-    """Do `n_rounds` rounds, or with None as many as are best for the held-out rows."""
+    """Do the problem's number of rounds, or as many as are best for the held-out rows.
+
+    With a `goal` for their loss, give up as soon as it is out of reach.
+    """
+    objective, is_auto = problem.objective, problem.n_rounds is None
     cost = 1 if features.is_fixed else _early_stopping.COSTLY
-    limit = _early_stopping.MAX_ROUNDS // cost if n_rounds is None else n_rounds
-    n_outputs, total_weight = len(runs[0].objective.start), runs[0].weights.sum()
+    limit = _early_stopping.MAX_ROUNDS // cost if problem.n_rounds is None else problem.n_rounds
+    n_outputs, total_weight = len(objective.start), runs[0].weights.sum()
+    level = float(np.mean([run.held_out.level for run in runs]))
+    if problem.validation is not None:
+        X_val, y_val, weights = problem.validation
+        validation = HeldOutLoss(objective, objective.rescale(y_val), weights)
+        read, scores, level = features.reader(X_val), validation.scores.copy(), validation.level
+
     batches: list[Stumps] = []
-    losses = np.zeros((1, 3))  # as in a Batch
-    done = 0
-    while done < limit:
+    losses, curve, done, has_ended = np.zeros((0, 3)), np.array([level]), 0, False
+    while done < limit and not has_ended:
         buckets = features.draw()
         work = _round_work(runs[0], buckets)
         count = int(min(limit - done, 1 + _WORK_PER_BATCH / (work * len(runs))))
-        if n_rounds is None:
-            count = min(count, _early_stopping.patience(done, cost) // 2)
+        if is_auto:
+            count = min(count, patience(done, cost) // 2)
+        if goal is not None:
+            count = min(count, max(done // 2, _FIRST_JUDGED))
         count = count if features.is_fixed else 1
-        results = _advance(runs, buckets, count, work, n_threads)
+        results = _advance(runs, buckets, count, work, problem.n_threads)
         n_done = max(result.n_done for result in results) if features.is_fixed else 1
 
         for record, _, _ in results:
             batches.append(read_record(record, buckets, n_outputs, done, total_weight))
             batches[-1]["feature"] = features.register(batches[-1]["feature"])
-        new = np.mean([result.losses for result in results], axis=0)[: n_done + 1]
-        if validation is not None:
-            new[:, 1:] = validation.follow(batches[-1], range(done, done + n_done))
-        losses = np.concatenate([losses[:-1], new])
-        done += n_done
+        new = np.mean([result.losses for result in results], axis=0)[:n_done]
+        if problem.validation is not None:
+            later = stages(StumpTable(**batches[-1]), read, scores, range(done, done + n_done))
+            new[:, 1:] = np.reshape([validation.follow(stage) for stage in later], (-1, 2))
+        losses, done = np.concatenate([losses, new]), done + n_done
+        curve = np.append(level, losses[:, 2]).cumsum()
         report(n_done)
-        if n_done < count or (
-            n_rounds is None and _early_stopping.has_converged(losses[:, 2], cost)
-        ):
-            break
-    n_kept = int(losses[:, 2].argmin()) if n_rounds is None else done
-    return Fit(
-        [join(batches[k :: len(runs)], n_kept) for k in range(len(runs))],
-        losses[1 : n_kept + 1, 0],
-        losses[1 : n_kept + 1, 1],
-        losses[:, 2].min(),
-    )
+        has_ended = n_done < count or (is_auto and has_converged(curve, cost))
+        has_ended |= goal is not None and done >= _FIRST_JUDGED and is_hopeless(curve, goal)
+    n_kept = int(curve.argmin()) if is_auto else done
+    stumps = [join(batches[fold :: len(runs)], n_kept) for fold in range(len(runs))]
+    is_cut_short = is_auto and not has_ended
+    return Fit(stumps, losses[:n_kept, 0], losses[:n_kept, 1], curve.min(), is_cut_short)
 
 
 def _round_work(run: Run, buckets: Buckets) -> float:
     columns, rules = buckets.columns, run.search.rules
     n_drawn = min(rules.n_drawn, len(buckets.candidates))
     per_column = len(columns.rows) / columns.n_columns + _WORK_PER_COLUMN
-    rest = _WORK_PER_ROW * columns.n_rows + 10 * columns.n_columns + 10 * buckets.n_levels.max()
+    rest = _WORK_PER_ROW * columns.n_rows + 10 * buckets.n_levels.max()
     work = rules.n_outputs * (n_drawn * per_column + rest) + _WORK_PER_ROUND
-    if isinstance(run, NumpyRun):
+    if rules.formula.kind == GIVEN:
         work += rules.n_outputs * (100 * columns.n_rows + 3e5)
     return work
 
 
 def _advance(runs: list[Run], buckets: Buckets, count: int, work: float, n_threads: int) -> list:
     """Threads take whole folds while there are enough, and share the rounds of those left over."""
-    least = _NUMPY_ROUND_WORTH_THREADS if isinstance(runs[0], NumpyRun) else 0
+    least = _NUMPY_ROUND_WORTH_THREADS if runs[0].search.rules.formula.kind == GIVEN else 0
     if work * count * len(runs) < _BATCH_WORTH_THREADS or work < least:
         n_threads = 1
     n_left = len(runs) % n_threads

@@ -1,17 +1,20 @@
 """The stage that fits the stumps, and its result."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
-from skstump._kernels.boosting.state import GIVEN, HELD_OUT, Rules
+from skstump._kernels.boosting.losses import GIVEN
+from skstump._kernels.boosting.state import HELD_OUT, RoundRules
 from skstump._parallel import progress
-from skstump.boosting._defaults import Recipe, best_recipe, choose_recipes
-from skstump.boosting._early_stopping import ValidationRows
+from skstump.boosting._defaults import Recipe, choose_recipes
 from skstump.boosting._features import ExtractedFeatures, TableFeatures
 from skstump.boosting._loop import Fit, boost
 from skstump.boosting._numpy_rounds import NumpyRun
+from skstump.boosting._objective import CERTAINTY
 from skstump.boosting._problem import Problem
 from skstump.boosting._rounds import Run
 from skstump.boosting._table import collapse, join
@@ -19,6 +22,8 @@ from skstump.stumps import StumpTable
 
 #: A gain below this share of the squared gradients is rounding error.
 _LEAST_GAIN = 1e-14
+#: The least and the most, as shares of the loss.
+_HEAD_START = 0.005, 0.03
 
 
 @dataclass(frozen=True)
@@ -73,47 +78,58 @@ class StumpFit:
         }
 
 
-def fit_stumps(booster: Any, problem: Problem) -> StumpFit:
-    """Run the rounds of each recipe that the defaults propose, and keep the best."""
+def fit_stumps(booster: Any, problem: Problem, min_leaf: np.ndarray | None = None) -> StumpFit:
+    """Run the rounds of each recipe that the defaults propose, and keep the best.
+
+    `min_leaf` replaces `min_samples_leaf` by a number for each column.
+    """
     training, n_threads = problem.training, problem.n_threads
-    recipes = choose_recipes(booster, training, training.schema is not None)
+    recipes = choose_recipes(booster, training)
+    fewest = min(booster.min_samples_leaf, len(training.y)) if min_leaf is None else min_leaf
     features: TableFeatures | ExtractedFeatures
     if training.schema is not None:
-        features = TableFeatures(training, booster.max_bins, n_threads)
+        features = TableFeatures(training, fewest, n_threads)
     else:
-        n_drawn = recipes[0].n_drawn
-        features = ExtractedFeatures(training.X, n_drawn, booster.max_bins, problem.rng, n_threads)
-    fits = []
+        features = ExtractedFeatures(training.X, recipes[0].n_drawn, fewest, problem.rng, n_threads)
     with progress(problem.n_rounds, booster.verbose, "round") as report:
-        for recipe in recipes:
-            runs, validation = _start_runs(booster, problem, recipe), None
-            if problem.validation is not None:
-                X, y, weights = problem.validation
-                validation = ValidationRows(problem.objective, features.reader(X), y, weights)
-            fits.append(boost(runs, features, validation, problem.n_rounds, n_threads, report))
-    return StumpFit(problem, features, fits[best_recipe([fit.lowest_loss for fit in fits])])
+        best = boost(problem, _start_runs(booster, problem, recipes[0]), features, report)
+        goal = best.lowest_loss - _head_start(best)
+        for recipe in recipes[1:]:
+            rival = boost(problem, _start_runs(booster, problem, recipe), features, report, goal)
+            if rival.lowest_loss < goal:
+                best, goal = rival, rival.lowest_loss - _head_start(rival)
+    if best.is_cut_short:
+        warnings.warn(
+            "The held-out loss was still falling at the limit on rounds. Raise learning_rate, or "
+            "set n_estimators to a larger number than n_iter_.",
+            ConvergenceWarning,
+            stacklevel=4,
+        )
+    return StumpFit(problem, features, best)
+
+
+def _head_start(fit: Fit) -> float:
+    """Return by how much a later recipe must beat this fit's held-out loss.
+
+    The loss is that of single folds. Averaging them helps an earlier, noisier recipe more, and the
+    more so the wider the gap between its held-out and its training loss.
+    """
+    gap = fit.held_out_loss[-1] - fit.training_loss[-1] if len(fit.training_loss) else 0.0
+    return float(np.clip(gap / 2, *np.multiply(_HEAD_START, abs(fit.lowest_loss))))
 
 
 def _start_runs(booster: Any, problem: Problem, recipe: Recipe) -> list[Run]:
-    objective = problem.objective
-    rules = Rules(
-        loss=objective.code,
+    objective, fields = problem.objective, recipe._asdict()
+    is_discrete, first_share = booster.algorithm == "discrete", fields.pop("first_share")
+    rules = RoundRules(
+        objective.formula,
         n_outputs=len(objective.start),
-        discrete=booster.algorithm == "discrete",
-        learning_rate=recipe.learning_rate,
-        max_step=objective.max_step,
-        l2=recipe.l2,
-        l2_rows=recipe.l2_rows,
-        min_leaf=float(min(booster.min_samples_leaf, len(objective.targets))),
+        discrete=is_discrete,
+        max_step=float(CERTAINTY if is_discrete and objective.classify else objective.max_step),
         least_gain=_LEAST_GAIN,
-        subsample=recipe.subsample,
-        growth=recipe.growth,
-        shares_cuts=booster.n_estimators == "auto" and recipe.subsample < 1,
-        n_drawn=recipe.n_drawn,
-        columns_per_task=1,
+        shares_cuts=problem.n_rounds is None and recipe.subsample < 1,
+        **fields,
     )
-    run = NumpyRun if rules.discrete or objective.code == GIVEN else Run
+    run = NumpyRun if objective.formula.kind == GIVEN else Run
     weights, rng = problem.training.weights, problem.rng
-    return [
-        run(objective, rules, weights, roles, rng, recipe.first_share) for roles in problem.folds
-    ]
+    return [run(objective, rules, weights, roles, rng, first_share) for roles in problem.folds]

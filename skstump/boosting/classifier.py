@@ -11,10 +11,7 @@ from skstump._input import TrainingSet
 from skstump._kernels.steps.softmax import softmax
 from skstump.boosting._booster import StumpBooster
 from skstump.boosting._objective import CERTAINTY, Objective, classification
-from skstump.losses import Exponential, Huber, LogLoss, Loss, Poisson, Quantile, SquaredError
-
-#: Links under which the score is already the log-odds.
-_LOG_ODDS_LINKS = (LogLoss.inverse_link, Exponential.inverse_link, Loss.inverse_link)
+from skstump.losses import Exponential, LogLoss, Loss
 
 
 class StumpBoostClassifier(ClassifierMixin, StumpBooster):
@@ -161,7 +158,9 @@ class StumpBoostClassifier(ClassifierMixin, StumpBooster):
         yield from map(fitted._labels, fitted._staged_scores(X))
 
     def _decide(self, scores: np.ndarray) -> np.ndarray:
-        if type(self.loss_).inverse_link in _LOG_ODDS_LINKS or len(self.classes_) == 1:
+        if self.loss_.link in ("logit", "identity") or len(self.classes_) == 1:
+            return scores
+        if self.loss_.softmax and scores.ndim > 1:
             return scores
         shares = np.asarray(self.loss_.inverse_link(scores.ravel()), np.float64)
         if shares.shape != (scores.size,) or np.isnan(shares).any():
@@ -173,10 +172,9 @@ class StumpBoostClassifier(ClassifierMixin, StumpBooster):
         n_classes = len(self.classes_)
         if n_classes == 1:
             return np.ones((len(scores), 1))
-        if type(self.loss_) is not LogLoss:
-            scores = self._decide(scores)
-            if n_classes > 2:  # each class was fitted against the rest
-                scores = special.log_expit(scores)
+        scores = self._decide(scores)
+        if n_classes > 2 and not self.loss_.softmax:  # each class was fitted against the rest
+            scores = special.log_expit(scores)
         shares = np.empty((len(scores), n_classes))
         softmax(scores.ravel(), shares)
         return shares
@@ -186,8 +184,6 @@ class StumpBoostClassifier(ClassifierMixin, StumpBooster):
         return self.classes_.take(scores > 0.0 if scores.ndim == 1 else scores.argmax(axis=1))
 
     def _make_loss(self) -> Loss:
-        if type(self.loss) in (SquaredError, Huber, Quantile, Poisson):
-            raise ValueError(f"loss must be for classification; got {self.loss!r}.")
         return self._choose_loss({"log_loss": LogLoss, "exponential": Exponential})
 
     def _make_objective(self, loss: Loss, training: TrainingSet, weights: np.ndarray) -> Objective:

@@ -9,7 +9,7 @@ from sklearn.base import RegressorMixin
 from skstump._input import TrainingSet
 from skstump.boosting._booster import StumpBooster
 from skstump.boosting._objective import Objective, regression
-from skstump.losses import Huber, Loss, Poisson, Quantile, SquaredError
+from skstump.losses import Gamma, Huber, Loss, Poisson, Quantile, SquaredError, Tweedie
 
 
 class StumpBoostRegressor(RegressorMixin, StumpBooster):
@@ -21,10 +21,13 @@ class StumpBoostRegressor(RegressorMixin, StumpBooster):
     Parameters
     ----------
     loss : str or skstump.losses.Loss, default="squared_error"
-        "squared_error" for the mean, "huber" to resist outliers, "quantile" for a quantile, or
-        "poisson" for counts, whose step functions add up to the logarithm of the prediction.
+        "squared_error" for the mean, "huber" to resist outliers, "quantile" for a quantile.
+        "poisson" is for counts, "gamma" for positive amounts and "tweedie" for amounts that are
+        often zero; their step functions add up to the logarithm of the predicted mean.
     quantile : float, default=0.5
         The level of `loss="quantile"`, between 0 and 1.
+    power : float, default=1.5
+        The power of `loss="tweedie"`, between 1 and 2.
     monotonic_cst : array-like, dict or None, default=None
         +1 for a feature that may only raise the prediction, -1 only lower it.
 
@@ -45,6 +48,7 @@ class StumpBoostRegressor(RegressorMixin, StumpBooster):
         learning_rate: float | str = "auto",
         loss: str | Loss = "squared_error",
         quantile: float = 0.5,
+        power: float = 1.5,
         algorithm: str = "real",
         min_samples_leaf: int = 5,
         l2_regularization: float | str = "auto",
@@ -63,6 +67,7 @@ class StumpBoostRegressor(RegressorMixin, StumpBooster):
         self.learning_rate = learning_rate
         self.loss = loss
         self.quantile = quantile
+        self.power = power
         self.algorithm = algorithm
         self.min_samples_leaf = min_samples_leaf
         self.l2_regularization = l2_regularization
@@ -90,13 +95,15 @@ class StumpBoostRegressor(RegressorMixin, StumpBooster):
             yield fitted.loss_.inverse_link(scores)
 
     def _make_loss(self) -> Loss:
-        quantile = Quantile(self.quantile)
+        quantile, tweedie = Quantile(self.quantile), Tweedie(self.power)
         return self._choose_loss(
             {
                 "squared_error": SquaredError,
                 "huber": Huber,
                 "quantile": lambda: quantile,
                 "poisson": Poisson,
+                "gamma": Gamma,
+                "tweedie": lambda: tweedie,
             }
         )
 

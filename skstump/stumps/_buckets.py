@@ -8,20 +8,23 @@ from scipy import sparse
 
 from skstump._input.ranks import rank_sparse, sort_columns
 from skstump._kernels.boosting.buckets import SPARE_BUCKETS, fill_buckets
-from skstump._kernels.boosting.state import CATEGORY, Columns
+from skstump._kernels.boosting.state import CATEGORY, SortedColumns
 from skstump._kernels.llvm.lanes import WIDTH
+from skstump._kernels.ranks import threshold_between
 
 #: A bucket holds up to this many times the square root of the rows beyond it.
 FINENESS = 0.7
 #: Past this many rows, buckets grow in size instead of number, so that their sums stay in cache.
 _ROWS_FOR_MOST_BUCKETS = 100_000
 _CELLS_WORTH_THREADS = 100_000
+_threshold_between = threshold_between.py_func  # type: ignore[attr-defined]
 
 
 class Buckets:
     """A matrix, as the kernels read it.
 
     `n_levels` marks unordered categories, and `constraints` holds -1, 0 or 1 for each column.
+    `min_leaf` is the fewest rows on a side of a cut: one number, or one for each column.
     """
 
     def __init__(
@@ -29,7 +32,7 @@ class Buckets:
         X: Any,
         n_levels: np.ndarray | None = None,
         constraints: np.ndarray | None = None,
-        max_bins: int | None = None,
+        min_leaf: Any = 1,
         n_threads: int = 1,
     ) -> None:
         n_rows, n_columns = X.shape
@@ -38,7 +41,7 @@ class Buckets:
         self.X = X
         self.n_levels = np.zeros(n_columns, np.int64) if n_levels is None else n_levels
         self._levels: dict[int, np.ndarray] = {}
-        self._max_bins = min(max_bins or 0, n_rows)
+        self._min_leaf = np.full(n_columns, min_leaf, np.float64)
         self._fineness = FINENESS * math.sqrt(max(n_rows / _ROWS_FOR_MOST_BUCKETS, 1))
         if sparse.issparse(X):
             self._sort_sparse(constraints)
@@ -48,15 +51,18 @@ class Buckets:
         self.has_missing = columns.rows_below[columns.first_bucket[:-1] + 1] > 0
         first = columns.first_bucket[:-1]
         n_parts = columns.n_buckets - 1 + self.has_missing + columns.has_cuts[first + 1]
-        #: The columns that are not constant.
-        self.candidates = np.flatnonzero(n_parts > 1)
+        common = first + columns.common
+        n_common = np.where(common < first, 0, np.diff(columns.rows_below)[common])
+        is_whole = columns.has_cuts[common] == 0
+        #: The columns that are neither constant, nor too nearly so to fill a leaf.
+        self.candidates = np.flatnonzero(
+            (n_parts > 1) & (n_rows - n_common * is_whole >= columns.min_leaf)
+        )
 
     def thresholds(self, columns: np.ndarray, cuts: np.ndarray) -> np.ndarray:
         """Return the threshold before each cut's entry; -inf if only missing rows come before."""
         below, above = (self._values(columns, entries) for entries in (cuts - 1, cuts))
-        with np.errstate(invalid="ignore", under="ignore"):
-            middle = below / 2 + above / 2
-        threshold = np.where((below < middle) & (middle <= above), middle, above)
+        threshold = list(map(_threshold_between, below.tolist(), above.tolist()))
         return np.where(np.isnan(below), -np.inf, threshold)
 
     def cuts_off_missing(self, column: int, cut: int) -> bool:
@@ -80,18 +86,19 @@ class Buckets:
         n_rows, n_columns = self.X.shape
         # The sum of 1 / width over the rows; buckets are on average at least half full.
         expected = 4 * math.sqrt(n_rows / 2) / self._fineness
-        room = np.where(self.n_levels, self.n_levels, self._max_bins or math.ceil(2 * expected))
+        room = np.where(self.n_levels, self.n_levels, math.ceil(2 * expected))
         first_bucket = np.zeros(n_columns + 1, np.int64)
         np.cumsum(np.minimum(room, sizes) + SPARE_BUCKETS + 2, out=first_bucket[1:])
         n_entries, n_buckets = sizes.sum(), first_bucket[-1] + WIDTH
         kind = np.where(self.n_levels, CATEGORY, 0 if constraints is None else constraints)
-        self.columns = Columns(
+        self.columns = SortedColumns(
             n_rows=n_rows,
             n_columns=n_columns,
             rows=np.empty(n_entries, np.int32),
             is_cut=np.zeros(n_entries, np.int8),
             codes=np.empty(n_codes + WIDTH, np.uint16),
             kind=kind.astype(np.int64),
+            min_leaf=self._min_leaf,
             first_bucket=first_bucket,
             n_buckets=np.empty(n_columns, np.int64),
             common=np.empty(n_columns, np.int64),
@@ -108,7 +115,7 @@ class Buckets:
         def fill(chunk: slice, order: np.ndarray, ranks: np.ndarray) -> None:
             starts = np.arange(chunk.start, chunk.stop + 1) * n_rows
             entries = starts, order.ravel(), ranks.ravel()
-            fill_buckets(self.columns, chunk.start, *entries, self._fineness, self._max_bins, True)
+            fill_buckets(self.columns, chunk.start, *entries, self._fineness, True)
 
         sort_columns(self.X, np.arange(n_rows), fill, by_row=False, n_threads=n_threads)
 
@@ -139,7 +146,6 @@ class Buckets:
             order - offsets,
             ranks[order],
             self._fineness,
-            self._max_bins,
             False,
         )
         self.columns.rows[:] = rows[order]

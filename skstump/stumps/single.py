@@ -12,8 +12,10 @@ from skstump._input.parameters import check_integer
 from skstump._input.schema import learn_schema
 from skstump._input.tables import open_table
 from skstump._input.targets import read_numbers
+from skstump._kernels.boosting.losses import GIVEN, Formula
+from skstump._kernels.boosting.state import RoundRules
 from skstump.stumps._buckets import Buckets
-from skstump.stumps._search import PLAIN_SEARCH, StumpSearch
+from skstump.stumps._search import StumpSearch
 
 
 class Cut(NamedTuple):
@@ -123,9 +125,10 @@ def train_stump(X: Any, loss_gradient: Any) -> Stump:
 def _best_cut(X: Any, weights: np.ndarray) -> tuple[int, Cut]:
     exponent = np.frexp(np.abs(weights).max())[1]
     weights = np.ldexp(weights, -exponent)  # so that squares neither overflow nor vanish
-    buckets, search = Buckets(X), StumpSearch(PLAIN_SEARCH, len(weights))
-    search.pairs[0, :, 0], search.pairs[0, :, 1] = -weights, 1.0
+    buckets = Buckets(X)
+    search = StumpSearch(RoundRules(Formula(GIVEN), discrete=True), len(weights))
     record = search.start(buckets, n_rounds=1)
+    search.derivatives[0], search.derivatives[1] = -weights, 1.0
     if not search.run(record):
         return 0, Cut(0.0, 1, 0.0)
     is_right = search.marks[0] != bool(record.marked_left[0])

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from skstump._kernels.boosting.state import CATEGORY, Columns
+from skstump._kernels.boosting.state import CATEGORY, SortedColumns
 from skstump._kernels.jit import kernel
 from skstump._kernels.llvm.machine import pointers
 
@@ -19,13 +19,12 @@ SPARE_BUCKETS = 6
 
 @kernel
 def fill_buckets(
-    columns: Columns,
+    columns: SortedColumns,
     first_column: int,
     starts: np.ndarray,
     order: np.ndarray,
     ranks: np.ndarray,
     fineness: float,
-    max_bins: int,
     is_dense: bool,
 ) -> None:
     """Fill in a run of columns, whose entries lie between consecutive `starts`.
@@ -34,7 +33,7 @@ def fill_buckets(
     column with fewer entries than rows has its zeros as its last (unsorted) entry.
 
     A bucket's bound is loose by its size over the square root of the rows beyond it. So a bucket
-    may hold `fineness` times that root, unless `max_bins` asks for equal shares.
+    may hold `fineness` times that root.
     """
     n_columns = len(starts) - 1
     columns, starts = pointers(columns), pointers(starts)
@@ -46,9 +45,8 @@ def fill_buckets(
         first = columns.first_bucket[column]
         room = columns.first_bucket[column + 1] - first - 2
         is_category = columns.kind[column] == CATEGORY
-        is_binned = max_bins > 0 and not is_category
         n_values = ranks[local + size - 1]
-        is_few = is_category or n_values <= (max_bins if is_binned else room >> 1)
+        is_few = is_category or n_values <= room >> 1
 
         columns.first_entry[first] = start
         bucket, filled, width, below, entry = 0, 0, 0.0, 0, 0
@@ -64,23 +62,17 @@ def fill_buckets(
             holds_zeros = size < n_rows and order[local + entry - 1] == size - 1
             count += (n_rows - size) * holds_zeros
 
-            if is_binned:
-                is_full = filled + count / 2 > width and bucket < max_bins
-            else:
-                is_full = holds_zeros or (filled + count > width and bucket < room - SPARE_BUCKETS)
-                is_full = is_full or bucket == common
+            is_full = holds_zeros or (filled + count > width and bucket < room - SPARE_BUCKETS)
+            is_full = is_full or bucket == common
             if rank > 0 and (is_full or is_few or bucket == 0):
                 bucket += 1
                 filled = 0
                 columns.first_entry[first + bucket] = start + run_start
                 columns.rows_below[first + bucket] = below
-                if is_binned:
-                    width = (n_rows - below) / (max_bins - bucket + 1)
-                else:
-                    nearer_end = min(below - columns.rows_below[first + 1], n_rows - below)
-                    width = fineness * math.sqrt(nearer_end)
+                nearer_end = min(below - columns.rows_below[first + 1], n_rows - below)
+                width = fineness * math.sqrt(nearer_end)
                 columns.is_cut[start + run_start] = 1
-            elif rank > 0 and not is_binned:
+            elif rank > 0:
                 columns.has_cuts[first + bucket] = 1
                 columns.is_cut[start + run_start] = 1
             if holds_zeros:

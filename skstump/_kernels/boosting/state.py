@@ -1,23 +1,28 @@
-"""The arrays that the rounds work on. All are flat; comments give the shape that they stand for."""
+"""The arrays that the rounds work on. All are flat; comments give the shape that they stand for.
+
+An output is one score of a row: there is one for each class if there are more than two, and
+otherwise just one.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-#: Losses that are differentiated in the kernel. With GIVEN, the caller fills in `Rows.all_pairs`.
-GIVEN, SQUARED, LOGISTIC, SOFTMAX, EXPONENTIAL, POISSON = range(6)
+from skstump._kernels.boosting.losses import Formula
+
 #: A column's kind is this, or the sign of its monotonic constraint (0 for none).
 CATEGORY = 2
 #: What a row is used for; 0 is nothing.
 TRAINING, HELD_OUT = 1, 2
-#: Scores within this share of each other tie.
+#: Gains within this share of each other tie.
 TIE = 1e-9
 #: A bound is trusted to this share, which covers ties and rounding.
 SLACK = 1e-7
+NEARLY_ZERO = 1e-100
 
 
-class Columns(NamedTuple):
-    """Each column's rows in order of value, cut into buckets.
+class SortedColumns(NamedTuple):
+    """Each column's rows in order of value, cut into the buckets of its histogram.
 
     A column's entries are its rows, missing ones first; in a sparse column, one entry stands for
     all the zeros. Its first bucket holds the missing rows, and a last, empty one marks the end.
@@ -32,6 +37,7 @@ class Columns(NamedTuple):
     codes: np.ndarray  # uint16: the row's bucket
     # By column
     kind: np.ndarray
+    min_leaf: np.ndarray  # float64: the fewest rows on each side of a cut
     first_bucket: np.ndarray
     n_buckets: np.ndarray  # without the one that marks the end
     common: np.ndarray  # the bucket that is summed by subtraction, or -1
@@ -42,21 +48,23 @@ class Columns(NamedTuple):
     has_cuts: np.ndarray  # int8: whether a cut may fall inside
 
 
-class Rules(NamedTuple):
-    loss: int
-    n_outputs: int
-    discrete: bool
-    learning_rate: float
-    max_step: float
-    l2: float
-    l2_rows: float  # adds this many rows of the mean hessian to l2
-    min_leaf: float
-    least_gain: float  # relative to the squared gradients; negative accepts any cut
-    subsample: float
-    growth: float  # of the sampled share, each round until it reaches `subsample`
-    shares_cuts: bool  # all outputs take the best cut of any; this needs a subsample
-    n_drawn: int
-    columns_per_task: int
+class RoundRules(NamedTuple):
+    """How a round chooses its stump. The defaults search all of given derivatives for any cut."""
+
+    formula: Formula
+    n_outputs: int = 1
+    discrete: bool = False
+    learning_rate: float = 1.0
+    max_step: float = np.inf
+    l2: float = 0.0
+    l2_rows: float = 0.0  # adds this many rows of the mean hessian to l2
+    least_gain: float = -1.0  # relative to the squared gradients; negative accepts any cut
+    subsample: float = 1.0
+    growth: float = 1.0  # of the sampled share, each round until it reaches `subsample`
+    shares_cuts: bool = False  # all outputs take the best cut of any
+    n_drawn: int = 2**62
+    keeps_winner: bool = False  # a round's best column is among the next round's
+    columns_per_task: int = 1
 
 
 class Rows(NamedTuple):
@@ -67,44 +75,42 @@ class Rows(NamedTuple):
     targets: np.ndarray  # a number, or a class
     weights: np.ndarray
     roles: np.ndarray  # int8
-    lottery: np.ndarray  # float32, uniform: each round reads a window of this, placed at random
-    n_windows: int
-    share: np.ndarray  # one number: rows with a lower ticket are in this round's subsample
+    # A row is in the subsample if its uniform number is below `share[0]`. Each round reads those
+    # numbers from a new offset, which is much quicker than drawing them again.
+    uniforms: np.ndarray  # float32
+    n_offsets: int
+    share: np.ndarray
     normalisers: np.ndarray  # log(sum(exp(scores))), for SOFTMAX
     # By output and row
     scores: np.ndarray
-    all_pairs: np.ndarray  # gradient and hessian of the training rows, and zeros for the others
-    pairs: np.ndarray  # the same for the subsample; without one, the same array
+    derivatives: np.ndarray  # gradient and hessian of the training rows, and zeros for the others
+    sampled: np.ndarray  # the same for the subsample; without one, the same array
     marks: np.ndarray  # int8: 1 on one side of the stump that is not yet added to the scores
     # By output
     marked_step: np.ndarray
     other_step: np.ndarray
-    marked_codes: np.ndarray  # where the stump's column begins in `Columns.codes`
+    marked_codes: np.ndarray  # where the stump's column begins in `SortedColumns.codes`
     marked_end: np.ndarray  # its buckets from 1 up to this one count as marked too
     # By chunk of rows and output
     summaries: np.ndarray
 
 
-class Search(NamedTuple):
-    """What is known of each column's best cut.
-
-    A cut's merit is the sum over its sides of gradient ** 2 / hessian; its gain is that less the
-    merit of not cutting.
-    """
+class Splits(NamedTuple):
+    """What is known of each column's best cut. A slot is one column of one output."""
 
     n_candidates: int
     # By output
+    sampled_gradient: np.ndarray
+    sampled_hessian: np.ndarray
     gradient: np.ndarray
     hessian: np.ndarray
-    all_gradient: np.ndarray
-    all_hessian: np.ndarray
     noise: np.ndarray  # sum(gradient ** 2) / sum(hessian), over all training rows
-    winner: np.ndarray  # the slot (output and column) of its best cut, or -1
-    to_beat: np.ndarray  # a merit that some column has reached this round
-    # By output and column
+    winner: np.ndarray  # the slot of its best cut, or -1
+    to_beat: np.ndarray  # a gain that some column has reached this round
+    # By slot
     candidates: np.ndarray  # columns that can be cut, this round's draw first
-    ceiling: np.ndarray  # no cut has a merit above the square of this
-    merit: np.ndarray  # of the best cut; -1 if there is none that can win
+    ceiling: np.ndarray  # no cut has a gain above the square of this
+    gain: np.ndarray  # of the best cut; -1 if there is none that can win
     cut: np.ndarray  # the first entry on the right
     missing_left: np.ndarray
     left_gradient: np.ndarray
@@ -115,16 +121,16 @@ class Search(NamedTuple):
     goes_left: np.ndarray  # int8, for categories
 
 
-class Scratch(NamedTuple):
+class Histogram(NamedTuple):
     """One thread's space for the buckets of one column."""
 
     size: int
-    tallies: np.ndarray
+    sums: np.ndarray  # SUMS_SIZE numbers a bucket: gradient, hessian, |gradient|
     gradient_below: np.ndarray
     hessian_below: np.ndarray
     spread: np.ndarray  # sum(|gradient|)
     # By side of the missing rows, and bucket
-    edge_merit: np.ndarray
+    edge_gain: np.ndarray
     inner_bound: np.ndarray
 
 
@@ -140,7 +146,7 @@ class Record(NamedTuple):
     missing_left: np.ndarray
     left_value: np.ndarray
     right_value: np.ndarray
-    gain: np.ndarray
+    gain: np.ndarray  # net of the parent's
     marked_left: np.ndarray
     marked_weight: np.ndarray
     # By round, output and bucket
