@@ -1,7 +1,7 @@
 """The parent of the dataclasses that hold a fitted model."""
 
 from dataclasses import fields
-from typing import ClassVar
+from typing import Any, ClassVar, NoReturn
 
 import numpy as np
 
@@ -28,3 +28,16 @@ class CheckedRecord:
         array = frozen(np.array(array, dtype, order="C"))
         object.__setattr__(self, name, array if array.ndim else array.item())
         return array
+
+
+class ReadOnlyDict(dict):
+    """A view of a model's parts. It refuses changes, which could not reach the model."""
+
+    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
+        raise TypeError("A fitted model cannot be edited. Build a skstump.steps.StepModel instead.")
+
+    __setitem__ = __delitem__ = __ior__ = _refuse
+    clear = pop = popitem = setdefault = update = _refuse
+
+    def __reduce__(self) -> tuple:
+        return dict, (dict(self),)

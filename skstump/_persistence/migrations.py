@@ -75,6 +75,12 @@ def _send_other_levels_with_missing(stumps: Any, schema: Any) -> Any:
     return replace(stumps, n_left_levels=stumps.n_left_levels + is_listed, left_levels=levels)
 
 
+def _stump_table(fields: Fields) -> Fields:
+    """Every value went to one side or the other."""
+    count = len(fields["round"])
+    return fields | {"missing_seen": np.ones(count, bool), "unseen_level": np.full(count, -1)}
+
+
 def _step_function(fields: Fields) -> Fields:
     return fields | {"unseen": fields["missing"], "special": {}}
 
@@ -144,5 +150,6 @@ _FROM_VERSION_1 = {
     "PixelDifferences": _extractor("height", "width"),
     "HaarFeatures": _extractor("height", "width"),
     "Forest": _forest,
+    "StumpTable": _stump_table,
     "StepFunction": _step_function,
 }

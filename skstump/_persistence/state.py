@@ -215,6 +215,8 @@ RECORDS = {
             "gain": Array,
             "n_left_levels": Array,
             "left_levels": Array,
+            "missing_seen": Array,
+            "unseen_level": Array,
         },
     ),
     # Losses
@@ -222,6 +224,8 @@ RECORDS = {
     "Huber": Record(losses.Huber, {"coverage": Real}),
     "Quantile": Record(losses.Quantile, {"quantile": Real}),
     "Poisson": Record(losses.Poisson, {}),
+    "Gamma": Record(losses.Gamma, {}),
+    "Tweedie": Record(losses.Tweedie, {"power": Real}),
     "LogLoss": Record(losses.LogLoss, {}),
     "Exponential": Record(losses.Exponential, {}),
 }

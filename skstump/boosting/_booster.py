@@ -13,12 +13,13 @@ from skstump._input.parameters import check_choice, check_integer, check_real
 from skstump._kernels.boosting.state import TRAINING
 from skstump._parallel import count_threads
 from skstump._random import draw_seed
+from skstump._record import ReadOnlyDict
 from skstump.boosting._features import column_reader, extract
 from skstump.boosting._folds import assign_roles, check_folds
 from skstump.boosting._objective import Objective
 from skstump.boosting._problem import Problem, Validation, weigh_validation
 from skstump.boosting._stumps import StumpFit, fit_stumps
-from skstump.boosting._table import mean_scores, stages
+from skstump.boosting._to_model import stages
 from skstump.extractors._source import FeatureSource
 from skstump.losses import Loss
 from skstump.steps import StepFunction, StepModel
@@ -127,7 +128,7 @@ class StumpBooster(Estimator):
         fitted = self._snapshot()
         names = fitted.schema_ and fitted.schema_.names
         keys = [names[j] if names else j for j in fitted.model_.features.tolist()]
-        return dict(zip(keys, fitted.model_.functions, strict=True))
+        return ReadOnlyDict(zip(keys, fitted.model_.functions, strict=True))
 
     def contributions(self, X: Any) -> np.ndarray:
         """Return what each feature adds to `intercept_` to make the raw score.
@@ -155,7 +156,7 @@ class StumpBooster(Estimator):
         """Yield the scores after each round; if there was none, the constant's."""
         X, table, model = self._read_columns(X), self.stumps_, self.model_
         n_outputs = np.size(model.intercept)
-        start = model.intercept - np.bincount(table.output, mean_scores(table), n_outputs)
+        start = model.intercept - np.bincount(table.output, table._means, n_outputs)
         scores = np.repeat(start[:, None], X.shape[0], axis=1)
         for stage in stages(table, column_reader(X), scores, range(self.n_iter_ - 1)):
             yield (stage[0] if n_outputs == 1 else stage.T).copy()

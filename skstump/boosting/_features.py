@@ -8,9 +8,9 @@ import numpy as np
 from scipy import sparse
 
 from skstump._input import TrainingSet
+from skstump._kernels.jit import frozen
 from skstump.extractors._source import FeatureSource
 from skstump.stumps._buckets import Buckets
-from skstump.stumps.single import read_column
 
 ColumnReader = Callable[[int], np.ndarray]
 
@@ -18,8 +18,14 @@ ColumnReader = Callable[[int], np.ndarray]
 def column_reader(X: Any) -> ColumnReader:
     """Return a function from a column's number to its values, for reading many columns."""
     if sparse.issparse(X):
-        return functools.partial(read_column, X.tocsc())
-    return functools.cache(lambda column: np.ascontiguousarray(X[:, column]))
+        return functools.partial(_read_sparse, X.tocsc())
+    return functools.cache(lambda column: frozen(np.ascontiguousarray(X[:, column], float)))
+
+
+def _read_sparse(X: Any, column: int) -> np.ndarray:
+    values, stored = np.zeros(X.shape[0]), slice(*X.indptr[column : column + 2])
+    values[X.indices[stored]] = X.data[stored]
+    return frozen(values)
 
 
 class TableFeatures:
@@ -76,7 +82,7 @@ class ExtractedFeatures:
         return numbers
 
     def reader(self, source: FeatureSource) -> ColumnReader:
-        return lambda number: extract(source, self.winners[number][None])[:, 0]
+        return lambda number: frozen(extract(source, self.winners[number][None]).ravel())
 
     def describe(self, numbers: np.ndarray) -> np.ndarray:
         """Return the features with these numbers, as the extractor gave them."""

@@ -48,12 +48,17 @@ def _deal(cv: int, training: TrainingSet, rng: np.random.Generator) -> list[np.n
 
 
 def _follow_splitter(cv: Any, training: TrainingSet) -> list[np.ndarray]:
-    """A splitter sees the rows of non-zero weight; listed splits count all that were given."""
-    is_listed = not hasattr(cv, "split")
-    n_rows = training.n_given if is_listed else len(training.y)
-    groups = {} if training.given_groups is None else {"groups": training.given_groups}
+    """Splits count all the rows that were given, those of zero weight too."""
+    n_rows, kept = training.n_given, slice(None) if training.kept is None else training.kept
+    if hasattr(cv, "split"):  # the dropped rows get some class, and a group of their own
+        y, groups = np.full(n_rows, training.y[0]), {}
+        y[kept] = training.y
+        if training.given_groups is not None:
+            groups["groups"] = np.full(n_rows, -1)
+            groups["groups"][kept] = training.given_groups
+        cv = cv.split(np.empty((n_rows, 1)), y, **groups)
     folds = []
-    for split in cv if is_listed else cv.split(np.empty((n_rows, 1)), training.y, **groups):
+    for split in cv:
         roles = np.zeros(n_rows, np.int8)
         try:
             train, test = split
@@ -64,10 +69,10 @@ def _follow_splitter(cv: Any, training: TrainingSet) -> list[np.ndarray]:
             raise ValueError(
                 f"cv must give positions of the {n_rows} rows, as (train, test) pairs: {error}"
             ) from None
-        roles = roles[training.kept] if is_listed and training.kept is not None else roles
         if overlaps or TRAINING not in roles or HELD_OUT not in roles:
             raise ValueError("Each split of cv must have training rows, and other rows to test.")
-        folds.append(roles)
+        if TRAINING in roles[kept] and HELD_OUT in roles[kept]:
+            folds.append(roles[kept])
     if not folds:
-        raise ValueError("cv must give at least one split.")
+        raise ValueError("cv must give at least one split with rows of positive weight.")
     return folds

@@ -13,7 +13,7 @@ from skstump.boosting._early_stopping import HeldOutLoss, has_converged, is_hope
 from skstump.boosting._features import ExtractedFeatures, TableFeatures
 from skstump.boosting._problem import Problem
 from skstump.boosting._rounds import Run
-from skstump.boosting._table import Stumps, join, read_record, stages
+from skstump.boosting._to_model import Stumps, join, read_record, stages
 from skstump.stumps import StumpTable
 from skstump.stumps._buckets import Buckets
 

@@ -17,7 +17,7 @@ from skstump.boosting._numpy_rounds import NumpyRun
 from skstump.boosting._objective import CERTAINTY
 from skstump.boosting._problem import Problem
 from skstump.boosting._rounds import Run
-from skstump.boosting._table import collapse, join
+from skstump.boosting._to_model import collapse, join
 from skstump.stumps import StumpTable
 
 #: A gain below this share of the squared gradients is rounding error.
@@ -121,6 +121,9 @@ def _head_start(fit: Fit) -> float:
 def _start_runs(booster: Any, problem: Problem, recipe: Recipe) -> list[Run]:
     objective, fields = problem.objective, recipe._asdict()
     is_discrete, first_share = booster.algorithm == "discrete", fields.pop("first_share")
+    if objective.loss.link == "identity" and objective.loss.degree not in (None, 2):
+        # These hessians depend on the target's unit, so l2 counts rows of the mean hessian.
+        fields.update(l2=0.0, l2_rows=recipe.l2 + recipe.l2_rows)
     rules = RoundRules(
         objective.formula,
         n_outputs=len(objective.start),

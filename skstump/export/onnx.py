@@ -12,7 +12,6 @@ from skstump._optional import import_optional
 from skstump.boosting._booster import StumpBooster
 from skstump.export._ensemble import open_ensemble
 from skstump.export._onnx_trees import BRANCH_MEMBER, CODE_OFFSET, list_attributes
-from skstump.losses import Exponential, LogLoss, Loss, Poisson
 
 _ML = "ai.onnx.ml"
 _OPSETS = {"": 21, _ML: 5}
@@ -60,7 +59,7 @@ def to_onnx(model: Any) -> Any:
     if isinstance(model, ClassifierMixin):
         _classify(graph, model, scores)
         return graph.model
-    if isinstance(model, StumpBooster) and _link(model, Loss, Poisson) is Poisson:
+    if isinstance(model, StumpBooster) and _link(model, "identity", "log") == "log":
         scores = graph.add("Exp", graph.add("Min", scores, np.log(np.finfo(float).max)))
     shape = ensemble.trees[0].leaves.shape[1:]
     graph.output("prediction", graph.add("Reshape", scores, [-1, *shape]), np.float64, *shape)
@@ -186,11 +185,10 @@ def _offset_codes(graph: _Graph, X: str, attributes: dict[str, Any], schema: Sch
     return graph.add("Where", is_tested, codes, X)
 
 
-def _link(model: StumpBooster, *known: type[Loss]) -> type[Loss]:
-    """Return which of these losses has the link of the model's."""
-    for loss in known:
-        if type(model.loss_).inverse_link is loss.inverse_link:
-            return loss
+def _link(model: StumpBooster, *known: str) -> str:
+    """Return the link of the model's loss, which must be one of these."""
+    if (link := model.loss_.link) in known:
+        return link
     name = type(model.loss_).__name__
     raise ValueError(f"to_onnx cannot export {name}.inverse_link, because that is Python code.")
 
@@ -204,9 +202,9 @@ def _classify(graph: _Graph, model: Any, scores: str) -> None:
             scores = graph.add("Concat", graph.add("Sub", 1.0, scores), scores, axis=1)
         shares = scores
     else:
-        _link(model, Loss, LogLoss, Exponential)
+        _link(model, "identity", "logit")
         logits = scores = graph.add("Mul", scores, [0.0, 1.0]) if n_classes == 2 else scores
-        if n_classes > 2 and type(model.loss_) is not LogLoss:  # each class against the rest
+        if n_classes > 2 and not model.loss_.softmax:  # each class against the rest
             odds = graph.add("Exp", graph.add("Neg", graph.add("Abs", scores)))
             excess = graph.add("Log", graph.add("Add", odds, 1.0))
             logits = graph.add("Sub", graph.add("Min", scores, 0.0), excess)

@@ -8,7 +8,7 @@ from skstump._wrappers import unwrap
 from skstump.boosting import StumpBoostClassifier
 from skstump.export._ensemble import open_ensemble, round_up_to_float32, sum_below
 from skstump.forest import BreimanForestClassifier
-from skstump.losses import Exponential, LogLoss
+from skstump.losses import SquaredError
 from skstump.trees import Tree
 
 
@@ -53,9 +53,9 @@ def _describe_output(model: Any) -> dict[str, str]:
     if isinstance(model, BreimanForestClassifier):
         return {"tree_output": "probability"}
     if isinstance(model, StumpBoostClassifier):
-        if len(model.classes_) == 2 and type(model.loss_) in (LogLoss, Exponential):
+        if len(model.classes_) == 2 and model.loss_.link == "logit":
             return {"tree_output": "log_odds", "objective": "binary_crossentropy"}
-    elif not hasattr(model, "loss_") or model.loss == "squared_error":
+    elif not hasattr(model, "loss_") or model.loss_._formula() == SquaredError()._formula():
         return {"tree_output": "raw_value", "objective": "squared_error"}
     return {"tree_output": "raw_value"}
 

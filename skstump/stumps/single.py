@@ -60,7 +60,8 @@ class Stump:
         X = _read_numbers(X, "X")
         if self.feature >= X.shape[1]:
             raise ValueError(f"X has {X.shape[1]} columns, but the stump reads {self.feature}.")
-        above = read_column(X, self.feature) >= self.threshold
+        column = X[:, [self.feature]]
+        above = (column.toarray() if sparse.issparse(X) else column).ravel() >= self.threshold
         return np.where(above, 1.0, -1.0) * self.polarity
 
 
@@ -154,8 +155,3 @@ def _read_weights(weights: Any, name: str, n_rows: int) -> np.ndarray:
     if array.shape != (n_rows,):
         raise ValueError(f"{name} must have shape ({n_rows},); got {array.shape}.")
     return read_numbers(array, name)
-
-
-def read_column(X: Any, column: int) -> np.ndarray:
-    """Return one column of a dense or sparse matrix."""
-    return X[:, [column]].toarray().ravel() if sparse.issparse(X) else X[:, column]

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from skstump._kernels.boosting.stages import add_stump
+from skstump._kernels.jit import frozen
 from skstump._record import CheckedRecord
 
 
@@ -51,6 +54,12 @@ class StumpTable(CheckedRecord):
     n_left_levels, left_levels : ndarray of int
         How many levels each stump sends left, and all of those levels, one stump after another, as
         positions in the feature's `StepFunction.levels`.
+    missing_seen : ndarray of bool
+        Whether training had missing values in the feature. If not, they go to neither side, and
+        get the stump's mean over the training rows.
+    unseen_level : ndarray of int
+        The same for the code of a category's other levels: that code if no training row had it,
+        and otherwise -1.
 
     Examples
     --------
@@ -72,6 +81,8 @@ class StumpTable(CheckedRecord):
     gain: np.ndarray
     n_left_levels: np.ndarray
     left_levels: np.ndarray
+    missing_seen: np.ndarray
+    unseen_level: np.ndarray
 
     def __post_init__(self) -> None:
         counts = ("round", "output", "feature", "n_left_levels", "left_levels")
@@ -82,9 +93,10 @@ class StumpTable(CheckedRecord):
         for name in numbers:
             if not np.isfinite(self._keep_array(name, np.float64, 1)).all():
                 raise ValueError(f"{name} must be finite.")
-        self._keep_array("threshold", np.float64, 1)
-        self._keep_array("missing_left", np.bool_, 1)
-        for name in (*counts[:-1], *numbers, "threshold", "missing_left"):
+        others = {"threshold": np.float64, "missing_left": np.bool_, "missing_seen": np.bool_}
+        for name, dtype in (others := others | {"unseen_level": np.int64}).items():
+            self._keep_array(name, dtype, 1)
+        for name in (*counts[:-1], *numbers, *others):
             if len(getattr(self, name)) != len(self):
                 raise ValueError(f"{name} must have one entry for each of the {len(self)} stumps.")
         if (self.round[1:] < self.round[:-1]).any():
@@ -124,10 +136,34 @@ class StumpTable(CheckedRecord):
 
     def score(self, index: int, values: np.ndarray) -> np.ndarray:
         """Return what one stump adds for these values of its feature."""
-        threshold, missing_left = self.threshold[index], self.missing_left[index]
-        if np.isnan(threshold):
-            codes = np.fmax(values, -1).astype(np.int64)
-            goes_left = np.isin(codes, self.levels_of(index)) | (missing_left & (codes < 0))
+        scores = np.zeros(np.shape(values))
+        self._add(index, frozen(np.asarray(values, np.float64).ravel()), scores.reshape(-1))
+        return scores
+
+    def _add(self, index: int, values: np.ndarray, scores: np.ndarray) -> None:
+        threshold, missing = self.threshold[index], self._missing_values[index]
+        if threshold == threshold:
+            left, right = self.left_value[index], self.right_value[index]
+            add_stump(values, threshold, left, right, missing, scores)
         else:
-            goes_left = ~(values >= threshold) if missing_left else values < threshold
-        return np.array([self.right_value[index], self.left_value[index]]).take(goes_left)
+            codes = np.fmax(values, -1).astype(np.int64)
+            by_level = self._level_values(index, codes.max(initial=0) + 1)
+            scores += np.append(by_level, missing).take(codes)
+
+    def _level_values(self, index: int, n_codes: int) -> np.ndarray:
+        """Return what a category's stump adds for each of the first codes."""
+        values, left = np.full(n_codes, self.right_value[index]), self.levels_of(index)
+        values[left[left < n_codes]] = self.left_value[index]
+        if 0 <= self.unseen_level[index] < n_codes:
+            values[self.unseen_level[index]] = self._means[index]
+        return values
+
+    @cached_property
+    def _means(self) -> np.ndarray:
+        """Each stump's mean over the training rows."""
+        return self.left_share * self.left_value + (1 - self.left_share) * self.right_value
+
+    @cached_property
+    def _missing_values(self) -> np.ndarray:
+        sides = np.where(self.missing_left, self.left_value, self.right_value)
+        return np.where(self.missing_seen, sides, self._means)

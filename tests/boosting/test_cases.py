@@ -26,7 +26,8 @@ def predict(model, x):
 @pytest.mark.parametrize("y", [STEP, STEP * 1e-9, 1e8 + STEP, STEP * 1e200, STEP * 1e-300])
 @pytest.mark.parametrize("loss", ["squared_error", "huber", "quantile"])
 def test_any_scale_fits_exactly(x, y, loss):
-    np.testing.assert_array_equal(predict(one_stump(x, y, loss=loss), x), y)
+    rounding = 2e-15 * np.ptp(y) * (loss == "quantile")  # its step divides by each residual
+    np.testing.assert_allclose(predict(one_stump(x, y, loss=loss), x), y, rtol=0, atol=rounding)
 
 
 @pytest.mark.parametrize("task", [task for task in EVERY_TASK if not task.n_classes], ids=str)
@@ -175,13 +176,15 @@ def test_missing_rows_are_separated_from_a_single_value():
     np.testing.assert_array_equal(predict(one_stump(x, y), [*x, np.inf, -np.inf]), [*y, 0, 0])
 
 
-@pytest.mark.parametrize("column", [[0, 0, 0, 1], list("aaab")])
-@pytest.mark.parametrize(("weights", "heavier"), [(None, 0), ([1, 1, 1, 9], 1)])
-def test_a_first_missing_value_follows_the_heavier_side(column, weights, heavier):
-    model = StumpBoostRegressor(1, learning_rate=1, **PLAIN)
-    model.fit(pd.DataFrame({"x": column}), [0, 0, 0, 1], weights)
-    unseen = [None, "z"] if isinstance(column[0], str) else [np.nan]
-    np.testing.assert_allclose(model.predict(pd.DataFrame({"x": unseen})), heavier, atol=1e-15)
+@pytest.mark.parametrize("column", [[0, 0, 0, 0, 1], list("aaaab")])
+@pytest.mark.parametrize(("weights", "mean"), [(None, 0.2), ([1, 1, 1, 1, 16] * 2, 0.8)])
+def test_what_training_never_saw_scores_as_the_average(column, weights, mean):
+    X, y = pd.DataFrame({"x": column * 2}), [0, 0, 0, 0, 1] * 2
+    unseen = pd.DataFrame({"x": [None, "z"] if isinstance(column[0], str) else [np.nan]})
+    held_out = {"X_val": unseen, "y_val": [0] * len(unseen), "sample_weight_val": [1] * len(unseen)}
+    model = StumpBoostRegressor(3, **PLAIN).fit(X, y, weights, **held_out)
+    np.testing.assert_allclose(list(model.staged_predict(unseen)), mean)
+    np.testing.assert_allclose(model.validation_score_, mean**2 / 2)
 
 
 @pytest.mark.parametrize("n_classes", [0, 2])

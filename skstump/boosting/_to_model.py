@@ -27,28 +27,28 @@ def read_record(
     threshold[is_number] = buckets.thresholds(column[is_number], record.cut[at][is_number])
     marked_share = record.marked_weight[at] / total_weight
     left_share = np.where(record.marked_left[at], marked_share, 1 - marked_share)
-    left_is_heavier = left_share > 0.5 - 1e-9
-    missing_left = np.where(buckets.has_missing[column], record.missing_left[at], left_is_heavier)
 
     goes_left = record.goes_left.reshape(-1, record.most_levels)[at].view(bool)
-    by_level = np.zeros(goes_left.shape, bool)
+    by_level, unseen_level = np.zeros(goes_left.shape, bool), np.full(len(at), -1)
     for category in np.unique(column[~is_number]):
         stumps, levels = np.flatnonzero(column == category), buckets.levels(category)
-        # A level without training rows goes with the missing ones.
-        by_level[stumps, : buckets.n_levels[category]] = missing_left[stumps, None]
         by_level[stumps[:, None], levels] = goes_left[stumps, 1 : len(levels) + 1]
+        if (other := buckets.n_levels[category] - 1) not in levels:
+            unseen_level[stumps] = other
     return {
         "round": first_round + at // n_outputs,
         "output": at % n_outputs,
         "feature": column,
         "threshold": threshold,
-        "missing_left": missing_left.astype(bool),
+        "missing_left": record.missing_left[at].astype(bool),
         "left_value": record.left_value[at],
         "right_value": record.right_value[at],
         "left_share": left_share,
         "gain": record.gain[at],
         "n_left_levels": by_level.sum(axis=1),
         "left_levels": by_level.nonzero()[1],
+        "missing_seen": buckets.has_missing[column],
+        "unseen_level": unseen_level,
     }
 
 
@@ -70,26 +70,22 @@ def stages(
     table: StumpTable, read: ColumnReader, scores: np.ndarray, rounds: range
 ) -> Iterator[np.ndarray]:
     """Add each round's stumps to `scores`, (outputs, rows), in place, and yield it."""
-    index = 0
-    for round_ in rounds:
-        while index < len(table) and table.round[index] == round_:
-            scores[table.output[index]] += table.score(index, read(int(table.feature[index])))
-            index += 1
+    ends, index = table.round.searchsorted(rounds, "right").tolist(), 0
+    features, outputs = table.feature.tolist(), table.output.tolist()
+    for end in ends:
+        for i in range(index, end):
+            table._add(i, read(features[i]), scores[outputs[i]])
+        index = end
         yield scores
-
-
-def mean_scores(table: StumpTable) -> np.ndarray:
-    """Return each stump's mean over the training rows."""
-    return table.left_share * table.left_value + (1 - table.left_share) * table.right_value
 
 
 def collapse(
     table: StumpTable, start: np.ndarray, n_features: int, schema: Schema | None
 ) -> StepModel:
     """Add up each feature's stumps, centred on the training rows."""
-    n_outputs, means = len(start), mean_scores(table)
+    n_outputs, means = len(start), table._means
     left, right = table.left_value - means, table.right_value - means
-    missing = np.where(table.missing_left, left, right)
+    missing = table._missing_values - means
     shape = (n_outputs,) if n_outputs > 1 else ()
     order = table.feature.argsort(kind="stable")
     features, firsts = np.unique(table.feature[order], return_index=True)
@@ -102,9 +98,7 @@ def collapse(
             assert levels is not None
             scores = np.zeros((len(levels) + 1, n_outputs))
             for i in stumps:
-                step = np.full(len(scores), right[i])
-                step[table.levels_of(i)] = left[i]
-                scores[:, table.output[i]] += step
+                scores[:, table.output[i]] += table._level_values(i, len(scores)) - means[i]
             scores, unseen = scores[:-1], scores[-1].reshape(shape)
         else:
             thresholds, scores = _add_up(thresholds, output, left[stumps], right[stumps], n_outputs)
