@@ -19,7 +19,7 @@ from skstump.losses import (
     line_search,
 )
 from tests.boosting.reference import awkward_table
-from tests.boosting.tasks import booster_for, output_of
+from tests.boosting.tasks import booster_for
 
 
 class LogCosh(Loss):
@@ -247,7 +247,7 @@ def test_targets_that_a_loss_cannot_take_are_refused():
     for y in ([1, -1], [0, 0]):
         with pytest.raises(ValueError, match="poisson"):
             StumpBoostRegressor(loss="poisson").fit([[0], [1]], y)
-    with pytest.raises(ValueError, match="gamma.*above 0"):
+    with pytest.raises(ValueError, match=r"gamma.*above 0"):
         StumpBoostRegressor(loss="gamma").fit([[0], [1]], [0, 1])
     with pytest.raises(ValueError, match="power"):
         StumpBoostRegressor(loss="tweedie", power=0.5).fit([[0], [1]], [0, 1])
