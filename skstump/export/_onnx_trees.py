@@ -31,6 +31,7 @@ def list_attributes(trees: Iterable[Tree], scale: float) -> dict[str, Any]:
                 "trees, or a larger min_samples_leaf."
             )
     arrays = {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
+    _renumber_leaves(arrays)
     n_targets = tree.leaves[0].size
     return {name: array for name, array in arrays.items() if len(array)} | {"n_targets": n_targets}
 
@@ -81,20 +82,59 @@ def _prune(tree: Tree, values: np.ndarray, targets: np.ndarray) -> tuple[Tree, n
 def _describe(tree: Tree, outputs: np.ndarray, first_split: int, first_leaf: int) -> dict[str, Any]:
     n, on_levels = len(tree.left), np.isnan(tree.threshold)
     turned = on_levels & tree.missing_left  # the listed levels are the true branch
-    members = [np.append(tree.levels[split] + CODE_OFFSET, np.nan) for split in sorted(tree.levels)]
-    arrays = {
-        "tree_roots": np.array([first_split]),
+    branches = {
+        "true": np.where(turned, tree.right, tree.left),
+        "false": np.where(turned, tree.left, tree.right),
+    }
+    # onnxruntime reads the sets of levels in the order of the splits, and onnx's own evaluator
+    # depth first, so the two orders must be the same.
+    number = _number_depth_first(tree, *branches.values()) if tree.levels else np.arange(n)
+    order = np.argsort(number)
+    members = [
+        np.append(tree.levels[split] + CODE_OFFSET, np.nan) for split in order[on_levels[order]]
+    ]
+    splits = {
         "nodes_featureids": tree.feature.ravel().astype(np.int32),
         "nodes_modes": np.where(on_levels, BRANCH_MEMBER, BRANCH_LT).astype(np.uint8),
         "nodes_splits": np.where(on_levels, 0.0, tree.threshold),
         "nodes_missing_value_tracks_true": (tree.missing_left & ~on_levels).view(np.int8),
+    }
+    ids = np.append(number + first_split, np.arange(n + 1) + first_leaf).astype(np.int32)
+    for branch, children in branches.items():
+        splits[f"nodes_{branch}leafs"] = (children >= n).view(np.int8)
+        splits[f"nodes_{branch}nodeids"] = ids[children]
+    return {name: array[order] for name, array in splits.items()} | {
+        "tree_roots": np.array([first_split]),
         "membership_values": np.concatenate([[], *members]),
         "leaf_targetids": outputs,
     }
-    for branch, swap in [("true", turned), ("false", ~turned)]:
-        child = np.where(swap, tree.right, tree.left).astype(np.int32)
-        arrays[f"nodes_{branch}leafs"] = (child >= n).view(np.int8)
-        arrays[f"nodes_{branch}nodeids"] = np.where(
-            child < n, child + first_split, child + (first_leaf - n)
-        )
-    return arrays
+
+
+def _number_depth_first(tree: Tree, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Return each split's place in a walk that takes a split, all under `first`, then the rest."""
+    n = len(first)
+    n_leaves, number = sum_below(tree, np.ones(n + 1, np.int64)), np.zeros(2 * n + 1, np.int64)
+    splits = np.arange(1)
+    while len(splits):
+        number[first[splits]] = number[splits] + 1
+        number[second[splits]] = number[splits] + n_leaves[first[splits]]
+        children = np.append(first[splits], second[splits])
+        splits = children[children < n]
+    return number[:n]
+
+
+def _renumber_leaves(arrays: dict[str, np.ndarray]) -> None:
+    """Give a leaf whose sibling is a split their parent's number, which that sibling cannot have.
+
+    onnxruntime before 1.24 takes a root for a leaf if the numbers of its children are equal.
+    """
+    ids = arrays["nodes_truenodeids"], arrays["nodes_falsenodeids"]
+    is_leaf = arrays["nodes_trueleafs"] == 1, arrays["nodes_falseleafs"] == 1
+    parents = np.flatnonzero(is_leaf[0] != is_leaf[1])
+    number = np.full(len(arrays["leaf_weights"]), -1)
+    number[np.where(is_leaf[0], *ids)[parents]] = parents
+    number[number < 0] = np.delete(np.arange(len(number)), parents)
+    for children, leaves in zip(ids, is_leaf, strict=True):
+        children[leaves] = number[children[leaves]]
+    for name in ("leaf_weights", "leaf_targetids"):
+        arrays[name][number] = arrays[name].copy()

@@ -6,7 +6,9 @@ import onnxruntime
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from onnx.reference import ReferenceEvaluator
 from sklearn.base import clone
+from sklearn.datasets import load_iris
 from sklearn.exceptions import NotFittedError
 
 from skstump import BreimanForestClassifier, BreimanForestRegressor, StumpBoostRegressor
@@ -144,3 +146,23 @@ def test_what_every_export_refuses(estimator, tmp_path):
         with pytest.raises(TypeError, match="got list"):
             export([])
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_no_split_has_two_children_of_one_number(seed):
+    X, y = load_iris(return_X_y=True)
+    model = BreimanForestClassifier(10, random_state=seed).fit(X, y)
+    (trees,) = (node for node in to_onnx(model).graph.node if node.op_type == "TreeEnsemble")
+    ids = {attribute.name: np.array(attribute.ints) for attribute in trees.attribute}
+    assert (ids["nodes_truenodeids"] != ids["nodes_falsenodeids"]).all()
+    assert_agrees(model, X)
+
+
+@pytest.mark.parametrize("name", ["forest", "forest of mixed leaves", "stumps of classes"])
+def test_onnxs_own_evaluator_reads_the_same_levels(name):
+    frame, y = models.table()
+    model = clone(models.NUMERIC[name][0])
+    model.fit(frame, y.round() if hasattr(model, "predict_proba") else y)
+    rows = models.table(40, seed=1)[0]
+    outputs = ReferenceEvaluator(to_onnx(model)).run(None, as_inputs(rows))
+    assert_allclose(outputs[-1], getattr(model, "predict_proba", model.predict)(rows), atol=1e-12)
