@@ -3,6 +3,7 @@
 A forgotten level is read as "other", like any value that training never saw.
 """
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -25,6 +26,12 @@ def pool_single_levels(
         is_common = np.bincount(codes[~np.isnan(codes)].astype(np.intp)) > 1
         if not is_common.all():
             keep[j] = is_common
+    if len(keep) == X.shape[1] and not any(map(np.any, keep.values())):
+        warnings.warn(
+            "No value of X occurs in two different rows, so as categories they teach nothing. "
+            "Check the separator if X came from a file. Free text needs a feature_extractor.",
+            stacklevel=4,
+        )
     return keep_levels(schema, keep), recode(X, keep)
 
 

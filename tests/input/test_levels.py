@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
@@ -22,7 +23,8 @@ def test_levels_of_one_row_and_its_copies_are_pooled():
 def test_a_column_of_single_levels_still_tells_present_from_missing():
     for values in [f"p{i}@example.org" for i in range(39)], list(range(39)):
         X = pd.DataFrame({"id": pd.Categorical([*values, None])})
-        model = Regressor().fit(X, AGE)
+        with pytest.warns(UserWarning, match="separator"):
+            model = Regressor().fit(X, AGE)
         assert not set(model.schema_.columns[0].levels) & set(values)
         assert_array_equal(model.training_.X.ravel(), [1] * 39 + [np.nan])
         assert_array_equal(model._read(X), model.training_.X)
