@@ -9,10 +9,10 @@ from sklearn.base import is_classifier
 
 from skstump._input.parameters import check_integer
 from skstump._optional import import_optional
+from skstump._wrappers import unwrap
 from skstump.inspection._boosters import Term, find_class, list_terms
 from skstump.inspection._heat_maps import PairTerm, draw_heat_map
-from skstump.inspection._panels import AS_TEXT, DASHED, shorten, draw_function
-from skstump._wrappers import unwrap
+from skstump.inspection._panels import AS_TEXT, DASHED, draw_function, shorten
 from skstump.inspection.out_of_bag import oob_curve
 from skstump.steps import PairFunction, StepFunction
 
@@ -57,7 +57,14 @@ class StepFunctionDisplay:
 
     @classmethod
     def from_estimator(
-        cls, model: Any, features: Any = None, *, class_label: Any = None, n_cols: int = 3, ax: Any = None, **line_kw: Any
+        cls,
+        model: Any,
+        features: Any = None,
+        *,
+        class_label: Any = None,
+        n_cols: int = 3,
+        ax: Any = None,
+        **line_kw: Any,
     ) -> Self:
         """Plot a fitted booster.
 
@@ -244,7 +251,9 @@ def _make_panels(ax: Any, is_pair: list[bool], n_cols: int) -> np.ndarray:
     if ax is None:
         pyplot = import_optional("matplotlib.pyplot", "StepFunctionDisplay")
         width, height = (4.2, 3.2) if any(is_pair) else (3.2, 2.4)
-        figure = pyplot.figure(figsize=(width * n_cols, height * n_rows + 0.4), layout="constrained")
+        figure = pyplot.figure(
+            figsize=(width * n_cols, height * n_rows + 0.4), layout="constrained"
+        )
         grid = figure.add_gridspec(n_rows, n_cols)
     elif np.size(ax) == count:
         return np.ravel(ax)

@@ -71,7 +71,9 @@ class Axis(CheckedRecord):
         if self.levels is None:
             n_intervals = len(self.thresholds) + 1
             special = dict.fromkeys(self.special, n_intervals)
-            return StepFunction(self.thresholds, np.arange(n_intervals), n_intervals, special=special)
+            return StepFunction(
+                self.thresholds, np.arange(n_intervals), n_intervals, special=special
+            )
         bins = self.level_bins
         return StepFunction(self.thresholds, bins[:-1], bins.max() + 1, self.levels, bins[-1])
 

@@ -170,7 +170,11 @@ def choose_cross(
     """Write a round's cross, from the fold's derivatives."""
     rows, fold, crosses = pointers(rows), pointers(fold), pointers(crosses)
     histogram, total = on_stack(_HISTOGRAM_SIZE, np.float64), on_stack(_BIN_SIZE, np.float64)
-    order, cuts, values = on_stack(MAX_BINS, np.int64), on_stack(2, np.int64), on_stack(4, np.float64)
+    order, cuts, values = (
+        on_stack(MAX_BINS, np.int64),
+        on_stack(2, np.int64),
+        on_stack(4, np.float64),
+    )
     best_gain, best_output, first_value = -np.inf, -1, 4 * round_ * rules.n_outputs
     for _ in range(N_PROPOSALS):
         output, fixed = draw_below(fold.random, rules.n_outputs), draw_below(fold.random, 2)

@@ -9,9 +9,9 @@ from skstump._input import Column
 from skstump._kernels.llvm.lanes import WIDTH
 from skstump._kernels.pairs.state import MAX_BINS, BinnedRows
 from skstump._parallel import run_threads
+from skstump.boosting._features import column_reader
 from skstump.boosting._problem import Problem
 from skstump.steps import Axis, StepFunction, StepModel
-from skstump.stumps.single import read_column
 
 #: The most intervals on an axis, and the most levels that get a bin of their own.
 _MOST_INTERVALS = 48
@@ -26,13 +26,13 @@ class Grid:
         assert training.schema is not None
         kinds, functions = training.schema.columns, model.functions_by_column()
         matrices = [training.X] if validation is None else [training.X, validation.X]
-        matrices = [X if isinstance(X, np.ndarray) else X.tocsc() for X in matrices]
+        readers = list(map(column_reader, matrices))
         self.columns = np.array(columns, np.int64)
         self.n_all = sum(X.shape[0] for X in matrices)
         self.codes = np.zeros((len(columns), -(-self.n_all // WIDTH) * WIDTH), np.int8)
 
         def fill(i: int) -> Axis:
-            values = [read_column(X, columns[i]) for X in matrices]
+            values = [read(columns[i]) for read in readers]
             axis = make_axis(values[0], kinds[columns[i]], functions.get(columns[i]))
             self.codes[i, : self.n_all] = axis(np.concatenate(values))
             return axis

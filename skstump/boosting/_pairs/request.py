@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skstump._input import TrainingSet
-from skstump._input.names import _positions as find_columns, label
+from skstump._input.names import find_columns, label
 
 
 class Request(NamedTuple):

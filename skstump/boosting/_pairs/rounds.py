@@ -16,6 +16,8 @@ from skstump.losses import line_search
 #: Two axes of a grid.
 Pair = tuple[int, int]
 MAX_ROUNDS = 4000
+#: Python gets control back, to notice Ctrl-C, after adding to this many scores.
+_SCORES_AT_ONCE = 10**8
 
 
 class PairRounds:
@@ -37,7 +39,9 @@ class PairRounds:
             targets = np.append(targets, problem.objective.rescale(problem.validation.y))
             held_out_weights = np.append(held_out_weights, problem.validation.weights)
         self.targets, self.scores = targets, self._pad(start)
-        self.weights = np.array([self._pad(weights * self.is_training), self._pad(held_out_weights)])
+        self.weights = np.array(
+            [self._pad(weights * self.is_training), self._pad(held_out_weights)]
+        )
         self.totals = self.weights.sum(axis=1)
         self.derivatives = np.zeros((*self.scores.shape, 2))
         self.orders = self._order_bins()
@@ -85,8 +89,7 @@ class PairRounds:
 
     def rewind(self, n_rounds: int) -> None:
         """Keep only the first rounds."""
-        for rounds in np.array_split(np.arange(n_rounds, self.n_rounds), 1 + self.scores.size // 10**5):
-            self.add(rounds, -1.0)
+        self.add(np.arange(n_rounds, self.n_rounds), -1.0)
         self.n_rounds = n_rounds
 
     def rounds_of(self, pair: Pair) -> np.ndarray:
@@ -94,7 +97,10 @@ class PairRounds:
 
     def add(self, rounds: np.ndarray, sign: float) -> None:
         """Take some rounds out of the scores, with a `sign` of -1, or put them back."""
-        add_crosses(self.grid.rows, self.rules.n_outputs, self.fold, self.crosses, rounds, sign)
+        rows, size = self.grid.rows, 1 + _SCORES_AT_ONCE // self.scores.size
+        for first in range(0, len(rounds), size):
+            some = rounds[first : first + size]
+            add_crosses(rows, self.rules.n_outputs, self.fold, self.crosses, some, sign)
 
     def fall_of(self, pair: Pair) -> np.ndarray:
         """Return how far a pair's rounds lowered the two mean losses."""

@@ -69,7 +69,7 @@ class PairFit:
         }
 
     def _importances(self) -> np.ndarray:
-        """Share out the fall in the training loss: the stumps' by their gains, a pair's in halves."""
+        """Share out the fall in the training loss: the stumps' by gain, a pair's in halves."""
         constant, falls = self.stumps.problem.objective.start[:, None], []
         for fold in self.folds:
             before = fold.mean_losses(np.broadcast_to(constant, fold.start.shape))

@@ -57,7 +57,9 @@ def add_pairs(
         # Values that training never saw, such as a first missing one, interact with nothing.
         table[_unseen_bins(grid, first, shares.sum(axis=1))] = 0
         table[:, _unseen_bins(grid, second, shares.sum(axis=0))] = 0
-        pairs.append(PairFunction((grid.axes[first], grid.axes[second]), table.reshape(size + shape)))
+        pairs.append(
+            PairFunction((grid.axes[first], grid.axes[second]), table.reshape(size + shape))
+        )
         intercept = intercept + mean
         effects[first] = effects.get(first, 0) + rows
         effects[second] = effects.get(second, 0) + columns
@@ -90,7 +92,6 @@ class _Rounding:
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
         return np.round(scores / self.unit) * self.unit if self.unit else scores
-
 
 
 def _unseen_bins(grid: Grid, axis: int, shares: np.ndarray) -> np.ndarray:
