@@ -1,12 +1,14 @@
 """The stage that fits the stumps, and its result."""
 
+import math
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from skstump._input.parameters import check_integer
 from skstump._kernels.boosting.losses import GIVEN
 from skstump._kernels.boosting.state import HELD_OUT, RoundRules
 from skstump._parallel import progress
@@ -17,7 +19,8 @@ from skstump.boosting._numpy_rounds import NumpyRun
 from skstump.boosting._objective import CERTAINTY
 from skstump.boosting._problem import Problem
 from skstump.boosting._rounds import Run
-from skstump.boosting._to_model import collapse, join
+from skstump.boosting._to_model import SpecialValues, Stumps, collapse, join
+from skstump.steps import StepModel
 from skstump.stumps import StumpTable
 
 #: A gain below this share of the squared gradients is rounding error.
@@ -33,11 +36,23 @@ class StumpFit:
     problem: Problem
     features: TableFeatures | ExtractedFeatures
     rounds: Fit
+    special: SpecialValues = field(default_factory=dict)
+
+    @property
+    def n_features(self) -> int:
+        """How many features the stumps may refer to."""
+        if isinstance(self.features, ExtractedFeatures):
+            return len(self.features.winners)
+        return int(self.problem.training.X.shape[1])
+
+    def model_of(self, stumps: Stumps) -> StepModel:
+        """Add up some of the stumps, on the objective's scale."""
+        start, schema = self.problem.objective.start, self.problem.training.schema
+        return collapse(StumpTable(**stumps), start, self.n_features, schema, self.special)
 
     def fold_scores(self, fold: int, X: Any) -> np.ndarray:
         """Return one fold's scores of X, as (outputs, rows) on the objective's scale."""
-        table, start = StumpTable(**self.rounds.stumps[fold]), self.problem.objective.start
-        model = collapse(table, start, X.shape[1], self.problem.training.schema)
+        model = self.model_of(self.rounds.stumps[fold])
         return model.predict(X, self.problem.n_threads).reshape(X.shape[0], -1).T
 
     def out_of_fold_scores(self) -> np.ndarray:
@@ -68,7 +83,7 @@ class StumpFit:
         has_held_out = problem.n_rounds is None or problem.validation is not None
         held_out_loss = rounds.held_out_loss[: None if has_held_out else 0]
         return fitted | {
-            "model_": collapse(table, start, n_features, problem.training.schema),
+            "model_": collapse(table, start, n_features, problem.training.schema, self.special),
             "stumps_": table,
             "loss_": objective.loss,
             "train_score_": objective.restore(rounds.training_loss),
@@ -85,7 +100,7 @@ def fit_stumps(booster: Any, problem: Problem, min_leaf: np.ndarray | None = Non
     """
     training, n_threads = problem.training, problem.n_threads
     recipes = choose_recipes(booster, training)
-    fewest = min(booster.min_samples_leaf, len(training.y)) if min_leaf is None else min_leaf
+    fewest = count_leaf_rows(booster, problem) if min_leaf is None else min_leaf
     features: TableFeatures | ExtractedFeatures
     if training.schema is not None:
         features = TableFeatures(training, fewest, n_threads)
@@ -106,6 +121,18 @@ def fit_stumps(booster: Any, problem: Problem, min_leaf: np.ndarray | None = Non
             stacklevel=4,
         )
     return StumpFit(problem, features, best)
+
+
+def count_leaf_rows(booster: Any, problem: Problem) -> int:
+    """Return `min_samples_leaf`, which may be a share, as a number of rows."""
+    size, n_rows = booster.min_samples_leaf, len(problem.training.y)
+    if isinstance(size, float | np.floating) and 0 < size < 1:
+        return math.ceil(round(size * n_rows, 9)) or 1  # 0.07 * 100 is a little above 7
+    try:
+        return min(check_integer("min_samples_leaf", size, 1), n_rows)
+    except ValueError:
+        accepted = "an integer of at least 1, or a share between 0 and 1"
+        raise ValueError(f"min_samples_leaf must be {accepted}; got {size!r}.") from None
 
 
 def _head_start(fit: Fit) -> float:

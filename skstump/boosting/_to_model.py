@@ -1,6 +1,6 @@
 """From the kernel's records to a table of stumps, and from that to step functions."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import fields
 
 import numpy as np
@@ -14,6 +14,9 @@ from skstump.stumps._buckets import Buckets
 
 #: The fields of a StumpTable, not yet checked.
 Stumps = dict[str, np.ndarray]
+#: By feature, its special values in increasing order, and whether training saw each.
+SpecialValues = Mapping[int, dict[float, bool]]
+_NONE: SpecialValues = {}
 
 
 def read_record(
@@ -67,20 +70,28 @@ def join(batches: list[Stumps], n_rounds: int) -> Stumps:
 
 
 def stages(
-    table: StumpTable, read: ColumnReader, scores: np.ndarray, rounds: range
+    table: StumpTable,
+    read: ColumnReader,
+    scores: np.ndarray,
+    rounds: range,
+    special: SpecialValues = _NONE,
 ) -> Iterator[np.ndarray]:
     """Add each round's stumps to `scores`, (outputs, rows), in place, and yield it."""
     ends, index = table.round.searchsorted(rounds, "right").tolist(), 0
     features, outputs = table.feature.tolist(), table.output.tolist()
     for end in ends:
         for i in range(index, end):
-            table._add(i, read(features[i]), scores[outputs[i]])
+            table._add(i, read(features[i]), scores[outputs[i]], special.get(features[i]))
         index = end
         yield scores
 
 
 def collapse(
-    table: StumpTable, start: np.ndarray, n_features: int, schema: Schema | None
+    table: StumpTable,
+    start: np.ndarray,
+    n_features: int,
+    schema: Schema | None,
+    special: SpecialValues = _NONE,
 ) -> StepModel:
     """Add up each feature's stumps, centred on the training rows."""
     n_outputs, means = len(start), table._means
@@ -104,6 +115,10 @@ def collapse(
             thresholds, scores = _add_up(thresholds, output, left[stumps], right[stumps], n_outputs)
             if levels is not None:
                 scores = scores[thresholds.searchsorted(np.arange(len(levels)), "right")]
+        codes = special.get(feature, {})
+        by_code = np.zeros((len(codes), n_outputs))
+        for i in stumps if any(codes.values()) else ():
+            by_code[:, table.output[i]] += table._special_values(i, codes) - means[i]
         functions.append(
             StepFunction(
                 thresholds if levels is None else np.empty(0),
@@ -111,6 +126,7 @@ def collapse(
                 np.bincount(output, missing[stumps], n_outputs).reshape(shape),
                 levels,
                 unseen,
+                dict(zip(codes, by_code.reshape(-1, *shape), strict=True)),
             )
         )
     intercept = start + np.bincount(table.output, means, n_outputs)

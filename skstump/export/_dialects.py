@@ -61,7 +61,10 @@ class Dialect:
 
     def exact(self, value: float) -> str:
         """A constant that the engine reads as this very float64."""
-        return self.score(value) if math.isfinite(value) else f"CAST('{value}' AS {self.real})"
+        return self.score(value) if math.isfinite(value) else self.as_real(f"'{value}'")
+
+    def as_real(self, number: str) -> str:
+        return f"CAST({number} AS {self.real})"
 
     def as_text(self, column: str, levels: Sequence[str] = ()) -> str:
         """The column as text, to be compared with these levels."""
@@ -136,7 +139,7 @@ class Dialect:
         return f"CASE {' '.join(clauses)} END"
 
     def _reading(self, number: str) -> Reading:
-        value = f"CAST({number} AS {self.real})"
+        value = self.as_real(number)
         return Reading(value, f"NULLIF({value}, {self.exact(math.nan)}) IS NULL")
 
     def _unless_blank(self, column: str) -> str:
@@ -242,7 +245,7 @@ class SQLite(Dialect):
     def as_number(self, column: str, may_be_text: bool, levels: Sequence[float] = ()) -> Reading:
         # A cast makes 0 of any word, whereas a comparison converts only text that is a number.
         is_odd = f"(CAST({column} AS NUMERIC) = {column}) IS NOT 1"
-        return Reading(f"CAST({column} AS REAL)", is_odd, f"lower(trim({column}))", _NUMBER_WORDS)
+        return Reading(self.as_real(column), is_odd, f"lower(trim({column}))", _NUMBER_WORDS)
 
     def as_date(self, column: str, may_be_text: bool) -> Reading:
         written = self._microseconds(f"trim({column})")

@@ -67,7 +67,9 @@ def to_sql(
         raise ValueError("to_sql cannot export a feature extractor, because that is Python code.")
     if len(getattr(model, "classes_", ())) > 2:
         k = find_class(model, class_label, "With more than two classes, class_label")
-        terms = [t._replace(function=t.function.map_scores(lambda s: s[..., k])) for t in terms]
+        terms = [
+            t._replace(function=t.function.with_scores(t.function.all_scores[:, k])) for t in terms
+        ]
         intercept = intercept[k]
     elif class_label is not None:
         raise ValueError("class_label must be None unless the model has more than two classes.")

@@ -1,6 +1,5 @@
 """The step function of one feature."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -91,11 +90,21 @@ class StepFunction(CheckedRecord):
         scores[thresholds.searchsorted(codes, "right")] = list(self.special.values())
         return scores, thresholds
 
-    def map_scores(self, change: Callable[[Any], Any]) -> "StepFunction":
-        """Return this function with `change` applied to each of its kinds of score."""
-        scores, missing, unseen = map(change, (self.scores, self.missing, self.unseen))
-        special = {code: change(score) for code, score in self.special.items()}
-        return StepFunction(self.thresholds, scores, missing, self.levels, unseen, special)
+    @property
+    def all_scores(self) -> np.ndarray:
+        """Every score in one array: `scores`, then the special values', `unseen` and `missing`."""
+        return np.array([*self.scores, *self.special.values(), self.unseen, self.missing])
+
+    def with_scores(self, all_scores: np.ndarray) -> "StepFunction":
+        """Return a function with the same steps, and other `all_scores`."""
+        scores, (*special, unseen, missing) = np.split(all_scores, [len(self.scores)])
+        by_code = dict(zip(self.special, special, strict=True))
+        return StepFunction(self.thresholds, scores, missing, self.levels, unseen, by_code)
+
+    def count(self, values: Any, weights: np.ndarray | None = None) -> np.ndarray:
+        """Return how many of the values, or how much of their weight, each of `all_scores` gets."""
+        size = len(self.all_scores)
+        return np.bincount(self.with_scores(np.arange(size))(values).astype(np.intp), weights, size)
 
     def _keep_special(self, shape: tuple[int, ...]) -> None:
         special = {}

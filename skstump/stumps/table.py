@@ -13,7 +13,7 @@ from skstump._record import CheckedRecord
 
 
 class StumpRecord(NamedTuple):
-    """One row of a `StumpTable`. `left_levels` is None unless the feature is a category.
+    """One row of a `StumpTable`. `left_levels` is None unless there are levels or special values.
 
     Examples
     --------
@@ -53,7 +53,8 @@ class StumpTable(CheckedRecord):
         What the search maximised, up to a factor common to the table.
     n_left_levels, left_levels : ndarray of int
         How many levels each stump sends left, and all of those levels, one stump after another, as
-        positions in the feature's `StepFunction.levels`.
+        positions in the feature's `StepFunction.levels`. A stump with a threshold lists in the same
+        way those of the feature's `StepFunction.special` that it sends left.
     missing_seen : ndarray of bool
         Whether training had missing values in the feature. If not, they go to neither side, and
         get the stump's mean over the training rows.
@@ -117,7 +118,9 @@ class StumpTable(CheckedRecord):
             int(self.output[index]),
             int(self.feature[index]),
             threshold,
-            tuple(self.levels_of(index).tolist()) if np.isnan(threshold) else None,
+            tuple(self.levels_of(index).tolist())
+            if np.isnan(threshold) or self.n_left_levels[index]
+            else None,
             bool(self.missing_left[index]),
             float(self.left_value[index]),
             float(self.right_value[index]),
@@ -140,9 +143,16 @@ class StumpTable(CheckedRecord):
         self._add(index, frozen(np.asarray(values, np.float64).ravel()), scores.reshape(-1))
         return scores
 
-    def _add(self, index: int, values: np.ndarray, scores: np.ndarray) -> None:
+    def _add(
+        self, index: int, values: np.ndarray, scores: np.ndarray, special: dict | None = None
+    ) -> None:
         threshold, missing = self.threshold[index], self._missing_values[index]
-        if threshold == threshold:
+        if special:
+            added = self.score(index, values)
+            for code, value in zip(special, self._special_values(index, special), strict=True):
+                added[values == code] = value
+            scores += added
+        elif threshold == threshold:
             left, right = self.left_value[index], self.right_value[index]
             add_stump(values, threshold, left, right, missing, scores)
         else:
@@ -157,6 +167,11 @@ class StumpTable(CheckedRecord):
         if 0 <= self.unseen_level[index] < n_codes:
             values[self.unseen_level[index]] = self._means[index]
         return values
+
+    def _special_values(self, index: int, seen: dict[float, bool]) -> np.ndarray:
+        """Return what a stump adds for each special value, given whether training saw it."""
+        sides = self._level_values(index, len(seen))
+        return np.where(list(seen.values()), sides, self._means[index])
 
     @cached_property
     def _means(self) -> np.ndarray:

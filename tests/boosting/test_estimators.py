@@ -221,7 +221,7 @@ def test_sparse_input_gives_the_dense_model(max_bins, table):
     )
 
 
-def test_max_bins_limits_the_intervals_to_equal_shares(table):
+def test_max_bins_limits_the_intervals(table):
     x = np.arange(100.0)
     model = StumpBoostRegressor(200, max_bins=4, **PLAIN).fit(x[:, None], x)
     np.testing.assert_array_equal(model.step_functions_[0].thresholds, [24.5, 49.5, 74.5])

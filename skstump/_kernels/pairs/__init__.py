@@ -1,1 +1,0 @@
-"""Kernels of the pair rounds: ranking pairs, finding crosses, and adding them up."""
