@@ -67,7 +67,7 @@ def mark_categorical(value: Any, names: Names, n_columns: int) -> np.ndarray:
     if items and all(isinstance(item, bool | np.bool_) for item in items):
         _check_length("categorical_features", items, n_columns)
         return np.array(items)
-    mask[_positions("categorical_features", items, names, n_columns)] = True
+    mask[find_columns("categorical_features", items, names, n_columns)] = True
     return mask
 
 
@@ -80,7 +80,7 @@ def read_constraints(value: Any, names: Names, n_levels: np.ndarray) -> np.ndarr
         value = value.to_dict()
     if isinstance(value, Mapping):
         signs = list(value.values())
-        columns = _positions("monotonic_cst", list(value), names, n_columns)
+        columns = find_columns("monotonic_cst", list(value), names, n_columns)
     elif np.iterable(value) and not isinstance(value, str):
         signs, columns = list(value), list(range(n_columns))
         _check_length("monotonic_cst", signs, n_columns)
@@ -110,7 +110,8 @@ def _check_length(parameter: str, items: list, n_columns: int) -> None:
         raise ValueError(f"{parameter} has {len(items)} entries, but X has {n_columns} columns.")
 
 
-def _positions(parameter: str, keys: list, names: Names, n_columns: int) -> list[int]:
+def find_columns(parameter: str, keys: list, names: Names, n_columns: int) -> list[int]:
+    """Return the positions of the columns that a parameter gives by name or by index."""
     by_name = {name: position for position, name in enumerate(names or ())}
     positions = []
     for key in keys:

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterator
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -17,12 +18,13 @@ from skstump._record import ReadOnlyDict
 from skstump.boosting._features import column_reader, extract
 from skstump.boosting._folds import assign_roles, check_folds
 from skstump.boosting._objective import Objective
+from skstump.boosting._pairs import PairFit, fit_pairs, read_interactions
 from skstump.boosting._problem import Problem, Validation, weigh_validation
 from skstump.boosting._stumps import StumpFit, fit_stumps
 from skstump.boosting._to_model import stages
 from skstump.extractors._source import FeatureSource
 from skstump.losses import Loss
-from skstump.steps import StepFunction, StepModel
+from skstump.steps import PairFunction, StepFunction, StepModel
 from skstump.stumps import StumpTable
 
 _EXTRACTED_AT_ONCE = 2**22
@@ -40,6 +42,7 @@ class StumpBooster(Estimator):
     subsample: float | str
     max_features: Any
     max_bins: int | None
+    interactions: Any
     cv: Any
     n_jobs: int | None
     random_state: Any
@@ -89,12 +92,17 @@ class StumpBooster(Estimator):
         return self
 
     def _holds_rows_out(self) -> bool:
-        return self.n_estimators == "auto" or self.max_bins is not None
+        has_pairs = not (isinstance(self.interactions, Integral) and self.interactions == 0)
+        return self.n_estimators == "auto" or self.max_bins is not None or has_pairs
 
-    def _boost(self, training: TrainingSet, validation: Validation | None = None) -> StumpFit:
+    def _boost(
+        self, training: TrainingSet, validation: Validation | None = None
+    ) -> StumpFit | PairFit:
         """Fit rows that are already read, one stage after another."""
         problem = self._pose(training, validation)
-        fit = fit_stumps(self, problem)
+        pairs = read_interactions(self.interactions, training)
+        stumps = fit_stumps(self, problem)
+        fit = stumps if pairs is None else fit_pairs(self, stumps, pairs)
         self._adopt(training, **fit.attributes())
         return fit
 
@@ -130,8 +138,24 @@ class StumpBooster(Estimator):
         keys = [names[j] if names else j for j in fitted.model_.features.tolist()]
         return ReadOnlyDict(zip(keys, fitted.model_.functions, strict=True))
 
+    @property
+    def pair_functions_(self) -> dict[tuple, PairFunction]:
+        """Each pair's `PairFunction`, by its two names, or positions if X had no names.
+
+        Pairs that were searched for come strongest first.
+        """
+        check_is_fitted(self)
+        fitted = self._snapshot()
+        names = (fitted.schema_ and fitted.schema_.names) or range(fitted.model_.n_features)
+        pairs = fitted.model_.pairs_by_columns().items()
+        return ReadOnlyDict(
+            ((names[first], names[second]), pair) for (first, second), pair in pairs
+        )
+
     def contributions(self, X: Any) -> np.ndarray:
         """Return what each feature adds to `intercept_` to make the raw score.
+
+        Each feature of a pair gets half of the pair's score.
 
         Returns
         -------
@@ -157,6 +181,7 @@ class StumpBooster(Estimator):
         X, table, model = self._read_columns(X), self.stumps_, self.model_
         n_outputs = np.size(model.intercept)
         start = model.intercept - np.bincount(table.output, table._means, n_outputs)
+        start -= getattr(self, "pair_intercept_", 0.0)
         scores = np.repeat(start[:, None], X.shape[0], axis=1)
         for stage in stages(table, column_reader(X), scores, range(self.n_iter_ - 1)):
             yield (stage[0] if n_outputs == 1 else stage.T).copy()

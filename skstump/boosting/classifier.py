@@ -41,6 +41,10 @@ class StumpBoostClassifier(ClassifierMixin, StumpBooster):
         How many features compete in a round. "auto" is all of them with a number of rounds.
     max_bins : int or None, default=None
         Gives up exactness for at most this many intervals a numeric feature.
+    interactions : int, "auto" or list of pairs, default=0
+        Pairs of features that get a two-way table, fitted after the stumps. "auto" keeps those that
+        help the held-out rows, and a number keeps at most so many of them. A list gives them by
+        name or index, as in `[("age", "income")]`.
     class_weight : dict, "balanced" or None, default=None
     categorical_features : "from_dtype", or names, indices or a mask, default="from_dtype"
     monotonic_cst : array-like, dict or None, default=None
@@ -58,12 +62,13 @@ class StumpBoostClassifier(ClassifierMixin, StumpBooster):
     Attributes
     ----------
     step_functions_ : dict of skstump.steps.StepFunction
+    pair_functions_ : dict of skstump.steps.PairFunction
     intercept_ : float or ndarray of shape (n_classes,)
     model_ : skstump.steps.StepModel
-        Those two together; this is what predicts.
+        Those three together; this is what predicts.
     stumps_ : skstump.stumps.StumpTable
     n_iter_ : int
-        The number of rounds kept.
+        The number of rounds kept. All the pairs together count as one last round.
     train_score_, validation_score_ : ndarray of shape (n_iter_,)
         The mean loss after each round; lower is better. The second is empty if no rows were held
         out.
@@ -71,6 +76,8 @@ class StumpBoostClassifier(ClassifierMixin, StumpBooster):
         Each feature's share of the gain.
     used_features_ : ndarray of shape (n_used, width)
         With an extractor, the features that importances and step functions are about.
+    pair_intercept_ : float or ndarray of shape (n_classes,)
+        With pairs, the part of `intercept_` that their round added.
     loss_ : skstump.losses.Loss
     classes_, n_features_in_, feature_names_in_, feature_extractor_
 
@@ -96,6 +103,7 @@ class StumpBoostClassifier(ClassifierMixin, StumpBooster):
         subsample: float | str = "auto",
         max_features: int | float | str | None = "auto",
         max_bins: int | None = None,
+        interactions: Any = 0,
         class_weight: Any = None,
         categorical_features: Any = "from_dtype",
         monotonic_cst: Any = None,
@@ -114,6 +122,7 @@ class StumpBoostClassifier(ClassifierMixin, StumpBooster):
         self.subsample = subsample
         self.max_features = max_features
         self.max_bins = max_bins
+        self.interactions = interactions
         self.class_weight = class_weight
         self.categorical_features = categorical_features
         self.monotonic_cst = monotonic_cst

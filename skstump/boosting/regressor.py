@@ -55,6 +55,7 @@ class StumpBoostRegressor(RegressorMixin, StumpBooster):
         subsample: float | str = "auto",
         max_features: int | float | str | None = "auto",
         max_bins: int | None = None,
+        interactions: Any = 0,
         categorical_features: Any = "from_dtype",
         monotonic_cst: Any = None,
         feature_extractor: Any = None,
@@ -74,6 +75,7 @@ class StumpBoostRegressor(RegressorMixin, StumpBooster):
         self.subsample = subsample
         self.max_features = max_features
         self.max_bins = max_bins
+        self.interactions = interactions
         self.categorical_features = categorical_features
         self.monotonic_cst = monotonic_cst
         self.feature_extractor = feature_extractor

@@ -9,35 +9,33 @@ from sklearn.base import is_classifier
 
 from skstump._input.parameters import check_integer
 from skstump._optional import import_optional
-from skstump.inspection._boosters import Term, list_terms, write_value
+from skstump._wrappers import unwrap
+from skstump.inspection._boosters import Term, find_class, list_terms
+from skstump.inspection._heat_maps import PairTerm, draw_heat_map
+from skstump.inspection._panels import AS_TEXT, DASHED, draw_function, shorten
 from skstump.inspection.out_of_bag import oob_curve
-from skstump.steps import StepFunction
+from skstump.steps import PairFunction, StepFunction
 
-#: Users' names are drawn as they are, never as mathematics or TeX.
-_AS_TEXT = {"parse_math": False, "usetex": False}
-_DASHED = {"linestyle": "--", "linewidth": 0.9, "alpha": 0.7}
-_LABEL = {"facecolor": "white", "edgecolor": "none", "pad": 1}
-_MOST_FEATURES = 12
-_MOST_LEVELS = 16
-_TIME_UNITS = {"days": 86400, "hours": 3600, "minutes": 60, "seconds": 1}
+_MOST_FEATURES, _MOST_PAIRS = 12, 6
 
 
 class StepFunctionDisplay:
     """What each feature adds to a booster's score, one panel a feature, on one scale.
 
     Make one with `from_estimator`. A dashed line marks the score of a missing value, and a
-    dotted line with a label that of a special value.
+    dotted line with a label that of a special value. A pair is a heat map, with a row or a column
+    for each bin and a colour bar of its own.
 
     Attributes
     ----------
     figure_ : matplotlib.figure.Figure
-    axes_ : ndarray of matplotlib.axes.Axes, one for each feature
+    axes_ : ndarray of matplotlib.axes.Axes, one for each feature or pair
 
     Examples
     --------
     >>> from sklearn.datasets import load_diabetes
     >>> from skstump import StumpBoostRegressor
-    >>> from skstump.inspection import StepFunctionDisplay
+    >>> from skstump.inspection import PairFunction, StepFunctionDisplay
     >>> model = StumpBoostRegressor(100).fit(*load_diabetes(return_X_y=True, as_frame=True))
     >>> display = StepFunctionDisplay.from_estimator(model, ["bmi", "bp"])
     >>> [ax.get_title() for ax in display.axes_]
@@ -45,23 +43,40 @@ class StepFunctionDisplay:
     """
 
     def __init__(
-        self, terms: list[Term], *, score_name: str = "score", class_names: Sequence[str] = ()
+        self,
+        terms: Sequence[Term | PairTerm],
+        *,
+        score_name: str = "score",
+        class_names: Sequence[str] = (),
+        shown_class: int | None = None,
     ) -> None:
         self.terms = terms
         self.score_name = score_name
         self.class_names = class_names
+        self.shown_class = shown_class
 
     @classmethod
     def from_estimator(
-        cls, model: Any, features: Any = None, *, n_cols: int = 3, ax: Any = None, **line_kw: Any
+        cls,
+        model: Any,
+        features: Any = None,
+        *,
+        class_label: Any = None,
+        n_cols: int = 3,
+        ax: Any = None,
+        **line_kw: Any,
     ) -> Self:
         """Plot a fitted booster.
 
         Parameters
         ----------
         model : StumpBoostClassifier or StumpBoostRegressor
-        features : list of str or int, default=None
-            Names or column indices. By default, the twelve most important features.
+        features : list of str, int or tuple, default=None
+            Names or column indices, or a tuple of two for a pair. By default, the twelve most
+            important features and the six strongest pairs.
+        class_label : label, default=None
+            With more than two classes, the one whose heat maps are drawn. By default, each pair
+            shows the class whose score it moves most.
         n_cols : int, default=3
             Panels in a row.
         ax : Axes or array of Axes, default=None
@@ -73,44 +88,49 @@ class StepFunctionDisplay:
         -------
         StepFunctionDisplay
         """
+        model = unwrap(model)
         terms = _choose_terms(model, features)
         classes = [str(label) for label in getattr(model, "classes_", ())]
-        score_name = f"log-odds of {_shorten(classes[1], 16)}" if len(classes) == 2 else "score"
-        display = cls(terms, score_name=score_name, class_names=classes if len(classes) > 2 else ())
+        score_name = f"log-odds of {shorten(classes[1], 16)}" if len(classes) == 2 else "score"
+        classes = classes if len(classes) > 2 else []
+        if class_label is not None and not classes:
+            raise ValueError("class_label must be None unless the model has more than two classes.")
+        shown = None if class_label is None else find_class(model, class_label, "class_label")
+        display = cls(terms, score_name=score_name, class_names=classes, shown_class=shown)
         return display.plot(n_cols=n_cols, ax=ax, **line_kw)
 
     def plot(self, *, n_cols: int = 3, ax: Any = None, **line_kw: Any) -> Self:
         """Draw the panels. The parameters are those of `from_estimator`."""
         n_cols = min(check_integer("n_cols", n_cols, 1), len(self.terms))
-        self.axes_ = _make_panels(ax, len(self.terms), n_cols)
-        self.figure_ = self.axes_[0].figure
+        is_pair = [isinstance(term, PairTerm) for term in self.terms]
+        self.axes_ = _make_panels(ax, is_pair, n_cols)
+        self.figure_, lines = self.axes_[0].figure, []
         for i, (panel, term) in enumerate(zip(self.axes_, self.terms, strict=True)):
-            panel.axhline(0, color="0.85", linewidth=0.8, zorder=0)
-            draw = _draw_intervals if term.function.levels is None else _draw_levels
-            lines = draw(panel, term, line_kw)
-            for line, missing in zip(lines, np.ravel(term.function.missing), strict=True):
-                panel.axhline(missing, color=line.get_color(), **_DASHED)
-            _draw_special(panel, term, lines)
-            panel.set_title(_shorten(term.name, 36), fontsize="medium", **_AS_TEXT)
-            if i % n_cols == 0:
-                panel.set_ylabel(self.score_name, **_AS_TEXT)
-        self._add_legend(lines, on_figure=ax is None)
+            if isinstance(term, PairTerm):
+                draw_heat_map(panel, term, self.score_name, self.class_names, self.shown_class)
+                continue
+            lines = draw_function(panel, term, line_kw)
+            if i % n_cols == 0 or is_pair[i - 1]:
+                panel.set_ylabel(self.score_name, **AS_TEXT)
+        if lines:
+            self._add_legend(lines, on_figure=ax is None)
         return self
 
     def _add_legend(self, lines: list, on_figure: bool) -> None:
         line_type = type(lines[0])
         dashed = line_type([], [], color="0.3" if self.class_names else lines[0].get_color())
-        dashed.set(**_DASHED)
+        dashed.set(**DASHED)
         handles = [*lines[: len(self.class_names)], dashed]
-        labels = [*(_shorten(name, 20) for name in self.class_names), "missing"]
+        labels = [*(shorten(name, 20) for name in self.class_names), "missing"]
         if on_figure:
             n_cols = min(len(labels), max(2, int(self.figure_.get_figwidth() / 1.5)))
             place = {"loc": "outside lower center", "ncols": n_cols}
             legend = self.figure_.legend(handles, labels, frameon=False, **place)
         else:
-            legend = self.axes_[0].legend(handles, labels)
+            first = [isinstance(term, Term) for term in self.terms].index(True)
+            legend = self.axes_[first].legend(handles, labels)
         for text in legend.get_texts():
-            text.set(**_AS_TEXT)
+            text.set(**AS_TEXT)
 
 
 class OOBCurveDisplay:
@@ -164,6 +184,7 @@ class OOBCurveDisplay:
         -------
         OOBCurveDisplay
         """
+        forest = unwrap(forest)
         errors = oob_curve(forest, X, y)
         error_name = "misclassification rate" if is_classifier(forest) else "mean squared error"
         return cls(errors, error_name=error_name).plot(ax=ax, name=name, **line_kw)
@@ -179,20 +200,34 @@ class OOBCurveDisplay:
         ax.locator_params(axis="x", integer=True)
         if name is not None:
             for text in ax.legend().get_texts():
-                text.set(**_AS_TEXT)
+                text.set(**AS_TEXT)
         self.ax_, self.figure_ = ax, ax.figure
         return self
 
 
-def _choose_terms(model: Any, features: Any) -> list[Term]:
+def _choose_terms(model: Any, features: Any) -> list[Term | PairTerm]:
     terms = list_terms(model, "StepFunctionDisplay")
+    known = {key: term for term in terms for key in (term.column, term.name)}
+    pairs = model.model_.pairs_by_columns()
+
+    def find(key: Any) -> Term | PairTerm:
+        if not isinstance(key, tuple | list):
+            return known.get(key) or _unused_term(model, key)
+        columns = tuple(known[part].column if part in known else None for part in key)
+        if columns in pairs:
+            return PairTerm((known[columns[0]], known[columns[1]]), pairs[columns])
+        if columns[::-1] in pairs:
+            pair = pairs[columns[::-1]]
+            turned = PairFunction(pair.axes[::-1], pair.scores.swapaxes(0, 1))
+            return PairTerm((known[columns[0]], known[columns[1]]), turned)
+        raise ValueError(f"features holds {key!r}, which is not one of the model's pairs.")
+
     if features is None:
         importances = model.feature_importances_
-        chosen = sorted(terms, key=lambda term: -importances[term.column])[:_MOST_FEATURES]
-    else:
-        known = {key: term for term in terms for key in (term.column, term.name)}
-        keys = features if np.iterable(features) and not isinstance(features, str) else [features]
-        chosen = [known.get(key) or _unused_term(model, key) for key in keys]
+        columns = sorted((term.column for term in terms), key=lambda j: -importances[j])
+        features = [*columns[:_MOST_FEATURES], *list(pairs)[:_MOST_PAIRS]]
+    keys = features if np.iterable(features) and not isinstance(features, str) else [features]
+    chosen = list(map(find, keys))
     if not chosen:
         raise ValueError("There is nothing to plot: features is empty, or the model is constant.")
     return chosen
@@ -209,11 +244,16 @@ def _unused_term(model: Any, key: Any) -> Term:
     raise ValueError(f"features must hold names or indices of the model's features; got {key!r}.")
 
 
-def _make_panels(ax: Any, count: int, n_cols: int) -> np.ndarray:
+def _make_panels(ax: Any, is_pair: list[bool], n_cols: int) -> np.ndarray:
+    """Return the panels. Those of step functions share their scale, unless they were given."""
+    count = len(is_pair)
     n_rows = math.ceil(count / n_cols)
     if ax is None:
         pyplot = import_optional("matplotlib.pyplot", "StepFunctionDisplay")
-        figure = pyplot.figure(figsize=(3.2 * n_cols, 2.4 * n_rows + 0.4), layout="constrained")
+        width, height = (4.2, 3.2) if any(is_pair) else (3.2, 2.4)
+        figure = pyplot.figure(
+            figsize=(width * n_cols, height * n_rows + 0.4), layout="constrained"
+        )
         grid = figure.add_gridspec(n_rows, n_cols)
     elif np.size(ax) == count:
         return np.ravel(ax)
@@ -222,69 +262,8 @@ def _make_panels(ax: Any, count: int, n_cols: int) -> np.ndarray:
         ax.set_axis_off()
     else:
         raise ValueError(f"ax must hold {count} axes, one for each feature; got {np.size(ax)}.")
-    first = figure.add_subplot(grid[0])
-    return np.array([first, *(figure.add_subplot(grid[i], sharey=first) for i in range(1, count))])
-
-
-def _draw_intervals(ax: Any, term: Term, line_kw: dict) -> list:
-    # A step at infinity has no place on an axis, and matplotlib overflows just below it.
-    thresholds = term.function.thresholds
-    thresholds = thresholds[thresholds < np.inf].clip(-1e300, 1e300)
-    scores = term.function.scores[: len(thresholds) + 1]
-    if len(thresholds):
-        low, high = thresholds[0], thresholds[-1]
-        margin = (high - low) / min(10, len(thresholds)) or (
-            86400 if term.kind == "date" else abs(low) or 1
-        )
-        edges = np.r_[low - margin, thresholds, high + margin]
-    else:
-        edges = np.array([0.0, 1.0])
-    if term.kind == "date":
-        dates = import_optional("matplotlib.dates", "StepFunctionDisplay")
-        edges = (edges * 10**6).astype("datetime64[us]")
-        locator = dates.AutoDateLocator(minticks=3, maxticks=7)
-        ax.xaxis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator))
-    elif term.kind == "duration":
-        longest = np.abs(edges).max()
-        unit = next((name for name, size in _TIME_UNITS.items() if longest > 3 * size), "seconds")
-        edges = edges / _TIME_UNITS[unit]
-        ax.set_xlabel(unit)
-    if not len(thresholds):
-        ax.set_xticks([])
-    ax.margins(x=0)
-    heights = np.concatenate([scores, scores[-1:]])
-    return ax.plot(edges, heights, **{"drawstyle": "steps-post", **line_kw})
-
-
-def _draw_special(ax: Any, term: Term, lines: list) -> None:
-    """Special values have no place on the axis, so each is a labelled line across it."""
-    for k, line in enumerate(lines):
-        by_score: dict[float, list[str]] = {}
-        for code, scores in term.function.special.items():
-            by_score.setdefault(np.ravel(scores)[k], []).append(write_value(code, term.kind))
-        for i, (score, codes) in enumerate(sorted(by_score.items())):
-            ax.axhline(score, color=line.get_color(), linestyle=":", linewidth=1.2)
-            place = (i + 0.5) / len(by_score), score  # side by side, in case the scores are close
-            style = {"ha": "center", "va": "center", "fontsize": "x-small", "bbox": _LABEL}
-            ax.annotate(", ".join(codes), place, xycoords=("axes fraction", "data"), **style)
-
-
-def _draw_levels(ax: Any, term: Term, line_kw: dict) -> list:
-    scores, levels = term.function.scores, term.function.levels or ()
-    by_class = scores.reshape(len(levels), -1)
-    shown = np.sort(np.argsort(-np.abs(by_class).max(axis=1), kind="stable")[:_MOST_LEVELS])
-    if len(shown) < len(levels):
-        ax.set_xlabel(f"the {len(shown)} strongest of {len(levels)} levels", fontsize="small")
-    if term.kind == "category":
-        shown = shown[np.argsort(by_class[shown, 0], kind="stable")]
-    labels = [_shorten(str(levels[i]), 18) for i in shown]
-    crowded = len(labels) * max(map(len, labels)) > 30
-    slant = {"rotation": 45 if len(labels) <= 10 else 90, "ha": "right", "va": "center"}
-    style = {"rotation_mode": "anchor", "fontsize": "small", **slant} if crowded else {}
-    ax.set_xticks(range(len(shown)), labels, **style, **_AS_TEXT)
-    ax.set_xlim(-0.5, len(shown) - 0.5)
-    return ax.plot(scores[shown], **{"marker": "o", **line_kw, "linestyle": "none"})
-
-
-def _shorten(text: str, length: int) -> str:
-    return text if len(text) <= length else text[: length - 1] + "…"
+    panels, shared = [], None
+    for i in range(count):
+        panels.append(figure.add_subplot(grid[i], sharey=None if is_pair[i] else shared))
+        shared = shared if is_pair[i] else panels[-1]
+    return np.array(panels)

@@ -24,6 +24,8 @@ class Axis(CheckedRecord):
         A category's levels, ordered or not.
     level_bins : ndarray of shape (n_levels + 1,), optional
         The bin of each level, and then that of any other level. Levels may share a bin.
+    special : tuple of float, optional
+        Special values, which go in the bin of the missing ones.
 
     Examples
     --------
@@ -37,6 +39,7 @@ class Axis(CheckedRecord):
     thresholds: np.ndarray
     levels: tuple | None = None
     level_bins: Any = ()
+    special: tuple = ()
 
     def __post_init__(self) -> None:
         self._keep_array("thresholds", np.float64, 1)
@@ -45,6 +48,7 @@ class Axis(CheckedRecord):
         if len(bins) != n_codes or (bins < 0).any():
             raise ValueError("level_bins must give a bin to each level, and to any other level.")
         object.__setattr__(self, "levels", self.numbering.levels)
+        object.__setattr__(self, "special", tuple(self.numbering.special))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Axis) and self._key == other._key
@@ -66,13 +70,16 @@ class Axis(CheckedRecord):
         """The step function whose scores are the numbers of the bins."""
         if self.levels is None:
             n_intervals = len(self.thresholds) + 1
-            return StepFunction(self.thresholds, np.arange(n_intervals), n_intervals)
+            special = dict.fromkeys(self.special, n_intervals)
+            return StepFunction(
+                self.thresholds, np.arange(n_intervals), n_intervals, special=special
+            )
         bins = self.level_bins
         return StepFunction(self.thresholds, bins[:-1], bins.max() + 1, self.levels, bins[-1])
 
     @cached_property
     def _key(self) -> tuple:
-        return self.thresholds.tobytes(), self.levels, self.level_bins.tobytes()
+        return self.thresholds.tobytes(), self.levels, self.level_bins.tobytes(), self.special
 
 
 @dataclass(frozen=True, eq=False)

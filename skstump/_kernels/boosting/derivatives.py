@@ -4,11 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from skstump._kernels.boosting.losses import GIVEN, LOGISTIC, MAX_EXPONENT, SOFTMAX, loss_terms
+from skstump._kernels.boosting.losses import (
+    GIVEN,
+    LOGISTIC,
+    SOFTMAX,
+    log_sum_exp,
+    loss_terms,
+)
 from skstump._kernels.boosting.state import HELD_OUT, NEARLY_ZERO, TRAINING, RoundRules, Rows
 from skstump._kernels.jit import step
 from skstump._kernels.llvm.lanes import WIDTH, load, max_of, repeat, store, sum_of, where
-from skstump._kernels.llvm.vectors import exp, load_pairs, log, store_pairs
+from skstump._kernels.llvm.vectors import load_pairs, log, store_pairs
 
 #: Sums are taken chunk by chunk, so that they do not depend on the number of threads.
 CHUNK = 2048
@@ -49,14 +55,10 @@ def add_stumps(codes: np.ndarray, rules: RoundRules, rows: Rows, first: int, end
             store(rows.scores, cell, load(rows.scores, cell) + change)
             store(rows.marks, cell, repeat(np.int8(0)))
     if rules.formula.kind == SOFTMAX:
-        n_cells = rules.n_outputs * rows.n_padded
         for row in range(first, end, WIDTH):
-            highest, total = repeat(-np.inf), repeat(0.0)
-            for cell in range(row, n_cells, rows.n_padded):
-                highest = max(highest, load(rows.scores, cell))
-            for cell in range(row, n_cells, rows.n_padded):
-                total += exp(max(load(rows.scores, cell) - highest, -MAX_EXPONENT))
-            store(rows.normalisers, row, highest + log(total))
+            store(
+                rows.normalisers, row, log_sum_exp(rows.scores, row, rules.n_outputs, rows.n_padded)
+            )
 
 
 @step

@@ -6,8 +6,10 @@ depend on the score.
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from skstump._kernels.jit import step
-from skstump._kernels.llvm.lanes import repeat, where
+from skstump._kernels.llvm.lanes import load, repeat, where
 from skstump._kernels.llvm.vectors import exp, log
 
 #: GIVEN stands for a user's loss, whose derivatives the caller works out.
@@ -30,6 +32,17 @@ class Formula(NamedTuple):
 @step
 def safe_exp(x: Any) -> Any:
     return exp(min(max(x, -MAX_EXPONENT), MAX_EXPONENT))
+
+
+@step
+def log_sum_exp(scores: np.ndarray, row: int, n_outputs: int, n_padded: int) -> Any:
+    """Return what softmax subtracts from sixteen rows' scores, which are flat (outputs, rows)."""
+    highest, total = repeat(-np.inf), repeat(0.0)
+    for cell in range(row, n_outputs * n_padded, n_padded):
+        highest = max(highest, load(scores, cell))
+    for cell in range(row, n_outputs * n_padded, n_padded):
+        total += exp(max(load(scores, cell) - highest, -MAX_EXPONENT))
+    return highest + log(total)
 
 
 @step

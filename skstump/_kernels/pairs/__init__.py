@@ -1,0 +1,1 @@
+"""Kernels of the pair rounds: ranking pairs, finding crosses, and adding them up."""

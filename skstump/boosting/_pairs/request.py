@@ -1,0 +1,52 @@
+"""What the `interactions` parameter asks for."""
+
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skstump._input import TrainingSet
+from skstump._input.names import find_columns, label
+
+
+class Request(NamedTuple):
+    #: The pairs of columns that were listed, of shape (n, 2); None to search for pairs.
+    listed: np.ndarray | None = None
+    #: The most pairs that a search may keep.
+    limit: float = np.inf
+
+
+def read_interactions(value: Any, training: TrainingSet) -> Request | None:
+    """Check the parameter, and return None if it asks for no pair."""
+    request = _parse(value, training)
+    if not request.limit:
+        return None
+    if training.schema is None:
+        raise ValueError("interactions must be 0 when there is a feature_extractor.")
+    return request
+
+
+def _parse(value: Any, training: TrainingSet) -> Request:
+    if isinstance(value, str) and value == "auto":
+        return Request()
+    if isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= 0:
+        return Request(limit=int(value))
+    if not (_is_sequence(value) and all(_is_sequence(pair) and len(pair) == 2 for pair in value)):
+        raise ValueError(
+            "interactions must be 'auto', an integer of at least 0, or a list of pairs of columns "
+            f"such as [('age', 'income')]; got {value!r}."
+        )
+    if training.schema is None:
+        return Request(limit=len(value))
+    names, pairs = training.names, {}
+    for keys in value:
+        first, second = find_columns("interactions", list(keys), names, training.X.shape[1])
+        if first == second:
+            raise ValueError(f"interactions pairs column {label(names, first)} with itself.")
+        if "empty" not in (training.schema.columns[j].kind for j in (first, second)):
+            pairs.setdefault(frozenset([first, second]), (first, second))
+    return Request(np.array(list(pairs.values())), len(pairs))
+
+
+def _is_sequence(value: Any) -> bool:
+    return isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim > 0)

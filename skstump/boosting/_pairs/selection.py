@@ -1,0 +1,79 @@
+"""Let the held-out rows decide how many rounds, and which pairs, are kept."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from skstump._parallel import run_threads
+from skstump.boosting._early_stopping import has_converged, patience, pull_in
+from skstump.boosting._pairs.rounds import MAX_ROUNDS, Pair, PairRounds
+
+#: A cross does more than a stump, so this many times less patience will do.
+_COST = 2
+#: Python gets control back, to notice Ctrl-C, after this many rows times outputs times rounds.
+_WORK_PER_BATCH = 2e7
+#: The pairs together must lower the held-out loss by this many standard errors.
+_STANDARD_ERRORS = 1.0
+#: A pair must account for this share of what the pairs gain together.
+_LEAST_SHARE = 1e-4
+
+
+def boost_pairs(folds: list[PairRounds], n_threads: int, report: Callable[[int], Any]) -> None:
+    """Advance the folds together until that stops helping, and go back to the best round."""
+    most_at_once = 1 + int(_WORK_PER_BATCH / (len(folds) * folds[0].scores.size))
+    level, curve = np.mean([fold.mean_losses(fold.start)[1] for fold in folds]), np.zeros(1)
+    while (done := len(curve) - 1) < MAX_ROUNDS and not has_converged(level + curve, _COST):
+        count = min(patience(done, _COST) // 2, most_at_once, MAX_ROUNDS - done)
+        falls = run_threads(lambda fold, count=count: fold.advance(count), folds, n_threads)
+        curve = np.append(curve, curve[-1] - np.mean(falls, axis=0).cumsum())
+        report(count)
+    for fold in folds:
+        fold.rewind(int(curve.argmin()))
+
+
+def beats_chance(folds: list[PairRounds]) -> bool:
+    """Tell whether the held-out rows gain more than the best of many rounds would by luck."""
+    objective, gains = folds[0].objective, np.zeros(folds[0].grid.rows.n_padded)
+    for fold in folds:
+        (targets, before, weights), (_, after, _) = (
+            fold.select(1, scores) for scores in (fold.start, fold.scores)
+        )
+        # In one call, so that a loss that adapts to the residuals is the same for both.
+        twice = np.tile(pull_in(objective, targets), 2), np.hstack([before, after])
+        losses = objective.row_losses(*twice, np.tile(weights, 2)).reshape(2, -1)
+        gains[fold.weights[1] > 0] += weights * (losses[0] - losses[1])
+    gains = gains[np.any([fold.weights[1] for fold in folds], axis=0)]
+    gains /= np.abs(gains).max() or 1.0
+    return bool(gains.mean() > _STANDARD_ERRORS * gains.std() / np.sqrt(len(gains)))
+
+
+def drop_unhelpful(folds: list[PairRounds]) -> list[Pair]:
+    """Take out each pair, weakest first, that the held-out rows do as well without.
+
+    Returns the others, strongest first.
+    """
+    falls: dict[Pair, float] = {}
+    for fold in folds:
+        for pair in fold.numbers:
+            if len(fold.rounds_of(pair)):
+                falls[pair] = falls.get(pair, 0.0) + fold.fall_of(pair)[1]
+    least, kept = _LEAST_SHARE * sum(falls.values()), []
+    losses = np.array([_held_out_loss(fold) for fold in folds])
+    for pair in sorted(falls, key=falls.__getitem__):
+        rounds = {i: own for i, fold in enumerate(folds) if len(own := fold.rounds_of(pair))}
+        without = losses.copy()
+        for i, own in rounds.items():
+            folds[i].add(own, -1.0)
+            without[i] = _held_out_loss(folds[i])
+        if (without - losses).sum() > least:
+            kept.append(pair)
+            for i, own in rounds.items():
+                folds[i].add(own, 1.0)
+        else:
+            losses = without
+    return kept[::-1]
+
+
+def _held_out_loss(fold: PairRounds) -> float:
+    return fold.differentiate()[1] / fold.totals[1]

@@ -1,0 +1,91 @@
+"""The panel of one step function."""
+
+from typing import Any
+
+import numpy as np
+
+from skstump._optional import import_optional
+from skstump.inspection._boosters import Term, write_value
+
+#: Users' names are drawn as they are, never as mathematics or TeX.
+AS_TEXT = {"parse_math": False, "usetex": False}
+DASHED = {"linestyle": "--", "linewidth": 0.9, "alpha": 0.7}
+_LABEL = {"facecolor": "white", "edgecolor": "none", "pad": 1}
+MOST_LEVELS = 16
+_TIME_UNITS = {"days": 86400, "hours": 3600, "minutes": 60, "seconds": 1}
+
+
+def draw_function(ax: Any, term: Term, line_kw: dict) -> list:
+    """Draw a feature's scores, and return a line for each output."""
+    ax.axhline(0, color="0.85", linewidth=0.8, zorder=0)
+    draw = _draw_intervals if term.function.levels is None else _draw_levels
+    lines = draw(ax, term, line_kw)
+    for line, missing in zip(lines, np.ravel(term.function.missing), strict=True):
+        ax.axhline(missing, color=line.get_color(), **DASHED)
+    _draw_special(ax, term, lines)
+    ax.set_title(shorten(term.name, 36), fontsize="medium", **AS_TEXT)
+    return lines
+
+
+def _draw_intervals(ax: Any, term: Term, line_kw: dict) -> list:
+    # A step at infinity has no place on an axis, and matplotlib overflows just below it.
+    thresholds = term.function.thresholds
+    thresholds = thresholds[thresholds < np.inf].clip(-1e300, 1e300)
+    scores = term.function.scores[: len(thresholds) + 1]
+    if len(thresholds):
+        low, high = thresholds[0], thresholds[-1]
+        margin = (high - low) / min(10, len(thresholds)) or (
+            86400 if term.kind == "date" else abs(low) or 1
+        )
+        edges = np.r_[low - margin, thresholds, high + margin]
+    else:
+        edges = np.array([0.0, 1.0])
+    if term.kind == "date":
+        dates = import_optional("matplotlib.dates", "StepFunctionDisplay")
+        edges = (edges * 10**6).astype("datetime64[us]")
+        locator = dates.AutoDateLocator(minticks=3, maxticks=7)
+        ax.xaxis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator))
+    elif term.kind == "duration":
+        longest = np.abs(edges).max()
+        unit = next((name for name, size in _TIME_UNITS.items() if longest > 3 * size), "seconds")
+        edges = edges / _TIME_UNITS[unit]
+        ax.set_xlabel(unit)
+    if not len(thresholds):
+        ax.set_xticks([])
+    ax.margins(x=0)
+    heights = np.concatenate([scores, scores[-1:]])
+    return ax.plot(edges, heights, **{"drawstyle": "steps-post", **line_kw})
+
+
+def _draw_special(ax: Any, term: Term, lines: list) -> None:
+    """Special values have no place on the axis, so each is a labelled line across it."""
+    for k, line in enumerate(lines):
+        by_score: dict[float, list[str]] = {}
+        for code, scores in term.function.special.items():
+            by_score.setdefault(np.ravel(scores)[k], []).append(write_value(code, term.kind))
+        for i, (score, codes) in enumerate(sorted(by_score.items())):
+            ax.axhline(score, color=line.get_color(), linestyle=":", linewidth=1.2)
+            place = (i + 0.5) / len(by_score), score  # side by side, in case the scores are close
+            style = {"ha": "center", "va": "center", "fontsize": "x-small", "bbox": _LABEL}
+            ax.annotate(", ".join(codes), place, xycoords=("axes fraction", "data"), **style)
+
+
+def _draw_levels(ax: Any, term: Term, line_kw: dict) -> list:
+    scores, levels = term.function.scores, term.function.levels or ()
+    by_class = scores.reshape(len(levels), -1)
+    shown = np.sort(np.argsort(-np.abs(by_class).max(axis=1), kind="stable")[:MOST_LEVELS])
+    if len(shown) < len(levels):
+        ax.set_xlabel(f"the {len(shown)} strongest of {len(levels)} levels", fontsize="small")
+    if term.kind == "category":
+        shown = shown[np.argsort(by_class[shown, 0], kind="stable")]
+    labels = [shorten(str(levels[i]), 18) for i in shown]
+    crowded = len(labels) * max(map(len, labels)) > 30
+    slant = {"rotation": 45 if len(labels) <= 10 else 90, "ha": "right", "va": "center"}
+    style = {"rotation_mode": "anchor", "fontsize": "small", **slant} if crowded else {}
+    ax.set_xticks(range(len(shown)), labels, **style, **AS_TEXT)
+    ax.set_xlim(-0.5, len(shown) - 0.5)
+    return ax.plot(scores[shown], **{"marker": "o", **line_kw, "linestyle": "none"})
+
+
+def shorten(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"
