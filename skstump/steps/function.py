@@ -1,5 +1,6 @@
 """The step function of one feature."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -100,6 +101,10 @@ class StepFunction(CheckedRecord):
         scores, (*special, unseen, missing) = np.split(all_scores, [len(self.scores)])
         by_code = dict(zip(self.special, special, strict=True))
         return StepFunction(self.thresholds, scores, missing, self.levels, unseen, by_code)
+
+    def map_scores(self, change: Callable[[np.ndarray], np.ndarray]) -> "StepFunction":
+        """Return this function with `change` applied to `all_scores`."""
+        return self.with_scores(change(self.all_scores))
 
     def count(self, values: Any, weights: np.ndarray | None = None) -> np.ndarray:
         """Return how many of the values, or how much of their weight, each of `all_scores` gets."""
