@@ -23,6 +23,8 @@ def make_model(name: str, split: Split, threads: int = 1) -> Any:
             if family == "forest":
                 return libraries.forest_estimator(library, split, 100, 1)
             return libraries.stump_estimator(library, split, 100 if split.n_classes > 2 else 400, 1)
+        case ["skstump", "pairs"]:
+            return libraries.our_estimator("StumpBoost", split, interactions="auto", n_jobs=threads)
         case ["skstump", family]:
             return libraries.our_estimator(family, split, n_jobs=threads)
         case ["sklearn", "forest"]:

@@ -40,7 +40,7 @@ def draw_heat_map(
     scores, (first, second) = term.function.scores, term.features
     if class_names:
         k = np.abs(scores).sum(axis=(0, 1)).argmax() if shown_class is None else shown_class
-        scores, score_name = scores[..., k], f"{score_name} of {shorten(class_names[k], 16)}"
+        scores, score_name = scores[..., k], f"{score_name} of class {shorten(class_names[k], 16)}"
     across = _lay_out(term.function.axes[0], first, scores)
     upwards = _lay_out(term.function.axes[1], second, scores.T)
     shown = scores[np.ix_(across.bins, upwards.bins)].T
