@@ -81,19 +81,22 @@ class Schema:
             and len(X)
         ):
             return as_floats(X)
-        table: Table
-        if is_records(X):
-            table = open_records(X, self.names or self.other_labels, self._optional)
-        else:
-            table = open_table(X)
-            check_labels(self.names, self.other_labels, table.data, table.labels, owner)
-            check_width(table.shape[1], len(self.columns), owner)
+        table = self.open(X, owner)
         is_small = table.shape[0] * table.shape[1] <= _CELLS_FOR_A_CALL * (self._n_special + 0.5)
         if is_small and (rows := table.rows()):
             return self._read_rows(table, rows)
         together = table.numeric() & self._takes_numbers
         apart = ((j, self._encode(table, j)) for j in np.flatnonzero(~together).tolist())
         return assemble(table, together, apart)
+
+    def open(self, X: Any, owner: str) -> Table:
+        """Return new rows as a table of these columns."""
+        if is_records(X):
+            return open_records(X, self.names or self.other_labels, self._optional)
+        table = open_table(X)
+        check_labels(self.names, self.other_labels, table.data, table.labels, owner)
+        check_width(table.shape[1], len(self.columns), owner)
+        return table
 
     def filled_from(self, later: "Schema") -> "Schema":
         """Return this schema with its empty columns as a later table has them."""

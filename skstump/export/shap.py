@@ -1,5 +1,6 @@
 """A model as the dictionary of trees that `shap.TreeExplainer` takes."""
 
+import importlib.util
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ def to_shap(model: Any) -> dict[str, Any]:
 
     What is explained is a forest's `predict` or `predict_proba`, or a booster's raw score. With
     background data shap works in float32, so a value just below a threshold can count as above it.
+    For Shapley values without background data, `skstump.inspection.explain` is faster and takes any
+    column.
 
     Parameters
     ----------
@@ -26,6 +29,11 @@ def to_shap(model: Any) -> dict[str, Any]:
     Returns
     -------
     dict
+
+    Raises
+    ------
+    RuntimeError
+        If the installed shap, tried on a small tree, misplaces a value that equals a threshold.
 
     Examples
     --------
@@ -45,6 +53,8 @@ def to_shap(model: Any) -> dict[str, Any]:
         if isinstance(model, BreimanForestClassifier) and tree.leaves.ndim == 1:
             leaves = np.hstack([1 - leaves, leaves])[:, : len(model.classes_)]
         trees.append(_describe_tree(tree, leaves / ensemble.divisor))
+    if importlib.util.find_spec("shap"):
+        _check_rounding()
     return {"trees": trees, **_describe_output(model)}
 
 
@@ -108,3 +118,20 @@ class _Weights(np.ndarray):
         super().fill(value)
         if self.thresholds is not None:
             self.thresholds[:] = -round_up_to_float32(-self.thresholds)
+
+
+def _check_rounding() -> None:
+    """`_Weights` relies on the order of shap's internal calls, so try it on this version."""
+    import shap
+
+    tree = Tree([1], [2], [0], [2.0], [0.0, 1.0])
+    model = {"trees": [_describe_tree(tree, tree.leaves[:, None])], "tree_output": "raw_value"}
+    for below, has_background in [(1.0, True), (np.nextafter(2.0, 0.0), False)]:
+        rows = np.array([[below], [2.0]])
+        explainer = shap.TreeExplainer(model, rows if has_background else None)
+        values = explainer.shap_values(rows, check_additivity=False)
+        if not np.allclose(values.ravel(), [-0.5, 0.5]):
+            raise RuntimeError(
+                f"shap {shap.__version__} would send values at a threshold the wrong way. Use "
+                "skstump.inspection.explain, or another version of shap."
+            )

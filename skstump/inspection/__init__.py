@@ -1,13 +1,17 @@
 """Ways to look inside a fitted model."""
 
 from skstump.inspection.displays import OOBCurveDisplay, StepFunctionDisplay
+from skstump.inspection.explanation import explain
 from skstump.inspection.out_of_bag import oob_curve, oob_permutation_importance
 from skstump.inspection.scorecard import Scorecard
+from skstump.inspection.tree_text import tree_to_text
 
 __all__ = [
     "OOBCurveDisplay",
     "Scorecard",
     "StepFunctionDisplay",
+    "explain",
     "oob_curve",
     "oob_permutation_importance",
+    "tree_to_text",
 ]

@@ -89,3 +89,9 @@ def test_categories_and_dates_are_refused(estimator, column):
 def test_a_tree_with_levels_is_refused():
     with pytest.raises(ValueError, match="categories"):
         to_shap(models.one_split(np.nan, levels={0: [1]}))
+
+
+def test_a_shap_that_gives_no_sign_of_background_data_is_refused(monkeypatch):
+    monkeypatch.setattr("skstump.export.shap._Weights.fill", np.ndarray.fill)
+    with pytest.raises(RuntimeError, match="wrong way"):
+        to_shap(models.fitted("forest"))
