@@ -58,7 +58,8 @@ def boost(
     """
     objective, is_auto = problem.objective, problem.n_rounds is None
     cost = 1 if features.is_fixed else _early_stopping.COSTLY
-    limit = _early_stopping.MAX_ROUNDS // cost if problem.n_rounds is None else problem.n_rounds
+    most = problem.max_rounds or _early_stopping.MAX_ROUNDS // cost
+    limit = most if problem.n_rounds is None else problem.n_rounds
     n_outputs, total_weight = len(objective.start), runs[0].weights.sum()
     level = float(np.mean([run.held_out.level for run in runs]))
     if problem.validation is not None:
@@ -94,7 +95,7 @@ def boost(
         has_ended |= goal is not None and done >= _FIRST_JUDGED and is_hopeless(curve, goal)
     n_kept = int(curve.argmin()) if is_auto else done
     stumps = [join(batches[fold :: len(runs)], n_kept) for fold in range(len(runs))]
-    is_cut_short = is_auto and not has_ended
+    is_cut_short = is_auto and not has_ended and problem.max_rounds is None
     return Fit(stumps, losses[:n_kept, 0], losses[:n_kept, 1], curve.min(), is_cut_short)
 
 

@@ -32,6 +32,8 @@ class Problem:
     n_rounds: int | None
     rng: np.random.Generator
     n_threads: int
+    #: A budget for when the held-out rows decide. To use it up is no cause for a warning.
+    max_rounds: int | None = None
 
 
 def weigh_validation(
