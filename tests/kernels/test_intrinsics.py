@@ -215,7 +215,10 @@ def test_calling_an_address_passes_on_results_and_exceptions():
 def test_threads_claim_each_task_once():
     @numba.njit(nogil=True)
     def work(counters, times_done):
-        while (task := atomics.read(counters, 0)) < len(times_done):
+        while True:
+            task = atomics.read(counters, 0)
+            if task == len(times_done):
+                return
             if atomics.claim(counters, 0, task):
                 times_done[task] += 1
                 atomics.increase(counters, 1, task)
