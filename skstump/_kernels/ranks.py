@@ -12,6 +12,8 @@ from skstump._kernels.llvm.machine import bit_length, choose, pointers, reinterp
 
 MISSING_KEY = np.iinfo(np.int64).min
 _MAGNITUDE = np.iinfo(np.int64).max
+_LEAST_FLOAT32 = 2.0**-126
+_HALF_STEP = 2**28  # between two float32 numbers, in the bits of a float64
 
 
 @step
@@ -23,9 +25,27 @@ def key_of(value: float) -> int:
 
 @step
 def threshold_between(low: float, high: float) -> float:
-    """Return the threshold that separates two neighbouring values."""
-    middle = low / 2 + high / 2
-    return middle if low < middle <= high else high
+    """Return the threshold that separates two neighbouring values: about their midpoint.
+
+    6.3 lies midway between 6.2 and 6.4, and would change sides if it came as float32. So the
+    threshold moves down to the edge of the numbers that round to the same float32 as the midpoint.
+    Where float32 is too coarse for that, it moves down just enough to be clear of rounding.
+    Multiples of 1/64, such as 15.5, need no such care.
+    """
+    middle, quarter = low / 2 + high / 2, high / 4 - low / 4
+    rounded = np.float64(np.float32(middle))
+    edge = reinterpret(reinterpret(rounded) + choose(rounded > 0, -_HALF_STEP, _HALF_STEP))
+    if not (_LEAST_FLOAT32 < abs(rounded) < np.inf and abs(edge - middle) < quarter):
+        edge = middle - quarter * 2.0**-30
+    is_exact = (np.rint(64 * middle) == 64 * middle) & (abs(middle) < 2.0**53)
+    threshold = choose(is_exact, middle, edge)
+    return choose((low < threshold) & (threshold <= high), threshold, high)
+
+
+@kernel
+def thresholds_between(low: np.ndarray, high: np.ndarray, thresholds: np.ndarray) -> None:
+    for i in range(len(low)):
+        thresholds[i] = threshold_between(low[i], high[i])
 
 
 @kernel

@@ -19,6 +19,7 @@ from skstump.extractors import (
     PixelDifferences,
 )
 from skstump.forest._base import FittedForest
+from skstump.forest._intervals import Calibration
 from skstump.forest._sampling import Sampling
 from skstump.trees import Forest
 
@@ -44,7 +45,7 @@ def check_part(part: Any) -> None:
     elif isinstance(part, Schema):
         _check_schema(part)
     elif isinstance(part, Forest):
-        trees = part._batch.trees
+        trees = part.packed.trees
         _require(
             trees.n_outputs <= _FREE_OUTPUTS + len(trees.nodes) + len(trees.leaf_values), "size"
         )
@@ -120,27 +121,38 @@ def _check_estimator(model: Any) -> None:
 def _is_zero(model: Any) -> bool:
     """Tell whether a classifier can never point to a second class."""
     if isinstance(model, FittedForest):
-        return not model.forest_._batch.trees.nodes.any()
+        return not model.forest_.packed.trees.nodes.any()
     return not model.model_.functions and model.model_.intercept <= 0
 
 
 def _check_forest(model: Any) -> tuple[int, ...]:
     """Return the shape of one row's prediction."""
     forest, runs = model.forest_, model.sampling_
-    n_outputs = forest._batch.trees.n_outputs
+    n_outputs = forest.n_outputs
     shape = (n_outputs,) if n_outputs else ()
     _require(runs and all(isinstance(run, Sampling) for run in runs), "sampling")
     _require(sum(run.n_trees for run in runs) == len(forest.trees), "number of trees")
     n_columns = len(forest.used_features) if model.schema_ is None else model.n_features_in_
-    _require(len(forest._batch.gains) == n_columns, "list of gains")
+    _require(len(forest.packed.gains) == n_columns, "list of gains")
+    for run in runs:
+        _require(
+            not run.by_class
+            or np.shape(run.weights) == np.shape(getattr(model, "classes_", 0)) != (),
+            "weight",
+        )
+    _require(_is_array(getattr(model, "target_range_", np.zeros(2)), "f", (2,)), "range")
     if not isinstance(results := model.out_of_bag_, str):
         rows = (runs[0].n_rows,)
         _require(_is_array(results.prediction, "f", rows + shape), "out-of-bag prediction")
         _require(_is_array(results.counts, "iu", rows), "out-of-bag count")
-        if calibration := results.calibration:
+        calibration, classify = results.calibration, isinstance(model, ClassifierMixin)
+        _require(
+            calibration is None or isinstance(calibration, Calibration) != classify, "calibration"
+        )
+        if isinstance(calibration, Calibration):
             _require(not shape and len(forest.trees) % calibration.n_stages == 0, "calibration")
             noise = calibration.noise
-            _require(not noise._batch.trees.n_outputs, "calibration")
+            _require(not noise.n_outputs, "calibration")
             _require(
                 noise.fitted_schema == model.schema_
                 and (noise.used_features is None) == (forest.used_features is None),

@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from skstump.forest._intervals import make_cells
+
 Fields = dict[str, Any]
 
 
@@ -59,6 +61,30 @@ def _extractor(*names: str) -> Any:
 
 def _forest_estimator(fields: Fields) -> Fields:
     return _separate_state(fields, _FOREST_NAMES)
+
+
+def _debiased_forest(fields: Fields) -> Fields:
+    """Version 1 did not clip its predictions."""
+    fields = _forest_estimator(fields)
+    if fields["state"]:
+        fields["state"]["target_range"] = np.array([-np.inf, np.inf])
+    return fields
+
+
+def _sampling(fields: Fields) -> Fields:
+    return fields | {"by_class": False, "attempts": None}
+
+
+def _calibration(fields: Fields) -> Fields:
+    """Version 1 stored each row's traits and error, and sorted them into cells on first use."""
+    fields = dict(fields)
+    traits, errors, weights = (fields.pop(name) for name in ("traits", "errors", "weights"))
+    if not (traits.shape == (3, len(errors)) == (3, len(weights)) and (weights > 0).all()):
+        raise ValueError("the calibration of the intervals does not fit together.")
+    cuts, cells, overall = make_cells(traits, errors, weights, most_points=len(errors))
+    new = {"spread_floor": fields.pop("floor"), "noise_floor": 0.02}
+    new |= {"cuts": cuts, "cells": cells, "overall": overall}
+    return fields | new | {"grades": np.zeros(0), "outer_tail": 0.0, "dates": np.zeros((0, 3))}
 
 
 def _booster(fields: Fields) -> Fields:
@@ -116,7 +142,7 @@ def _level_sets(words: np.ndarray, is_list: np.ndarray, listed: np.ndarray) -> F
     lengths, entries = _spans(words[is_list], len(listed))
     splits = np.append(splits, np.flatnonzero(is_list).repeat(lengths))
     keys = np.append(keys, listed[entries])[splits.argsort(kind="stable")]
-    return {"n_levels": np.bincount(splits, minlength=len(words)), "levels": keys - 1}
+    return {"n_levels": np.bincount(splits, minlength=len(words)), "levels": keys}
 
 
 def _leaves(words: np.ndarray, outputs: np.ndarray, values: np.ndarray, forest: Fields) -> Fields:
@@ -142,7 +168,9 @@ def _spans(words: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
 _FROM_VERSION_1 = {
     "BreimanForestRegressor": _forest_estimator,
     "BreimanForestClassifier": _forest_estimator,
-    "DebiasedForestRegressor": _forest_estimator,
+    "DebiasedForestRegressor": _debiased_forest,
+    "Sampling": _sampling,
+    "Calibration": _calibration,
     "StumpBoostRegressor": _booster,
     "StumpBoostClassifier": _booster,
     "DenseExtractor": _extractor(),

@@ -13,9 +13,11 @@ import numpy as np
 
 from skstump import boosting, extractors, forest, losses
 from skstump._input import Column, Schema
+from skstump.forest._distribution import Distribution
 from skstump.forest._intervals import Calibration
 from skstump.forest._out_of_bag import OutOfBag
 from skstump.forest._sampling import Sampling
+from skstump.forest._sets import SetCalibration
 from skstump.steps import StepFunction, StepModel
 from skstump.stumps import StumpTable
 from skstump.trees import Forest
@@ -109,6 +111,7 @@ _BREIMAN_FOREST = _FOREST | {"constraints": ("constraints_", Array | None)}
 _DEBIASED_FOREST = _FOREST | {
     "n_stages": ("n_stages_", Integral),
     "step_sizes": ("step_sizes_", Array),
+    "target_range": ("target_range_", Array),
 }
 
 _BOOSTER = ESTIMATOR | {
@@ -164,11 +167,18 @@ RECORDS = {
             "kept": Array | None,
             "groups": Array | None,
             "weights": Array | None,
+            "by_class": Flag,
+            "attempts": Array | None,
         },
     ),
     "OutOfBag": Record(
         OutOfBag,
-        {"prediction": Array, "counts": Array, "score": Real, "calibration": Calibration | None},
+        {
+            "prediction": Array,
+            "counts": Array,
+            "score": Real,
+            "calibration": Calibration | SetCalibration | None,
+        },
     ),
     "Calibration": Record(
         Calibration,
@@ -176,15 +186,21 @@ RECORDS = {
             "n_stages": Integral,
             "centre": Real,
             "unit": Real,
-            "floor": Real,
+            "spread_floor": Real,
+            "noise": Forest,
+            "noise_floor": Real,
+            "cuts": Array,
+            "cells": tuple,
+            "overall": Distribution,
             "lowest": Real,
             "highest": Real,
-            "noise": Forest,
-            "traits": Array,
-            "errors": Array,
-            "weights": Array,
+            "grades": Array,
+            "outer_tail": Real,
+            "dates": Array,
         },
     ),
+    "Distribution": Record(Distribution, {"levels": Array, "values": Array, "size": Real}),
+    "SetCalibration": Record(SetCalibration, {"levels": Array, "values": Array, "size": Real}),
     # Boosters
     "StepModel": Record(
         StepModel,

@@ -39,6 +39,8 @@ def open_ensemble(model: Any, purpose: str) -> Ensemble:
         raise TypeError(
             f"{purpose} takes a fitted skstump estimator or a Forest; got {type(model).__name__}."
         )
+    if getattr(model, "quantiles", None) is not None:
+        raise ValueError(f"{purpose} exports the mean, not quantiles. Set quantiles=None first.")
     schema = model.schema if isinstance(model, Forest) else model.schema_
     if schema is None:
         raise ValueError(

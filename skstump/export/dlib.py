@@ -53,6 +53,11 @@ def to_dlib(model: Any, path: str | os.PathLike) -> None:
     model = unwrap(model)
     ensemble = open_ensemble(model, "to_dlib")
     ensemble.refuse_kinds(["category", "ordered"], "dlib has no categories")
+    if getattr(model, "n_stages_", 1) > 1 and np.isfinite(model.target_range_).any():
+        raise ValueError(
+            "dlib cannot clip a debiased forest's predictions to its target_range_. Export its "
+            "forest_, and clip the results yourself."
+        )
     n_trees = len(ensemble.trees)
     nodes = [_encode([len(ensemble.schema.columns), n_trees])]
     leaves = [_encode([n_trees])]

@@ -12,6 +12,7 @@ from skstump._optional import import_optional
 from skstump.boosting._booster import StumpBooster
 from skstump.export._ensemble import open_ensemble
 from skstump.export._onnx_trees import BRANCH_MEMBER, CODE_OFFSET, list_attributes
+from skstump.forest import DebiasedForestRegressor
 
 _ML = "ai.onnx.ml"
 _OPSETS = {"": 21, _ML: 5}
@@ -61,6 +62,9 @@ def to_onnx(model: Any) -> Any:
         return graph.model
     if isinstance(model, StumpBooster) and _link(model, "identity", "log") == "log":
         scores = graph.add("Exp", graph.add("Min", scores, np.log(np.finfo(float).max)))
+    if isinstance(model, DebiasedForestRegressor):
+        lowest, highest = model.target_range_
+        scores = graph.add("Min", graph.add("Max", scores, lowest), highest)
     shape = ensemble.trees[0].leaves.shape[1:]
     graph.output("prediction", graph.add("Reshape", scores, [-1, *shape]), np.float64, *shape)
     return graph.model

@@ -49,20 +49,20 @@ class Bagging:
         training, n_trees = self.training, self.parameters.n_estimators
         trees, joiner = range(first_tree, first_tree + n_trees), Joiner(n_trees)
         if earlier:
-            joiner.add(earlier._batch)
+            joiner.add(earlier.packed)
             trees = trees[len(earlier.trees) :]
         job = Job.of(training, self.ranked, self.parameters, self.sampling)
         with contextlib.closing(_stream_batches(job, trees, self.parameters.n_jobs)) as batches:
             for batch in batches:
                 joiner.add(batch)
                 report(len(batch.trees.roots) - 1)
-        return Forest._grown(joiner.finish(), training.extractor, training.schema)
+        return Forest.from_packed(joiner.finish(), training.extractor, training.schema)
 
 
 def _stream_batches(job: Job, trees: range, n_jobs: int | None) -> Generator[Batch, None, None]:
     rows = job.training.n_rows * job.bag.n_draws / job.bag.n_units
-    depth = min(math.log2(rows + 1), job.rules.max_depth)
-    tree_seconds = 1e-9 * rows * depth * (job.rules.n_candidates + 2) + 2e-6
+    depth = min(math.log2(rows + 1), job.limits.max_depth)
+    tree_seconds = 1e-9 * rows * depth * (job.limits.n_candidates + 2) + 2e-6
 
     def cut_up(seconds: float, n_workers: int) -> list[tuple[int, int]]:
         size = max(math.ceil(min(seconds / tree_seconds, len(trees) / (2 * n_workers))), 1)
@@ -76,6 +76,6 @@ def _stream_batches(job: Job, trees: range, n_jobs: int | None) -> Generator[Bat
     if tree_seconds * len(trees) < _SECONDS_FOR_THREADS or (source and not source.native):
         n_threads = 1
     # A batch needs about 50 bytes a leaf. Keep that to a byte a cell of X, unless X is small.
-    room = max(job.training.n_rows * job.rules.n_features, 400_000) // (50 * job.max_leaves)
+    room = max(job.training.n_rows * job.limits.n_features, 400_000) // (50 * job.max_leaves)
     tasks = cut_up(min(_BATCH_SECONDS, max(room - 0.5, 0.5) * tree_seconds), n_threads)
     return stream_threads(lambda task: grow_batch(job, *task), tasks, n_threads)

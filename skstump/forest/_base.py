@@ -1,20 +1,20 @@
-"""What the forest estimators share: fitting, warm starts and the fitted attributes."""
+"""What the forest estimators share: the stages of a fit, and the fitted attributes."""
 
-from dataclasses import replace
+import warnings
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from skstump._base import Estimator
-from skstump._input import TrainingSet
 from skstump._input.parameters import check_flag
 from skstump._input.samples import open_samples
 from skstump._input.tables import take_rows
 from skstump._parallel import progress
 from skstump.forest._bagging import Bagging
 from skstump.forest._fingerprint import fingerprint_data
-from skstump.forest._intervals import calibrate
+from skstump.forest._importance import measure_importances
 from skstump.forest._out_of_bag import (
     OutOfBag,
     Votes,
@@ -24,7 +24,8 @@ from skstump.forest._out_of_bag import (
 )
 from skstump.forest._parameters import Parameters
 from skstump.forest._ranked_data import rank_data
-from skstump.forest._sampling import Sampling
+from skstump.forest._sampling import DrawnRows, Sampling
+from skstump.forest._warm_start import join_runs, resume
 from skstump.trees import Forest
 
 
@@ -51,8 +52,9 @@ class FittedForest(Estimator):
         ndarray of shape (n_samples, n_trees)
             Indices into each `forest_.trees[t].leaves`.
         """
-        X = self._read(X)
-        return self.forest_._apply(X, self.n_jobs)
+        fitted = self._snapshot()
+        X = fitted._read(X)
+        return fitted.forest_.leaves(X, self.n_jobs)
 
     def contributions(self, X: Any) -> np.ndarray:
         """Return what each feature adds to `intercept_` to make the mean of the trees.
@@ -82,7 +84,7 @@ class FittedForest(Estimator):
         """
         fitted = self._snapshot()
         X = fitted._read(X)
-        return fitted.forest_._explainer.contributions(X, self.n_jobs, self.verbose)
+        return fitted.forest_.explainer.contributions(X, self.n_jobs, self.verbose)
 
     @property
     def intercept_(self) -> Any:
@@ -92,10 +94,9 @@ class FittedForest(Estimator):
 
     @property
     def feature_importances_(self) -> np.ndarray:
-        """Each feature's share of the decrease in impurity, averaged over the trees."""
+        """Each feature's share of the gain of the splits, on out-of-bag rows if there are any."""
         check_is_fitted(self)
-        gains = self.forest_._batch.gains
-        return gains / max(gains.sum(), 1)
+        return self.forest_.importances
 
     @property
     def used_features_(self) -> np.ndarray:
@@ -106,27 +107,31 @@ class FittedForest(Estimator):
         return self.forest_.used_features
 
     @property
-    def estimators_samples_(self) -> list[np.ndarray]:
+    def estimators_samples_(self) -> Sequence[np.ndarray]:
         """Each tree's rows, sorted, with a row repeated as often as it was drawn."""
         check_is_fitted(self)
-        runs = [run for run in self.sampling_ for _ in range(run.n_trees)]
-        return [run.rows(tree) for tree, run in enumerate(runs)]
+        return DrawnRows(self.sampling_)
 
     @property
     def oob_score_(self) -> float:
-        """R² or accuracy on the rows that were ever out of bag, by their weight."""
+        """R² or accuracy on the rows that were ever out of bag, by their `sample_weight`."""
         return self._out_of_bag("oob_score_").score
 
     @property
     def oob_counts_(self) -> np.ndarray:
         """For each training row, how many trees left it out."""
-        return self._for_given_rows(self._out_of_bag("oob_counts_").counts.astype(np.int64), 0)
+        fitted = self._snapshot()
+        return fitted._for_given_rows(fitted._out_of_bag("oob_counts_").counts.astype(np.int64), 0)
 
     def _out_of_bag(self, wanted: str, error: type[Exception] = AttributeError) -> OutOfBag:
         check_is_fitted(self)
         if isinstance(self.out_of_bag_, str):
             raise error(f"{wanted} is not available, because {self.out_of_bag_}.")
         return self.out_of_bag_
+
+    def _knows(self, X: Any, y: np.ndarray) -> bool:
+        """Tell whether these are the rows and targets, as read, of the last fit."""
+        return fingerprint_data(X, y, self.forest_.used_features) == self.fingerprint_
 
     def _read_kept(self, X: Any, kept: np.ndarray | None) -> Any:
         """Read training rows again, without those of zero weight."""
@@ -149,18 +154,26 @@ class FittedForest(Estimator):
     ) -> float:
         raise NotImplementedError
 
-    def _summarise(self, bagging: Bagging, stages: list[Votes]) -> OutOfBag:
-        """Score the sum of some stages, and calibrate intervals on it."""
-        training = bagging.training
-        votes, weights = add_votes(stages), training.weights
-        seen, score, calibration = votes.counts > 0, np.nan, None
+    def _calibrate(
+        self, bagging: Bagging, stages: list[Votes], prediction: np.ndarray | None
+    ) -> Any:
+        raise NotImplementedError
+
+    def _summarise(
+        self, bagging: Bagging, stages: list[Votes], prediction: np.ndarray | None = None
+    ) -> OutOfBag:
+        """Score the sum of some stages, or a `prediction` made from it, and calibrate on it."""
+        training, votes = bagging.training, add_votes(stages)
+        mean, seen, score = (
+            votes.mean if prediction is None else prediction,
+            votes.counts > 0,
+            np.nan,
+        )
         if seen.any():
             rows = slice(None) if seen.all() else seen
-            seen_weights = None if weights is None else weights[rows]
-            score = self._score_rows(training.y[rows], votes.mean[rows], seen_weights)
-        if votes.unit:
-            calibration = calibrate(bagging, stages)
-        return OutOfBag(votes.mean, votes.counts, score, calibration)
+            weights = None if training.sample_weights is None else training.sample_weights[rows]
+            score = self._score_rows(training.y[rows], mean[rows], weights)
+        return OutOfBag(mean, votes.counts, score, self._calibrate(bagging, stages, prediction))
 
 
 class BreimanForest(FittedForest):
@@ -182,9 +195,9 @@ class BreimanForest(FittedForest):
         y : array-like of shape (n_samples,)
             A regressor also takes (n_samples, n_outputs).
         sample_weight : array-like of shape (n_samples,), optional
-            Multiplies each row's loss. Rows are drawn uniformly whatever their weight.
+            Multiplies each row's loss. Every row is out of bag equally often, whatever its weight.
         groups : array-like of shape (n_samples,), optional
-            Rows with the same label are drawn together.
+            Rows with the same label are drawn together. So are copies of a row, unasked.
 
         Returns
         -------
@@ -195,14 +208,24 @@ class BreimanForest(FittedForest):
         resuming = check_flag("warm_start", self.warm_start) and hasattr(self, "forest_")
 
         training = self._read_training(X, y, sample_weight, groups)
+        earlier, n_earlier, runs = None, 0, ()
         if resuming:
-            training = self._resume(training, X, parameters)
-        earlier, n_earlier = (self.forest_, len(self.forest_.trees)) if resuming else (None, 0)
+            training = resume(self._snapshot(), training, X, parameters.n_estimators)
+            earlier, n_earlier, runs = self.forest_, len(self.forest_.trees), self.sampling_
         sampling = Sampling.of(training, parameters)
-        runs = self._join_runs(training, sampling) if resuming else (sampling,)
+        same_data = resuming and self._knows(training.X, training.y)
+        runs = join_runs(runs, sampling, same_data)
+        if n_earlier == parameters.n_estimators:
+            message = "This warm start adds no trees. Raise n_estimators, or set warm_start=False."
+            warnings.warn(message, stacklevel=2)
+            if not runs[-1].n_trees:
+                return self
+
         bagging = Bagging(training, rank_data(training, parameters), parameters, runs[-1])
         with progress(parameters.n_estimators - n_earlier, parameters.verbose, "tree") as report:
             forest = bagging.grow(report, earlier=earlier)
+        if len(runs) == 1:
+            forest = measure_importances(bagging, forest)
         out_of_bag = (
             self._test_out_of_bag(bagging, forest, runs) if wants_score else "oob_score=False"
         )
@@ -212,7 +235,10 @@ class BreimanForest(FittedForest):
             sampling_=runs,
             constraints_=training.constraints,
             out_of_bag_=out_of_bag,
-            fingerprint_=fingerprint_data(training.X, training.y, forest.used_features),
+            # An extractor's samples are hashed through the features in use, which have changed.
+            fingerprint_=self.fingerprint_
+            if same_data and training.schema
+            else fingerprint_data(training.X, training.y, forest.used_features),
         )
         return self
 
@@ -226,46 +252,3 @@ class BreimanForest(FittedForest):
         y = bagging.training.y
         unit = unit_of(y) if bagging.training.classes is None and y.ndim == 1 else 0.0
         return self._summarise(bagging, [vote_out_of_bag(bagging, forest, unit)])
-
-    def _resume(self, training: TrainingSet, X: Any, parameters: Parameters) -> TrainingSet:
-        """Return the training set as the earlier trees' schema or extractor reads it."""
-        earlier = self.forest_
-        if parameters.n_estimators < len(earlier.trees):
-            raise ValueError(
-                f"n_estimators must be at least the {len(earlier.trees)} trees already grown when "
-                f"warm_start=True; got {parameters.n_estimators}."
-            )
-        n_outputs = training.y.shape[1] if training.y.ndim == 2 else 0
-        if training.classes is not None:
-            same_targets = np.array_equal(training.classes, self.classes_)
-        else:
-            same_targets = (n_outputs or 1) == (earlier._batch.trees.n_outputs or 1)
-        if not same_targets or type(training.extractor) is not type(self.feature_extractor_):
-            raise ValueError(
-                "warm_start=True needs the classes, outputs and feature_extractor of the first fit."
-            )
-        rows = self._read_kept(X, training.kept)
-        wanted, obeyed = training.constraints, self.constraints_
-        if wanted is not None and (obeyed is None or (wanted != obeyed)[wanted != 0].any()):
-            raise ValueError(
-                "warm_start=True cannot add to monotonic_cst: the trees already grown need not "
-                "obey it. Fit with warm_start=False."
-            )
-        return replace(training, X=rows, schema=self.schema_, extractor=self.feature_extractor_)
-
-    def _join_runs(self, training: TrainingSet, new: Sampling) -> tuple[Sampling, ...]:
-        """Extend the last run of trees if the new ones see the same rows, drawn the same way."""
-        *earlier, last = self.sampling_
-        new = replace(new, n_trees=new.n_trees - len(self.forest_.trees))
-        same = (
-            self.fingerprint_
-            == fingerprint_data(training.X, training.y, self.forest_.used_features)
-            and (last.n_draws, last.replace, last.n_given)
-            == (new.n_draws, new.replace, new.n_given)
-            and np.array_equal(last.kept, new.kept)  # type: ignore[arg-type]
-            and np.array_equal(last.groups, new.groups)  # type: ignore[arg-type]
-            and np.array_equal(last.weights, new.weights)  # type: ignore[arg-type]
-        )
-        if not same:
-            return *earlier, last, new
-        return *earlier, replace(last, n_trees=last.n_trees + new.n_trees)

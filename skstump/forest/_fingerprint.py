@@ -21,7 +21,7 @@ def fingerprint_data(X: Any, y: np.ndarray, features: np.ndarray | None) -> int:
         parts = [X.data, X.indices, X.indptr, y] if sparse.issparse(X) else [X, y]
     hashes = []
     for part in parts:
-        matrix = np.atleast_2d(np.asarray(part, np.float64))
+        matrix = np.atleast_2d(part if part.dtype == np.float32 else np.asarray(part, np.float64))
         cells, _, column_step = flattened(matrix)
         hashes.append(fingerprint(cells, column_step, matrix.shape))
     return hashes[0] ^ zlib.crc32(np.array(hashes).tobytes())

@@ -16,8 +16,8 @@ from skstump._kernels.jit import frozen
 from skstump._kernels.llvm.lanes import WIDTH
 from skstump._parallel import stop_if_cancelled
 from skstump.forest._parameters import Parameters
-from skstump.forest._sampling import Sampling
-from skstump.forest._workspace import make_levels, make_output, make_ranking, make_scratch
+from skstump.forest._sampling import Sampling, find_keep_rates
+from skstump.forest._workspace import make_levels, make_output, make_ranking, make_workspace
 from skstump.trees._packed import Batch, scale_leaves
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ class Job:
     columns: "RankedData"
     training: state.Training
     bag: state.Bag
-    rules: state.Rules
+    limits: state.Limits
     target_unit: float  # the targets have been divided by this power of two
 
     @classmethod
@@ -58,21 +58,27 @@ class Job:
         targets /= unit
         n_classes = 0 if training.classes is None else len(training.classes)
         weights, constraints = training.weights, training.constraints
+        keep_rates = np.zeros(0) if sampling.draws_all else find_keep_rates(training)
+        if len(keep_rates):
+            weights = weights / keep_rates[y]  # the rows that stay stand in for the others
         data = state.Training(
             targets=targets,
             weights=np.zeros(0) if weights is None else np.maximum(weights[order], LIGHTEST),
             units=order if training.groups is None else training.groups[order].astype(np.int32),
             constraints=np.zeros(0, np.int8) if constraints is None else constraints,
+            output_scales=output_scales(y / unit, training.weights) if y.ndim == 2 else np.ones(1),
+            keep_rates=keep_rates,
             n_rows=n_rows,
             n_outputs=len(targets) // n_rows,
             n_classes=n_classes if n_classes > 2 else 0,
             weighted=weights is not None,
             constrained=constraints is not None,
+            thinned=len(keep_rates) > 0,
         )
         if data.constrained and data.n_outputs > 1:
             raise ValueError("monotonic_cst must be None when y has several columns.")
         return cls(
-            columns, data, sampling.bag, _make_rules(training, columns, parameters, data), unit
+            columns, data, sampling.bag, _make_limits(training, columns, parameters, data), unit
         )
 
     @property
@@ -88,15 +94,23 @@ class Job:
     @property
     def max_leaves(self) -> int:
         """The most leaves in a tree."""
-        by_size = self.bag.n_draws // self.rules.min_leaf
+        by_size = self.bag.n_draws // self.limits.min_leaf
         if self.bag.n_units != self.training.n_rows:
             by_size = self.max_rows
-        return min(self.max_rows, max(by_size, 1), 2 ** min(self.rules.max_depth, 40))
+        return min(self.max_rows, max(by_size, 1), 2 ** min(self.limits.max_depth, 40))
 
 
-def _make_rules(
+def output_scales(y: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    """Return one over each output's standard deviation, so that its unit does not matter."""
+    size = np.maximum(np.abs(y).max(axis=0), 1e-290)  # the squares of y itself could overflow
+    y = y / size - y[0] / size
+    spread = np.sqrt(np.average((y - np.average(y, 0, weights)) ** 2, 0, weights))
+    return 1 / np.maximum(size * np.where(spread > 0, spread, 1), 1e-290)
+
+
+def _make_limits(
     training: TrainingSet, columns: "RankedData", parameters: Parameters, data: state.Training
-) -> state.Rules:
+) -> state.Limits:
     n_candidates = count_features(
         parameters.max_features, columns.n_features, training.extractor.max_candidates
     )
@@ -106,7 +120,7 @@ def _make_rules(
         for size in (parameters.min_samples_leaf, parameters.min_samples_split)
     )
     n_groups = max(data.n_classes, data.n_outputs)
-    return state.Rules(
+    return state.Limits(
         n_candidates=n_candidates,
         max_candidates=max_candidates,
         n_features=n_features,
@@ -127,7 +141,7 @@ def grow_batch(job: Job, first_tree: int, n_trees: int) -> Batch:
 def _run_grower(job: Job, first_tree: int, n_trees: int) -> tuple[state.Grown, np.ndarray | None]:
     """Return the grower's output and, with an extractor, each node's feature."""
     columns, training = job.columns, _read_only(job.training)
-    scratch, grown = make_scratch(job), make_output(job, n_trees)
+    scratch, grown = make_workspace(job), make_output(job, n_trees)
     dense = columns.dense and _read_only(columns.dense)
     stored = columns.sparse and _read_only(columns.sparse)._replace(
         places=np.zeros(training.n_rows, np.int32)
@@ -140,11 +154,11 @@ def _run_grower(job: Job, first_tree: int, n_trees: int) -> tuple[state.Grown, n
     def advance(extracted: Any, until: int, draws: int) -> bool:
         nonlocal grown
         stop_if_cancelled()
-        if levels and grown.tally[state.N_LEVELS] + training.n_rows > len(grown.levels):
+        if levels and grown.counters[state.N_LEVELS] + training.n_rows > len(grown.levels):
             longer = np.resize(grown.levels, 2 * len(grown.levels) + training.n_rows)
             grown = grown._replace(levels=longer)
         return grow(
-            *(training, job.bag, job.rules, scratch, grown),
+            *(training, _read_only(job.bag), job.limits, scratch, grown),
             *(dense, stored, extracted, levels, ranking),
             *(first_tree, until, _CELLS_BETWEEN_PAUSES, draws),
         )
@@ -157,9 +171,9 @@ def _run_grower(job: Job, first_tree: int, n_trees: int) -> tuple[state.Grown, n
     for tree in range(n_trees):
         rng, done = np.random.default_rng([job.bag.seed, first_tree + tree]), False
         while not done:
-            pool = columns.draw_pool(rng, job.rules.n_features)
+            pool = columns.draw_pool(rng, job.limits.n_features)
             extracted = _with_pool(extracted, pool, columns, len(grown.measures))
-            done = advance(extracted, tree + 1, max(job.rules.n_features, POOL))
+            done = advance(extracted, tree + 1, max(job.limits.n_features, POOL))
     assert extracted is not None
     return grown, extracted.chosen
 
@@ -187,16 +201,16 @@ def _read_only(arrays: Any) -> Any:
 
 
 def _collect(job: Job, grown: state.Grown, chosen: np.ndarray | None) -> Batch:
-    n_nodes, n_levels, n_entries = grown.tally[[state.N_NODES, state.N_LEVELS, state.N_ENTRIES]]
+    n_nodes, n_levels, n_entries = grown.counters[[state.N_NODES, state.N_LEVELS, state.N_ENTRIES]]
     nodes, roots = grown.nodes[: 2 * n_nodes].copy(), np.append(grown.roots, n_nodes)
     tests, links = nodes[0::2], nodes[1::2]
-    features, n_columns = None, job.rules.n_features
+    features, n_columns = None, job.limits.n_features
     if chosen is not None:
         splits = np.flatnonzero(links)
         features, n_columns = chosen[splits], len(splits)
         links[splits] = (links[splits] & ~COLUMN_MASK) + np.arange(1, n_columns + 1)
-    if dense := job.columns.dense:
-        place_thresholds(_read_only(dense), nodes, np.empty(n_nodes // 2 + 1, np.int64))
+    if values := job.columns.values:
+        place_thresholds(_read_only(values), nodes, np.empty(n_nodes // 2 + 1, np.int64))
     gains = np.zeros(n_columns + 1, np.int64)
     leaf_weights = np.empty((n_nodes + len(grown.roots)) // 2, np.float32)
     measure_trees(nodes, roots, grown.measures, gains, leaf_weights)

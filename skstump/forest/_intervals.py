@@ -1,22 +1,25 @@
 """Quantiles of a regression forest's target, calibrated on its out-of-bag errors.
 
-A row's scale is the spread of the trees' votes times its loudness: what a small second forest,
-fitted to the out-of-bag errors, expects of an error there in such spreads. Rows are sorted into
-cells of a few hundred, alike in their mean, skew and scale. A new row's quantile is its prediction
-plus its scale times that quantile of its cell's scaled errors: conformal prediction within each
-cell.
+Errors are larger for some rows than for others, so each row gets a scale. It is the spread of the
+trees' votes, times the error that a small second forest expects there for each unit of spread.
+Rows are then sorted into cells of a few hundred, alike in their mean, skew and scale. A new row's
+quantile is its prediction, plus its scale times that quantile of its cell's scaled errors. This is
+conformal prediction within each cell.
 """
 
 import math
+import warnings
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from joblib import parallel_config
 
+from skstump._input import TrainingSet
+from skstump._input.names import label
 from skstump._record import CheckedRecord
 from skstump.forest._bagging import Bagging
+from skstump.forest._distribution import Distribution
 from skstump.forest._out_of_bag import Poll, Votes, add_votes, scale_votes, vote_out_of_bag
 from skstump.forest._parameters import Parameters
 from skstump.trees import Forest
@@ -25,57 +28,45 @@ from skstump.trees._walker import count_rows
 _CELL_ROWS = 200
 _MAX_DEPTH = 8
 _LEAK = 0.08  # measured: the excess error for each share of it that later stages remove
-_QUIETEST = 0.02  # added to every loudness
-_LOUDEST = 10.0  # so that a few wild errors do not decide the noise forest's splits
-
-
-def check_levels(quantiles: Any) -> np.ndarray:
-    levels = np.asarray(quantiles)
-    is_numbers = levels.dtype.kind == "f" and levels.ndim <= 1 and levels.size > 0
-    if not (is_numbers and ((levels > 0) & (levels < 1)).all()):
-        raise ValueError(f"quantiles must be numbers strictly between 0 and 1; got {quantiles!r}.")
-    return levels.astype(np.float64)
-
-
-class _Sample:
-    """Weighted errors. A new error is as likely to fall in each gap between them, or outside."""
-
-    def __init__(self, errors: np.ndarray, weights: np.ndarray) -> None:
-        order = np.argsort(errors, kind="stable")
-        self.errors, weights = errors[order], weights[order].astype(np.float64)
-        total = weights.sum()
-        typical = weights @ weights / total if total else 1.0
-        self.size = total / typical
-        self.levels = (weights.cumsum() + (typical - weights) / 2) / (total + typical)
-
-    def reaches(self, levels: np.ndarray) -> np.ndarray:
-        return np.minimum(levels, 1 - levels) * (self.size + 1) >= 1 - 1e-9
-
-    def quantiles(self, levels: np.ndarray) -> np.ndarray:
-        return np.interp(levels, self.levels, self.errors)
+_LEAST_NOISE = 0.02
+_MOST_NOISE = 10.0  # so that a few wild errors do not decide the noise forest's splits
+_ROWS_A_GRADE = 25  # a target with so many rows for each of its values takes only those values
+_MOST_GRADES = 128
+_OUTER_TAIL = 0.1
+_FEW_ROWS = 0.1  # even a random test set has a few dates beyond the training rows'
 
 
 @dataclass(frozen=True)
 class Calibration(CheckedRecord):
-    """Out-of-bag errors, with what the trees said of their rows."""
+    """All that turns the trees' votes on a row into its quantiles. It keeps nothing by row."""
 
+    # A row's traits
     n_stages: int
     centre: float
     unit: float
-    floor: float  # added to every spread
-    lowest: float  # quantiles are clipped to these two
+    spread_floor: float  # added to every spread
+    noise: Forest  # predicts the size of the error, in spreads
+    noise_floor: float  # added to that
+    # The cells
+    cuts: np.ndarray  # of a full binary tree, level by level; the levels take turns at the traits
+    cells: tuple[Distribution, ...]
+    overall: Distribution
+    # The values that a quantile can take
+    lowest: float
     highest: float
-    noise: Forest  # predicts a row's loudness
-    traits: np.ndarray  # (3, rows): mean, skew and scale
-    errors: np.ndarray  # divided by the scale
-    weights: np.ndarray
+    grades: np.ndarray  # all the values of a target that has only a few; else empty
+    outer_tail: float  # quantiles this far out lie on their own side of a given prediction
+    dates: np.ndarray  # (date columns, 3): the column, and its first and last training value
 
     def __post_init__(self) -> None:
-        traits = self._keep_array("traits", np.float32, 2)
-        errors, weights = (self._keep_array(name, np.float32, 1) for name in ("errors", "weights"))
-        sound: Any = traits.shape == (3, len(errors)) == (3, len(weights)) and (weights > 0).all()
-        sound = sound and all(np.isfinite(part).all() for part in (traits, errors, weights))
-        if not (sound and self.n_stages > 0 and self.unit > 0 and self.floor > 0):
+        cuts, grades = self._keep_array("cuts", np.float32, 1), self._keep_array("grades", float, 1)
+        dates, schema = self._keep_array("dates", np.float64, 2), self.noise.fitted_schema
+        sound: Any = len(self.cells) == len(cuts) + 1 == 2 ** len(cuts).bit_length()
+        sound = sound and all(isinstance(cell, Distribution) for cell in self.cells)
+        sound = sound and all(len(cell.levels) or not self.overall.size for cell in self.cells)
+        sound = sound and dates.shape[1] == 3 and np.isfinite(grades).all()
+        sound = sound and np.isin(dates[:, 0], range(len(schema.columns) if schema else 0)).all()
+        if not (sound and min(self.n_stages, self.unit, self.spread_floor, self.noise_floor) > 0):
             raise ValueError("The stored calibration of the intervals is damaged.")
 
     def predict(
@@ -87,54 +78,139 @@ class Calibration(CheckedRecord):
         prediction: np.ndarray | None = None,
     ) -> np.ndarray:
         """Return each row's quantiles, as (rows, levels). See `calibrate` for `prediction`."""
-        table, walker = self._tabulate(levels), forest._walker
-        n_trees, stages = walker.n_trees // self.n_stages, []
-        for first in range(0, walker.n_trees, n_trees):
-            poll = Poll(walker, count_rows(X), self.unit)
-            poll.add(X, range(first, first + n_trees), n_jobs)
-            stages.append(scale_votes(poll.close(n_trees), 1 / self.n_stages))
-        votes = add_votes(stages)
+        table = self._tabulate(levels)
+        self._warn_of_other_dates(X)
+        votes = _poll_stages(forest, X, self.n_stages, self.unit, n_jobs)
+        votes = votes if prediction is None else votes._replace(mean=prediction)
+        noise = self.noise.mean(X, n_jobs) + self.noise_floor
+        traits = _describe(votes, self.centre, self.spread_floor, noise)
+        node = np.zeros(count_rows(X), np.int64)
+        for depth in range(len(self.cuts).bit_length()):
+            node = 2 * node + 1 + (traits[depth % 3] > self.cuts[node])
+        mean, scale = votes.mean[:, None], traits[2, :, None].astype(np.float64) * self.unit
+        quantiles = np.clip(mean + table[node - len(self.cuts)] * scale, self.lowest, self.highest)
+        quantiles, median = quantiles[:, :-1], quantiles[:, -1:]
+        if len(self.grades):
+            # Move to the nearest grade if that is towards the median: no grade is passed that way,
+            # so an interval narrows and still covers as much.
+            halfway = self.grades[:-1] / 2 + self.grades[1:] / 2
+            nearest = self.grades[np.searchsorted(halfway, quantiles)]
+            quantiles = nearest.clip(np.minimum(quantiles, median), np.maximum(quantiles, median))
         if prediction is not None:
-            votes = votes._replace(mean=prediction)
-        traits = _describe(votes, self.centre, self.floor, self.noise._walker.mean(X, n_jobs))
-        cells = np.zeros(count_rows(X), np.int64)
-        for depth, cuts in enumerate(self._cells[0]):
-            cells = 2 * cells + (traits[depth % 3] > cuts[cells])
-        offsets = table[cells] * (traits[2].astype(np.float64) * self.unit)[:, None]
-        return np.clip(votes.mean[:, None] + offsets, self.lowest, self.highest)
+            np.minimum(quantiles, mean, out=quantiles, where=levels <= self.outer_tail)
+            np.maximum(quantiles, mean, out=quantiles, where=1 - levels <= self.outer_tail)
+        return quantiles
 
-    @cached_property
-    def _cells(self) -> tuple[list[np.ndarray], list[_Sample], _Sample]:
-        """Halve the rows by each trait in turn. Returns the cuts by depth, the cells, and all."""
-        everything = _Sample(self.errors, self.weights)
-        cuts, cells = [], [np.arange(len(self.errors))]
-        for depth in range(min(int(everything.size / _CELL_ROWS).bit_length() - 1, _MAX_DEPTH)):
-            halves = [_halve(rows, self.traits[depth % 3][rows]) for rows in cells]
-            cuts.append(np.array([cut for cut, _, _ in halves]))
-            cells = [rows for _, low, high in halves for rows in (low, high)]
-        return cuts, [_Sample(self.errors[rows], self.weights[rows]) for rows in cells], everything
+    def _warn_of_other_dates(self, X: Any) -> None:
+        for column, first, last in self.dates if isinstance(X, np.ndarray) else ():
+            dates = X[:, int(column)]
+            if (share := np.mean((dates < first) | (dates > last))) > _FEW_ROWS:
+                warnings.warn(
+                    f"{share:.0%} of these rows have a date in column "
+                    f"{label(self.noise.schema.names, int(column))} outside the training period. "  # type: ignore[union-attr]
+                    "A forest cannot follow a trend there, so its intervals and quantiles may "
+                    "cover far less than they say. Check them on later rows that you hold out.",
+                    stacklevel=4,
+                )
 
     def _tabulate(self, levels: np.ndarray) -> np.ndarray:
-        """Return each cell's quantiles. The last table is kept, since calls tend to repeat."""
+        """Return each cell's quantiles, and then its median. The last table is kept for reuse."""
         key, table = vars(self).get("_last_table", (None, None))
         if key == levels.tobytes():
             return table
-        _, cells, everything = self._cells
-        if not everything.reaches(levels).all():
-            tail = max(np.minimum(levels, 1 - levels).min(), 1e-300)
-            raise ValueError(
-                f"Too few out-of-bag rows for the {tail:.3g} and {1 - tail:.4g} quantiles (a "
-                f"coverage of {1 - 2 * tail:.4g}): they need "
-                f"{np.ceil(1 / tail - 1 - 1e-9):.10g}, and there are {everything.size:.0f}, "
-                "allowing for weights. Ask for less coverage, or fit on more rows or trees."
-            )
+        tail = np.minimum(levels, 1 - levels).min()
+        self.overall.check_tail(
+            tail, f"the {tail:.3g} and {1 - tail:.4g} quantiles (a coverage of {1 - 2 * tail:.4g})"
+        )
+        key, levels, cells = levels.tobytes(), np.append(levels, 0.5), self.cells
         # Where a cell is too small for a level, it is at least as wide as all rows together.
-        overall = everything.quantiles(levels)
+        overall = self.overall.quantiles(levels)
         table = np.array([cell.quantiles(levels) for cell in cells])
         wider = np.where(levels < 0.5, np.minimum(table, overall), np.maximum(table, overall))
         table = np.where([cell.reaches(levels) for cell in cells], table, wider)
-        vars(self)["_last_table"] = levels.tobytes(), table
+        vars(self)["_last_table"] = key, table
         return table
+
+
+def _poll_stages(forest: Forest, X: Any, n_stages: int, unit: float, n_jobs: int | None) -> Votes:
+    n_trees, stages = len(forest.trees) // n_stages, []
+    for first in range(0, len(forest.trees), n_trees):
+        poll = Poll(forest.walker, count_rows(X), unit)
+        poll.add(X, range(first, first + n_trees), n_jobs)
+        stages.append(scale_votes(poll.close(n_trees), 1 / n_stages))
+    return add_votes(stages)
+
+
+def _describe(votes: Votes, centre: float, spread_floor: float, noise: np.ndarray) -> np.ndarray:
+    """Return the rows' three traits: mean, skew and scale."""
+    spread = np.sqrt(votes.variance) + spread_floor
+    skew = votes.third_moment / spread / spread / spread
+    return np.array(
+        [_in_units(votes.mean, centre, votes.unit) / 2, skew, spread * noise], np.float32
+    )
+
+
+def _in_units(a: np.ndarray, b: Any, unit: float) -> np.ndarray:
+    """Return (a - b) / unit, even if a - b would overflow."""
+    return (a / 2 - b / 2) / unit * 2
+
+
+def calibrate(
+    bagging: Bagging, stages: list[Votes], prediction: np.ndarray | None = None
+) -> Calibration:
+    """Calibrate on the out-of-bag votes of the forests whose sum predicts the target.
+
+    If the prediction is something else than that sum, give its held-out values for the training
+    rows. The votes then say only how hard a row is.
+    """
+    y, weights = bagging.training.y, bagging.training.weights
+    votes, chance = _as_if_all_voted(stages, bagging.parameters.n_estimators)
+    votes = votes if prediction is None else votes._replace(mean=prediction)
+    seen, spreads = votes.counts > 0, np.sqrt(votes.variance)
+    errors = _in_units(y, votes.mean, votes.unit)
+    centre = float(np.quantile(votes.mean[seen], 0.5, method="lower")) if seen.any() else 0.0
+    floor = 1.0
+    if typical := _typical(spreads):
+        # The fewer the trees, the less their spread says.
+        floor = max(float(typical * (0.1 + 8 / stages[0].counts[seen].mean())), 1e-20)
+    noise_forest, noise, noise_variance = _learn_noise(bagging, np.abs(errors) / (spreads + floor))
+    traits = _describe(votes, centre, floor, noise + _LEAST_NOISE)
+
+    rows = np.flatnonzero(~np.isnan(traits[2] + errors))
+    if len(rows) > (most := _CELL_ROWS << _MAX_DEPTH):
+        rows = np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
+    traits, errors = traits[:, rows], errors[rows] / traits[2, rows]
+    # An out-of-bag mean has fewer trees behind it than a prediction, so it errs a little more.
+    if square := (errors * errors).sum():
+        errors *= math.sqrt(max(1 - (chance[rows] / traits[2] / traits[2]).sum() / square, 0.6))
+    # Likewise its scale is less steady than a prediction's, which fattens the tails.
+    errors /= 1 + 1.35 * min(noise_variance, 0.1)
+    if len(stages) > 1:
+        # A row's own target lowers its neighbours' residuals, so later stages err more out of bag.
+        first = _in_units(y[rows], stages[0].mean[rows], votes.unit) / traits[2]
+        errors /= 1 + _LEAK * max(1 - square / max((first * first).sum(), 1e-300), 0.0)
+    weights = np.ones(len(rows)) if weights is None else np.maximum(weights[rows], 1e-30)
+    return Calibration(
+        *(len(stages), centre, votes.unit, floor, noise_forest, _LEAST_NOISE),
+        *make_cells(traits, errors, weights),
+        *_find_limits(y),
+        outer_tail=0.0 if prediction is None else _OUTER_TAIL,
+        dates=_find_periods(bagging.training),
+    )
+
+
+def make_cells(
+    traits: np.ndarray, errors: np.ndarray, weights: np.ndarray, most_points: int = 64
+) -> tuple[np.ndarray, tuple[Distribution, ...], Distribution]:
+    """Halve the rows by each trait in turn. Returns the cuts, the cells' errors, and all errors."""
+    overall = Distribution.of(errors, weights, 4 * most_points)
+    cuts, cells = [], [np.arange(len(errors))]
+    for depth in range(min(int(overall.size / _CELL_ROWS).bit_length() - 1, _MAX_DEPTH)):
+        halves = [_halve(rows, traits[depth % 3][rows]) for rows in cells]
+        cuts += [cut for cut, _, _ in halves]
+        cells = [rows for _, low, high in halves for rows in (low, high)]
+    summaries = tuple(Distribution.of(errors[rows], weights[rows], most_points) for rows in cells)
+    return np.array(cuts, np.float32), summaries, overall
 
 
 def _halve(rows: np.ndarray, trait: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
@@ -144,52 +220,31 @@ def _halve(rows: np.ndarray, trait: np.ndarray) -> tuple[float, np.ndarray, np.n
     return (cut, rows, rows) if high.sum() < _CELL_ROWS / 2 else (cut, rows[~high], rows[high])
 
 
-def _describe(votes: Votes, centre: float, floor: float, loudness: np.ndarray) -> np.ndarray:
-    """Return the rows' traits."""
-    spread = np.sqrt(votes.variance) + floor
-    mean = (votes.mean / 2 - centre / 2) / votes.unit
-    skew = votes.third_moment / spread / spread / spread
-    return np.array([mean, skew, spread * (loudness + _QUIETEST)], np.float32)
+def _find_limits(y: np.ndarray) -> tuple[float, float, np.ndarray]:
+    """Return the lowest and the highest value that a new target can have, and its grades.
 
-
-def calibrate(
-    bagging: Bagging, stages: list[Votes], prediction: np.ndarray | None = None
-) -> Calibration:
-    """Calibrate on the out-of-bag votes of the forests whose sum predicts the target.
-
-    If another model makes the prediction, give its held-out `prediction` of the training rows. The
-    votes then say only how hard a row is.
+    A few rows do not show where their range ends, unless several lie on that end. They do show a
+    sign that they all share.
     """
-    y, weights = bagging.training.y, bagging.training.weights
-    votes, chance = _as_if_all_voted(stages, bagging.parameters.n_estimators)
-    if prediction is not None:
-        votes = votes._replace(mean=prediction)
-    seen, spreads = votes.counts > 0, np.sqrt(votes.variance)
-    errors, centre = (y / 2 - votes.mean / 2) / votes.unit * 2, float(y[len(y) // 2])
-    floor = 1.0
-    if typical := _typical(spreads):
-        # The fewer the trees, the less their spread says.
-        floor = max(float(typical * (0.1 + 8 / stages[0].counts[seen].mean())), 1e-20)
-    noise, loudness, wobble = _learn_noise(bagging, np.abs(errors) / (spreads + floor))
-    traits = _describe(votes, centre, floor, loudness)
+    values, counts = np.unique(y, return_counts=True)
+    lowest, highest = float(values[0]), float(values[-1])
+    if len(y) < _CELL_ROWS and counts[0] == 1:
+        lowest = 0.0 if lowest >= 0 else -math.inf
+    if len(y) < _CELL_ROWS and counts[-1] == 1:
+        highest = 0.0 if highest <= 0 else math.inf
+    has_grades = len(values) <= min(len(y) / _ROWS_A_GRADE, _MOST_GRADES)
+    return lowest, highest, values if has_grades else np.zeros(0)
 
-    rows = np.flatnonzero(~np.isnan(traits[2]))
-    if len(rows) > (most := _CELL_ROWS << _MAX_DEPTH):
-        rows = np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
-    traits, errors = traits[:, rows], errors[rows] / traits[2, rows]
-    if square := (errors * errors).sum():
-        errors *= math.sqrt(max(1 - (chance[rows] / traits[2] / traits[2]).sum() / square, 0.6))
-    # Likewise its scale is less steady than a prediction's, which fattens the tails.
-    errors /= 1 + 1.35 * min(wobble, 0.1)
-    if len(stages) > 1:
-        # A row's own target lowers its neighbours' residuals, so later stages err more out of bag.
-        first = (y[rows] / 2 - stages[0].mean[rows] / 2) / votes.unit * 2 / traits[2]
-        errors /= 1 + _LEAK * max(1 - square / max((first * first).sum(), 1e-300), 0.0)
-    # Only many targets show where their range ends.
-    ends = (float(y.min()), float(y.max())) if len(y) >= _CELL_ROWS else (-math.inf, math.inf)
-    weights = np.ones(len(rows)) if weights is None else np.maximum(weights[rows], 1e-30)
-    arrays = traits, errors.astype(np.float32), weights.astype(np.float32)
-    return Calibration(len(stages), centre, votes.unit, floor, *ends, noise, *arrays)
+
+def _find_periods(training: TrainingSet) -> np.ndarray:
+    columns = (
+        training.schema.columns if training.schema and isinstance(training.X, np.ndarray) else ()
+    )
+    periods = []
+    for column in (j for j, column in enumerate(columns) if column.kind == "date"):
+        dates = training.X[:, column]
+        periods.append([column, np.fmin.reduce(dates), np.fmax.reduce(dates)])
+    return np.reshape(periods, (-1, 3))
 
 
 def _typical(sizes: np.ndarray) -> float:
@@ -197,7 +252,7 @@ def _typical(sizes: np.ndarray) -> float:
     sizes = sizes[~np.isnan(sizes)]
     if not sizes.any():
         return 0.0
-    return float(np.minimum(sizes, _LOUDEST * np.quantile(sizes[sizes > 0], 0.75)).mean())
+    return float(np.minimum(sizes, _MOST_NOISE * np.quantile(sizes[sizes > 0], 0.75)).mean())
 
 
 def _as_if_all_voted(stages: list[Votes], n_trees: int) -> tuple[Votes, Any]:
@@ -221,7 +276,7 @@ def _learn_noise(bagging: Bagging, sizes: np.ndarray) -> tuple[Forest, np.ndarra
     Returns it, its out-of-bag predictions, and their relative variance about those of all trees.
     """
     mean = _typical(sizes) or 1.0
-    targets = np.minimum(np.nan_to_num(sizes / mean, nan=1.0), _LOUDEST)
+    targets = np.minimum(np.nan_to_num(sizes / mean, nan=1.0), _MOST_NOISE)
     sampling, parameters = bagging.sampling, bagging.parameters
     share = min(0.5, 10_000 / sampling.n_rows)
     small_and_smooth = Parameters(
@@ -236,9 +291,9 @@ def _learn_noise(bagging: Bagging, sizes: np.ndarray) -> tuple[Forest, np.ndarra
     bagging = Bagging.of(training, bagging.ranked, small_and_smooth)
     with parallel_config(backend="threading"):  # too small to be worth sending to a cluster
         noise = bagging.grow()
-    if len(noise._batch.leaf_weights) > len(noise.trees):
+    if len(noise.packed.leaf_weights) > len(noise.trees):
         votes = vote_out_of_bag(bagging, noise, unit=1.0)
-        chance = _as_if_all_voted([votes], len(noise.trees))[1] / (votes.mean + _QUIETEST) ** 2
+        chance = _as_if_all_voted([votes], len(noise.trees))[1] / (votes.mean + _LEAST_NOISE) ** 2
         return noise, votes.mean, np.nansum(chance) / max(np.sum(votes.counts > 1), 1)
     # No tree has a split, so no row needs to be left out.
-    return noise, noise._walker.mean(bagging.training.X, parameters.n_jobs), 0.0
+    return noise, noise.mean(bagging.training.X, parameters.n_jobs), 0.0

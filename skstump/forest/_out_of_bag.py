@@ -18,7 +18,7 @@ class OutOfBag:
     prediction: np.ndarray  # as the forest gives it; NaN where the count is 0
     counts: np.ndarray
     score: float
-    calibration: Any  # a Calibration, for a regressor of one output
+    calibration: Any  # a `Calibration` of one output, a `SetCalibration` of classes, or None
 
 
 class Votes(NamedTuple):
@@ -72,7 +72,7 @@ def vote_out_of_bag(
     `forest` is what `bagging.grow` returned for this `first_tree`.
     """
     X, sampling, n_jobs = bagging.training.X, bagging.sampling, bagging.parameters.n_jobs
-    poll, counts = Poll(forest._walker, sampling.n_rows, unit), np.zeros(sampling.n_rows, np.int32)
+    poll, counts = Poll(forest.walker, sampling.n_rows, unit), np.zeros(sampling.n_rows, np.int32)
     trees = range(first_tree, first_tree + len(forest.trees))
     for run, wanted in sampling.out_of_bag(trees, n_jobs):
         poll.add(X, range(run.start - first_tree, run.stop - first_tree), n_jobs, wanted)

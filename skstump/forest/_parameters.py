@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, Self
 
+import numpy as np
+
 from skstump._input.parameters import check_flag, check_integer, check_real, count_features
 from skstump._parallel import count_threads
 from skstump._random import draw_seed
@@ -29,6 +31,8 @@ class Parameters:
     def of(cls, forest: Any) -> Self:
         count_features(forest.max_features, 1)
         count_threads(forest.n_jobs)
+        if getattr(forest, "quantiles", None) is not None:
+            check_levels(forest.quantiles)
         verbose, max_samples = forest.verbose, forest.max_samples
         return cls(
             check_integer("n_estimators", forest.n_estimators, 1, 2**26),
@@ -43,6 +47,14 @@ class Parameters:
             None if max_samples is None else _check_size("max_samples", max_samples, 1),
             verbose if isinstance(verbose, bool) else check_integer("verbose", verbose, 0),
         )
+
+
+def check_levels(quantiles: Any) -> np.ndarray:
+    levels = np.asarray(quantiles)
+    is_numbers = levels.dtype.kind == "f" and levels.ndim <= 1 and levels.size > 0
+    if not (is_numbers and ((levels > 0) & (levels < 1)).all()):
+        raise ValueError(f"quantiles must be numbers strictly between 0 and 1; got {quantiles!r}.")
+    return levels.astype(np.float64)
 
 
 def _check_size(name: str, value: Any, least: int) -> int | float:

@@ -33,6 +33,7 @@ class RankedData:
     n_features: int
     n_levels: np.ndarray
     dense: state.DenseColumns | None = None
+    values: state.DenseValues | None = None  # with `dense`
     sparse: state.SparseColumns | None = None
     source: FeatureSource | None = None
     fixed_pool: np.ndarray | None = None
@@ -75,10 +76,9 @@ def rank_data(training: TrainingSet, parameters: Parameters) -> RankedData:
     X = X if X.flags.forc else np.ascontiguousarray(X)
     ranks = rank_columns(X, order, count_threads(parameters.n_jobs) if X.size > 10**5 else 1)
     for column in np.flatnonzero(n_levels):
-        ranks[column] = np.nan_to_num(X[order, column] + 1)
-    cells, row_step, column_step = flattened(X)
-    dense = state.DenseColumns(ranks.ravel(), cells, order, row_step, column_step)
-    return RankedData(order, X.shape[1], n_levels, dense=dense)
+        ranks[column] = np.nan_to_num(X[order, column] + np.float64(1))
+    dense, values = state.DenseColumns(ranks.ravel()), state.DenseValues(*flattened(X), order)
+    return RankedData(order, X.shape[1], n_levels, dense=dense, values=values)
 
 
 def _order_rows(training: TrainingSet, parameters: Parameters) -> np.ndarray:
@@ -96,7 +96,7 @@ def _order_rows(training: TrainingSet, parameters: Parameters) -> np.ndarray:
 def _pilot_leaves(training: TrainingSet, parameters: Parameters) -> np.ndarray:
     """Return each row's leaf in one tree that is grown on a sample."""
     rows = np.linspace(0, len(training.y) - 1, _PILOT_ROWS).astype(np.int64)
-    plain: dict = dict.fromkeys(["weights", "groups", "kept", "constraints"])
+    plain: dict = dict.fromkeys(["weights", "sample_weights", "groups", "kept", "constraints"])
     sample = replace(training, X=training.X[rows], y=training.y[rows], n_given=len(rows), **plain)
     pilot = Parameters(1, parameters.seed, parameters.n_jobs, min_samples_leaf=4)
     job = Job.of(sample, rank_data(sample, pilot), pilot, Sampling.of(sample, pilot))

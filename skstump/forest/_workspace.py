@@ -14,23 +14,23 @@ if TYPE_CHECKING:
 _MAX_PENDING = 640  # the mass halves for each node that waits, and no row is very light
 
 
-def make_scratch(job: "Job") -> state.Scratch:
-    training, rules = job.training, job.rules
+def make_workspace(job: "Job") -> state.Workspace:
+    training, limits = job.training, job.limits
     n_rows = job.max_rows
     n_groups = max(training.n_classes, training.n_outputs)
     rows, region = n_rows + WIDTH, n_rows * training.n_outputs + n_groups + WIDTH
-    stride = rules.max_buckets + 2 * WIDTH
+    stride = limits.max_buckets + 2 * WIDTH
     # Each round of buckets resolves some of a key's bits, and leaves at most `stride` runs waiting.
     key_bits = 30 if job.columns.source else training.n_rows.bit_length()
-    n_rounds = key_bits // (rules.max_buckets.bit_length() - 2) + 2
+    n_rounds = key_bits // (limits.max_buckets.bit_length() - 2) + 2
     n_runs = min(n_rounds * stride, region) + 1
     amounts = np.empty(max(3 * region, job.bag.n_units // 2 + 1), np.int64)
-    return state.Scratch(
+    return state.Workspace(
         max_rows=n_rows,
         counts=amounts.view(np.int32),
         members=np.empty(rows, np.int64),
         spare_members=amounts[region:],
-        features=np.empty(rules.n_features, np.int32),
+        features=np.empty(limits.n_features, np.int32),
         pending=np.empty(5 * _MAX_PENDING, np.int64),
         intervals=np.empty(2 * _MAX_PENDING),
         tree_mass=np.empty(1),
@@ -80,7 +80,7 @@ def make_output(job: "Job", n_trees: int) -> state.Grown:
     if training.n_classes or training.n_outputs > 1:
         n_entries = job.max_rows if training.n_classes else n_leaves * training.n_outputs
     return state.Grown(
-        tally=np.zeros(6, np.int64),
+        counters=np.zeros(6, np.int64),
         roots=np.empty(n_trees, np.int64),
         nodes=np.empty(n_trees * 4 * n_leaves, np.int64),
         measures=np.empty(n_trees * 2 * n_leaves),

@@ -5,7 +5,10 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassifierMixin
 
+from skstump.forest._bagging import Bagging
 from skstump.forest._base import BreimanForest
+from skstump.forest._out_of_bag import Votes
+from skstump.forest._sets import calibrate_sets
 
 
 class BreimanForestClassifier(ClassifierMixin, BreimanForest):
@@ -18,8 +21,9 @@ class BreimanForestClassifier(ClassifierMixin, BreimanForest):
     ----------
     max_features : int, float, "sqrt", "log2" or None, default="sqrt"
     min_samples_leaf : int or float, default=1
-    class_weight : dict or "balanced", optional
-        Multiplies the weight of each class's rows.
+    class_weight : dict, "balanced" or "balanced_subsample", optional
+        Multiplies the weight of each class's rows. Both words give every class the same total. A
+        tree keeps fewer of a light class's rows, so a heavy class is predicted more often.
     monotonic_cst : array-like or dict, optional
         For two classes: +1 if the probability of `classes_[1]` may only rise with a column.
 
@@ -29,7 +33,7 @@ class BreimanForestClassifier(ClassifierMixin, BreimanForest):
     oob_decision_function_ : ndarray of shape (n_samples, n_classes)
         Probabilities from the trees that did not draw each row; NaN if there are none.
     oob_score_ : float
-        Their accuracy.
+        Their accuracy. Like `score`, it takes no account of `class_weight`.
 
     Examples
     --------
@@ -91,8 +95,9 @@ class BreimanForestClassifier(ClassifierMixin, BreimanForest):
         -------
         ndarray of shape (n_samples, n_classes)
         """
-        X = self._read(X)
-        return self._probabilities(self.forest_._walker.mean(X, self.n_jobs))
+        fitted = self._snapshot()
+        X = fitted._read(X)
+        return _probabilities(fitted.forest_.mean(X, self.n_jobs), fitted.classes_)
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """Return the logarithm of `predict_proba`."""
@@ -101,26 +106,67 @@ class BreimanForestClassifier(ClassifierMixin, BreimanForest):
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the most probable class of each sample; of several, the first."""
-        X = self._read(X)
-        return self.classes_.take(most_probable(self.forest_._walker.mean(X, self.n_jobs)))
+        fitted = self._snapshot()
+        X = fitted._read(X)
+        return fitted.classes_.take(most_probable(fitted.forest_.mean(X, self.n_jobs)))
+
+    def predict_set(self, X: Any, coverage: float = 0.9) -> np.ndarray:
+        """Return the smallest sets of classes that hold the true one as often as asked.
+
+        A set always has the most probable class. So if that alone is right more often than
+        `coverage`, the sets are too. They are calibrated on out-of-bag rows.
+
+        Parameters
+        ----------
+        X : table or sequence of samples
+        coverage : float, default=0.9
+            The share of new rows whose set should hold their class.
+
+        Returns
+        -------
+        ndarray of bool, shape (n_samples, n_classes)
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> from skstump import BreimanForestClassifier
+        >>> X, y = load_iris(return_X_y=True)
+        >>> BreimanForestClassifier(200).fit(X, y).predict_set(X[:1], coverage=0.95)
+        array([[ True, False, False]])
+        """
+        fitted = self._snapshot()
+        probabilities = fitted.predict_proba(X)
+        calibration = fitted._out_of_bag("predict_set", ValueError).calibration
+        if calibration is None:
+            raise ValueError("This forest was saved before it could predict sets. Fit it again.")
+        return calibration.predict(probabilities, coverage)
 
     @property
     def oob_decision_function_(self) -> np.ndarray:
         """Each training row's probabilities by the trees that left it out; NaN if none did."""
-        prediction = self._out_of_bag("oob_decision_function_").prediction
-        return self._for_given_rows(self._probabilities(prediction), np.nan)
+        fitted = self._snapshot()
+        prediction = fitted._out_of_bag("oob_decision_function_").prediction
+        return fitted._for_given_rows(_probabilities(prediction, fitted.classes_), np.nan)
 
-    def _probabilities(self, prediction: np.ndarray) -> np.ndarray:
-        if prediction.ndim == 2:
-            return prediction
-        both = np.empty((len(prediction), 2))
-        both[:, 0], both[:, 1] = 1.0 - prediction, prediction
-        return both[:, : len(self.classes_)]
+    def _calibrate(
+        self, bagging: Bagging, stages: list[Votes], prediction: np.ndarray | None
+    ) -> Any:
+        training = bagging.training
+        probabilities = _probabilities(stages[0].mean, training.classes)
+        return calibrate_sets(probabilities, training.y, training.sample_weights)
 
     def _score_rows(
         self, y: np.ndarray, prediction: np.ndarray, weights: np.ndarray | None
     ) -> float:
         return float(np.average(most_probable(prediction) == y, weights=weights))
+
+
+def _probabilities(prediction: np.ndarray, classes: Any) -> np.ndarray:
+    if prediction.ndim == 2:
+        return prediction
+    both = np.empty((len(prediction), 2))
+    both[:, 0], both[:, 1] = 1.0 - prediction, prediction
+    return both[:, : len(classes)]
 
 
 def most_probable(prediction: np.ndarray) -> np.ndarray:

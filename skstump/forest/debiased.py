@@ -9,8 +9,10 @@ from skstump._input.parameters import check_integer
 from skstump._parallel import progress
 from skstump.forest._bagging import Bagging
 from skstump.forest._fingerprint import fingerprint_data
+from skstump.forest._importance import measure_importances
 from skstump.forest._out_of_bag import (
     Votes,
+    add_votes,
     scale_votes,
     unit_of,
     vote_out_of_bag,
@@ -62,7 +64,9 @@ class DebiasedForestRegressor(ForestRegressor):
     step_sizes_ : ndarray of shape (n_stages_,)
         What each stage is multiplied by; 1 for the first.
     forest_ : skstump.trees.Forest
-        The trees of all stages, with leaves scaled so that their mean is the prediction.
+        The trees of all stages, with leaves scaled so that their mean is the sum of the stages.
+    target_range_ : ndarray of shape (2,)
+        The lowest and the highest training target. Predictions are clipped to them.
 
     Examples
     --------
@@ -73,6 +77,8 @@ class DebiasedForestRegressor(ForestRegressor):
     >>> debiased.oob_score_ > plain.oob_score_
     True
     """
+
+    target_range_: np.ndarray
 
     def __init__(
         self,
@@ -86,6 +92,7 @@ class DebiasedForestRegressor(ForestRegressor):
         max_depth: int | None = None,
         bootstrap: bool = False,
         max_samples: float | None = 0.5,
+        quantiles: Any = None,
         categorical_features: Any = "from_dtype",
         monotonic_cst: Any = None,
         feature_extractor: Any = None,
@@ -102,6 +109,7 @@ class DebiasedForestRegressor(ForestRegressor):
         self.max_depth = max_depth
         self.bootstrap = bootstrap
         self.max_samples = max_samples
+        self.quantiles = quantiles
         self.categorical_features = categorical_features
         self.monotonic_cst = monotonic_cst
         self.feature_extractor = feature_extractor
@@ -128,8 +136,12 @@ class DebiasedForestRegressor(ForestRegressor):
         bagging = Bagging(training, rank_data(training, parameters), parameters, sampling)
         stages = _grow_stages(bagging, max_stages)
         n_stages, steps = len(stages), np.array([stage.step for stage in stages])
-        out_of_bag = self._summarise(bagging, [stage.votes for stage in stages])
-        forest = Forest._grown(_join(stages), training.extractor, training.schema)
+        votes, ends = (
+            [stage.votes for stage in stages],
+            np.array([training.y.min(), training.y.max()]),
+        )
+        out_of_bag = self._summarise(bagging, votes, add_votes(votes).mean.clip(*ends))
+        forest = Forest.from_packed(_join(stages), training.extractor, training.schema)
         self._adopt(
             training,
             forest_=forest,
@@ -138,8 +150,13 @@ class DebiasedForestRegressor(ForestRegressor):
             fingerprint_=fingerprint_data(training.X, training.y, forest.used_features),
             n_stages_=n_stages,
             step_sizes_=steps,
+            target_range_=ends,
         )
         return self
+
+    def _mean(self, X: Any) -> np.ndarray:
+        mean, ends = self.forest_.mean(X, self.n_jobs), self.target_range_
+        return np.minimum(np.maximum(mean, ends[0]), ends[1])  # quicker than `clip` for one row
 
 
 def _grow_stages(bagging: Bagging, max_stages: int) -> list[_Stage]:
@@ -165,7 +182,8 @@ def _grow_stages(bagging: Bagging, max_stages: int) -> list[_Stage]:
                 break
             residuals = residuals - step * votes.mean
             error, remaining = (np.nansum(weights * r * r) for r in (before, residuals / unit))
-            stages.append(_Stage(forest._batch, scale_votes(votes, step), step, error - remaining))
+            forest = measure_importances(stage, forest, first)
+            stages.append(_Stage(forest.packed, scale_votes(votes, step), step, error - remaining))
             if error - remaining <= (_WORTH_ANOTHER * error if first else 0.0):
                 break
     return stages

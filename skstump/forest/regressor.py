@@ -7,8 +7,11 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
 from skstump._input.parameters import check_real
+from skstump.forest._bagging import Bagging
 from skstump.forest._base import BreimanForest, FittedForest
-from skstump.forest._intervals import check_levels
+from skstump.forest._intervals import calibrate
+from skstump.forest._out_of_bag import Votes
+from skstump.forest._parameters import check_levels
 
 
 class ForestRegressor(RegressorMixin, FittedForest):
@@ -16,6 +19,8 @@ class ForestRegressor(RegressorMixin, FittedForest):
 
     # Under metadata routing, a Pipeline would otherwise refuse the keyword.
     __metadata_request__predict: ClassVar = {"quantiles": True}
+
+    quantiles: Any
 
     def predict(self, X: Any, quantiles: Any = None) -> np.ndarray:
         """Predict the mean of the target, or its quantiles.
@@ -25,19 +30,22 @@ class ForestRegressor(RegressorMixin, FittedForest):
         X : table or sequence of samples
         quantiles : float or array-like of float, optional
             Levels strictly between 0 and 1. They are calibrated on out-of-bag rows and never cross.
+            By default, those given to the constructor.
 
         Returns
         -------
         ndarray of shape (n_samples,), (n_samples, n_outputs) or (n_samples, n_quantiles)
         """
-        X = self._read(X)
+        fitted = self._snapshot()
+        X, quantiles = fitted._read(X), self.quantiles if quantiles is None else quantiles
         if quantiles is None:
-            return self.forest_._walker.mean(X, self.n_jobs)
+            return fitted._mean(X)
         levels = check_levels(quantiles)
-        calibration = self._out_of_bag("A quantile or interval", ValueError).calibration
+        calibration = fitted._out_of_bag("A quantile or interval", ValueError).calibration
         if calibration is None:
             raise ValueError("Quantiles and intervals need a target of one column.")
-        predicted = calibration.predict(self.forest_, X, levels.ravel(), self.n_jobs)
+        mean = fitted._mean(X) if calibration.outer_tail else None
+        predicted = calibration.predict(fitted.forest_, X, levels.ravel(), self.n_jobs, mean)
         return predicted if levels.ndim else predicted[:, 0]
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
@@ -60,7 +68,16 @@ class ForestRegressor(RegressorMixin, FittedForest):
     @property
     def oob_prediction_(self) -> np.ndarray:
         """Each training row's prediction by the trees that left it out; NaN if none did."""
-        return self._for_given_rows(self._out_of_bag("oob_prediction_").prediction, np.nan)
+        fitted = self._snapshot()
+        return fitted._for_given_rows(fitted._out_of_bag("oob_prediction_").prediction, np.nan)
+
+    def _mean(self, X: Any) -> np.ndarray:
+        return self.forest_.mean(X, self.n_jobs)
+
+    def _calibrate(
+        self, bagging: Bagging, stages: list[Votes], prediction: np.ndarray | None
+    ) -> Any:
+        return calibrate(bagging, stages, prediction) if bagging.training.y.ndim == 1 else None
 
     def _score_rows(
         self, y: np.ndarray, prediction: np.ndarray, weights: np.ndarray | None
@@ -78,7 +95,8 @@ class BreimanForestRegressor(ForestRegressor, BreimanForest):
     """A random forest for regression, with exact splits and Breiman's defaults.
 
     Each tree is grown on a bootstrap sample. Each node draws features afresh and takes the split of
-    least squared error among them. The prediction is the mean of the trees.
+    least squared error among them. The prediction is the mean of the trees. Several outputs
+    count alike, whatever their units.
 
     Parameters
     ----------
@@ -101,6 +119,8 @@ class BreimanForestRegressor(ForestRegressor, BreimanForest):
         How many rows, or groups, a tree draws; by default as many as there are.
     oob_score : bool, default=True
         Whether to predict the training rows out of bag. Intervals and quantiles need this.
+    quantiles : float or array-like of float, optional
+        What `predict` gives in place of the mean, for searches and `cross_val_predict`.
     categorical_features : "from_dtype", or names, indices or a mask, default="from_dtype"
         Columns to split as unordered categories, besides strings and categorical types.
     monotonic_cst : array-like or dict, optional
@@ -125,9 +145,9 @@ class BreimanForestRegressor(ForestRegressor, BreimanForest):
     oob_counts_ : ndarray of shape (n_samples,)
         The number of those trees.
     feature_importances_ : ndarray of shape (n_features,)
-        Shares of the decrease in squared error. With an extractor, one for each of
-        `used_features_`.
-    estimators_samples_ : list of ndarray
+        Shares of the decrease in squared error, on out-of-bag rows if there are any. With an
+        extractor, one for each of `used_features_`.
+    estimators_samples_ : sequence of ndarray
         Each tree's rows, drawn again on request.
     feature_extractor_ : FeatureExtractor
     n_features_in_ : int
@@ -157,6 +177,7 @@ class BreimanForestRegressor(ForestRegressor, BreimanForest):
         bootstrap: bool = True,
         max_samples: float | None = None,
         oob_score: bool = True,
+        quantiles: Any = None,
         categorical_features: Any = "from_dtype",
         monotonic_cst: Any = None,
         feature_extractor: Any = None,
@@ -174,6 +195,7 @@ class BreimanForestRegressor(ForestRegressor, BreimanForest):
         self.bootstrap = bootstrap
         self.max_samples = max_samples
         self.oob_score = oob_score
+        self.quantiles = quantiles
         self.categorical_features = categorical_features
         self.monotonic_cst = monotonic_cst
         self.feature_extractor = feature_extractor

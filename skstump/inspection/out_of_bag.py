@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 from sklearn.utils import Bunch
-from sklearn.utils.validation import check_is_fitted
 
 from skstump._input.parameters import check_integer
 from skstump._input.training import read_known_target
 from skstump._kernels.forest.permute import add_importances
 from skstump._parallel import count_threads, stream_threads
 from skstump._random import draw_seed
+from skstump._wrappers import unwrap
 from skstump.forest._base import FittedForest
-from skstump.forest._fingerprint import fingerprint_data
+from skstump.forest._out_of_bag import unit_of
 from skstump.forest.classifier import most_probable
 from skstump.trees._packed import read_leaves
 from skstump.trees._walker import WORD, Walker, count_rows
@@ -24,9 +24,9 @@ def oob_permutation_importance(
     """Measure how much each feature helps on rows that a tree has not seen.
 
     This is Breiman's importance: the rise in a tree's out-of-bag error when one feature is shuffled
-    among those rows, averaged over the trees. The error is the mean squared error, or the share of
-    wrong classes. Noise scores about zero, however many values it has. A debiased forest is judged
-    by its first stage.
+    among those rows, averaged over the trees. The error is the mean squared error, or for classes
+    the Brier score, which sees the causes of a rare class too. Noise scores about zero, however
+    many values it has. A debiased forest is judged by its first stage.
 
     Parameters
     ----------
@@ -40,8 +40,9 @@ def oob_permutation_importance(
     Returns
     -------
     Bunch
-        `importances`, of shape (n_features, n_repeats), with its `importances_mean` and
-        `importances_std`. With a feature extractor the features are `forest.used_features_`.
+        `importances`, of shape (n_features, n_repeats), and its `importances_mean`.
+        `importances_std` is the standard error of that mean: about how much it would differ on
+        other training rows. With a feature extractor the features are `forest.used_features_`.
 
     Examples
     --------
@@ -55,48 +56,74 @@ def oob_permutation_importance(
     """
     n_repeats = check_integer("n_repeats", n_repeats, 1, 10_000)
     rng = np.random.default_rng(draw_seed(random_state))
-    X, y, weights = _read_again(forest, X, y)
-    features, walker = forest.forest_.used_features, forest.forest_._walker
+    forest, X, y, weights = _read_again(forest, X, y)
+    features, walker, sampling = (
+        forest.forest_.used_features,
+        forest.forest_.walker,
+        forest.sampling_[0],
+    )
     if features is not None:
         walker = Walker(walker.trees, None, np.zeros(len(features), bool))
     n_stages, classify = getattr(forest, "n_stages_", 1), hasattr(forest, "classes_")
-    n_blocks = -(-len(y) // min(walker.block_rows, 1024))
-    blocks = np.array_split(rng.permutation(len(y)), n_blocks)
+    trees, width = range(walker.n_trees // n_stages), walker.width
+    _, left_out = next(sampling.out_of_bag(trees, forest.n_jobs, len(trees)))
+    unit = 1.0 if classify else unit_of(y)  # errors are measured in it, so that no square overflows
 
-    def measure(task: tuple[np.ndarray, range, np.ndarray, int]) -> tuple[np.ndarray, float]:
-        rows, trees, wanted, seed = task
+    blocks, clusters = _deal_rows(sampling.groups, len(y), min(walker.block_rows, 1024), rng)
+
+    def measure(task: tuple[np.ndarray, int]) -> tuple[np.ndarray, np.ndarray]:
+        """Return the rises by repeat, and the sums that give their variance between clusters."""
+        rows, seed = task
         block = X[rows] if features is None else X.columns(features, rows).T
-        scratch = np.empty(len(rows) + walker.width + 3 * n_repeats, np.int64)
-        increases, weight = np.zeros(walker.width * n_repeats), 0.0
-        known = y[rows].astype(np.float64).ravel(), weights[rows], classify, 1 / n_stages
+        scratch = np.empty(len(rows) + width + 3 * n_repeats, np.int64)
+        by_repeat, by_row = np.zeros((width, n_repeats)), np.zeros((len(rows), width))
+        walked = np.zeros(len(rows))
+        known = (y[rows] / unit).ravel(), weights[rows], classify, 1 / n_stages / unit
+        sums = by_repeat.ravel(), by_row.ravel(), walked
         for _, _, keys, _ in walker.blocks(block, 0, len(rows)):
             for word, first in enumerate(trees[::WORD]):
-                walked = (
-                    first,
-                    min(WORD, trees.stop - first),
-                    keys,
-                    walker.width,
-                    wanted[word, rows],
-                )
-                weight += add_importances(
-                    walker.trees, *walked, *known, seed + word, scratch, increases
-                )
-        return increases, weight
+                walk = first, min(WORD, trees.stop - first), keys, width, left_out[word, rows]
+                add_importances(walker.trees, *walk, *known, seed + word, scratch, *sums)
+        starts = np.flatnonzero(np.diff(clusters[rows], prepend=-1))
+        rises = np.add.reduceat(by_row[:, 1:], starts) / n_repeats
+        walked = np.add.reduceat(walked, starts)[:, None]
+        products = rises * rises, rises * walked, walked * walked, walked
+        return by_repeat[1:], np.array(np.broadcast_arrays(*(p.sum(axis=0) for p in products)))
 
-    masks = forest.sampling_[0].out_of_bag(range(walker.n_trees // n_stages), forest.n_jobs)
-    tasks = ((rows, *mask, int(rng.integers(2**62))) for mask in masks for rows in blocks)
-    totals, total_weight = np.zeros(walker.width * n_repeats), 0.0
-    for increases, weight in stream_threads(measure, tasks, count_threads(forest.n_jobs)):
-        totals, total_weight = totals + increases, total_weight + weight
-    if not total_weight:
+    totals, moments = np.zeros((width - 1, n_repeats)), np.zeros((4, width - 1))
+    tasks = ((rows, int(rng.integers(2**62))) for rows in blocks)
+    for rises, sums in stream_threads(measure, tasks, count_threads(forest.n_jobs)):
+        totals, moments = totals + rises, moments + sums
+    rise_squares, products, weight_squares, weight = moments
+    if not weight.all():
         raise ValueError("No tree has two out-of-bag rows to shuffle between.")
-    importances = totals.reshape(-1, n_repeats)[1:] / total_weight
-    unit = np.abs(importances).max(initial=0) or 1.0  # their squares could overflow
+    importances = totals / weight[:, None]
+    mean = importances.mean(axis=1)
+    # A row is not only tested: it also shapes the leaves that test the others. That doubles the
+    # variance for a column of noise and quadruples it for a strong one, so take the middle.
+    variance = 3 * np.maximum(rise_squares - 2 * mean * products + mean**2 * weight_squares, 0)
     return Bunch(
-        importances_mean=importances.mean(axis=1),
-        importances_std=(importances / unit).std(axis=1) * unit,
-        importances=importances,
+        importances_mean=mean * unit**2,
+        importances_std=np.sqrt(variance) / weight * unit**2,
+        importances=importances * unit**2,
     )
+
+
+def _deal_rows(
+    groups: np.ndarray | None, n_rows: int, block_rows: int, rng: np.random.Generator
+) -> tuple[list[np.ndarray], np.ndarray]:
+    """Return the random blocks of rows within which values are shuffled, and each row's cluster.
+
+    A group's rows do not err independently, so they stay side by side as one cluster. A large group
+    makes several, or a block would have too few groups to shuffle between.
+    """
+    clusters = np.arange(n_rows)
+    if groups is not None:
+        order = np.argsort(groups, kind="stable")
+        place_in_group = clusters - np.searchsorted(groups[order], groups[order])
+        clusters[order] = np.cumsum(place_in_group % max(block_rows // 32, 1) == 0) - 1
+    order = np.argsort(rng.permutation(n_rows)[clusters], kind="stable")
+    return np.array_split(order, -(-n_rows // block_rows)), clusters
 
 
 def oob_curve(forest: FittedForest, X: Any, y: Any) -> np.ndarray:
@@ -126,8 +153,9 @@ def oob_curve(forest: FittedForest, X: Any, y: Any) -> np.ndarray:
     >>> bool(errors[-1] < errors[0])
     True
     """
-    X, y, weights = _read_again(forest, X, y)
-    walker, n_stages = forest.forest_._walker, getattr(forest, "n_stages_", 1)
+    forest, X, y, weights = _read_again(forest, X, y)
+    ends = getattr(forest, "target_range_", (-np.inf, np.inf))
+    walker, n_stages = forest.forest_.walker, getattr(forest, "n_stages_", 1)
     n_trees, errors = walker.n_trees // n_stages, []
     earlier, losses, seen = walker.make_sums(len(y)), np.zeros(len(y)), np.zeros(len(y))
     for first in range(0, walker.n_trees, n_trees):
@@ -137,7 +165,7 @@ def oob_curve(forest: FittedForest, X: Any, y: Any) -> np.ndarray:
                 rows = np.flatnonzero(leaves >= 0)
                 sums[rows] += read_leaves(walker.trees, walker.trees.nodes[2 * leaves[rows]])
                 counts[rows] += n_stages
-                prediction = earlier[rows] + sums[rows] / counts[rows]
+                prediction = (earlier[rows] + sums[rows] / counts[rows]).clip(*ends)
                 losses[rows], seen[rows] = _losses(forest, y[rows], prediction), weights[rows]
                 errors.append((losses * seen).sum() / seen.sum() if seen.any() else np.nan)
         earlier += sums / np.maximum(counts, 1)
@@ -151,11 +179,11 @@ def _losses(forest: FittedForest, y: np.ndarray, prediction: np.ndarray) -> np.n
     return squares if y.ndim == 1 else squares.mean(axis=1)
 
 
-def _read_again(forest: Any, X: Any, y: Any) -> tuple[Any, np.ndarray, np.ndarray]:
-    """Return the training rows in canonical form with their weights, or refuse other data."""
+def _read_again(forest: Any, X: Any, y: Any) -> tuple[Any, Any, np.ndarray, np.ndarray]:
+    """Return the forest, and its training rows as it read them. Refuse any other data."""
+    forest = unwrap(forest)
     if not isinstance(forest, FittedForest):
         raise TypeError(f"forest must be one of skstump's forests; got {type(forest).__name__}.")
-    check_is_fitted(forest)
     sampling, *others = forest.sampling_
     if others or sampling.draws_all:
         reason = "its data changed between warm starts" if others else "it draws every row"
@@ -163,14 +191,15 @@ def _read_again(forest: Any, X: Any, y: Any) -> tuple[Any, np.ndarray, np.ndarra
     refusal = "X and y must be the data that the forest was fitted on, in the same order"
     if (n_rows := count_rows(rows := forest._read(X))) != sampling.n_given:
         raise ValueError(f"{refusal}: it had {sampling.n_given} rows, and X has {n_rows}.")
-    X = rows if sampling.kept is None else forest._read_kept(X, sampling.kept)
-    several = forest.forest_._batch.trees.n_outputs > 0
+    if sampling.kept is not None:
+        rows = rows[sampling.kept] if forest.schema_ else forest._read_kept(X, sampling.kept)
+    several = forest.forest_.n_outputs > 0
     try:
         y = read_known_target(y, n_rows, getattr(forest, "classes_", None), several, sampling.kept)
     except ValueError as error:
         raise ValueError(f"{refusal}. {error}") from None
-    if fingerprint_data(X, y, forest.forest_.used_features) != forest.fingerprint_:
+    if not forest._knows(rows, y):
         raise ValueError(f"{refusal}, and dense or sparse as it was then.")
     if np.abs(y).max() > 1e140:
         raise ValueError("The squared errors of this y are too large for float64. Rescale it.")
-    return X, y, np.ones(len(y)) if sampling.weights is None else sampling.weights
+    return forest, rows, y, sampling.row_weights(y)

@@ -10,14 +10,13 @@ from skstump._input.ranks import rank_sparse, sort_columns
 from skstump._kernels.boosting.buckets import SPARE_BUCKETS, fill_buckets
 from skstump._kernels.boosting.state import CATEGORY, SortedColumns
 from skstump._kernels.llvm.lanes import WIDTH
-from skstump._kernels.ranks import threshold_between
+from skstump._kernels.ranks import thresholds_between
 
 #: A bucket holds up to this many times the square root of the rows beyond it.
 FINENESS = 0.7
 #: Past this many rows, buckets grow in size instead of number, so that their sums stay in cache.
 _ROWS_FOR_MOST_BUCKETS = 100_000
 _CELLS_WORTH_THREADS = 100_000
-_threshold_between = threshold_between.py_func  # type: ignore[attr-defined]
 
 
 class Buckets:
@@ -62,7 +61,8 @@ class Buckets:
     def thresholds(self, columns: np.ndarray, cuts: np.ndarray) -> np.ndarray:
         """Return the threshold before each cut's entry; -inf if only missing rows come before."""
         below, above = (self._values(columns, entries) for entries in (cuts - 1, cuts))
-        threshold = list(map(_threshold_between, below.tolist(), above.tolist()))
+        threshold = np.empty(len(cuts))
+        thresholds_between(below.astype(np.float64), above.astype(np.float64), threshold)
         return np.where(np.isnan(below), -np.inf, threshold)
 
     def cuts_off_missing(self, column: int, cut: int) -> bool:

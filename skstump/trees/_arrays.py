@@ -11,6 +11,7 @@ from skstump._kernels.forest.convert import TreeArrays, pack_nodes, unpack_nodes
 from skstump._kernels.forest.nodes import LEVEL_BITS, MAX_TREE_NODES, SPAN_MASK, are_trees
 from skstump._kernels.forest.state import Trees
 from skstump._kernels.jit import frozen
+from skstump.trees._packed import Batch
 from skstump.trees.tree import MAX_LEVEL, Tree
 
 _TYPES: dict[str, Any] = dict.fromkeys(TreeArrays._fields, np.int32)
@@ -70,7 +71,7 @@ def _check_splits(arrays: TreeArrays, n_columns: int) -> None:
     require(_add_up_to(counts, len(levels), SPAN_MASK), "list of levels")
     rises = np.append(True, levels[1:] > levels[:-1])
     rises[counts.cumsum()[:-1]] = True  # where the next split's levels begin
-    require(rises.all() and _lie_within(levels, 0, MAX_LEVEL), "level")
+    require(rises.all() and _lie_within(levels, 0, MAX_LEVEL + 1), "level")
 
 
 def _check_leaves(arrays: TreeArrays, n_outputs: Any) -> None:
@@ -142,7 +143,7 @@ def pack(tree: Tree, columns: np.ndarray) -> Trees:
     """Convert a tree whose splits read these columns."""
     nodes, n_splits = node_order(tree), len(tree.left)
     place, splits = nodes.argsort(), nodes[nodes < n_splits]
-    levels = [tree.levels[split] for split in splits.tolist() if split in tree.levels]
+    levels = [tree.levels[split] + 1 for split in splits.tolist() if split in tree.levels]
     n_outputs = tree.leaves.shape[1] if tree.leaves.ndim == 2 else 0
     arrays = TreeArrays(
         n_nodes=np.array([len(nodes)]),
@@ -160,8 +161,9 @@ def pack(tree: Tree, columns: np.ndarray) -> Trees:
     return from_arrays(arrays._asdict(), n_outputs, int(columns.max(initial=0)) + 1)
 
 
-def unpack(trees: Trees, index: int, leaf_weights: np.ndarray, features: np.ndarray | None) -> Tree:
+def unpack(batch: Batch, index: int, n_levels: np.ndarray) -> Tree:
     """Convert one tree back. Its splits and its leaves keep the order they are stored in."""
+    trees, leaf_weights, _, features = batch
     start, stop = trees.roots[index : index + 2]
     nodes, roots = trees.nodes[2 * start : 2 * stop], np.array([0, stop - start])
     arrays = to_arrays(trees._replace(nodes=nodes, roots=roots))
@@ -172,6 +174,14 @@ def unpack(trees: Trees, index: int, leaf_weights: np.ndarray, features: np.ndar
     if trees.n_outputs:
         leaves = np.zeros((n_leaves, trees.n_outputs))
         leaves[np.repeat(np.arange(n_leaves), arrays.n_values), arrays.outputs] = arrays.values
+    levels = {}
+    for split, keys in zip(
+        on_levels, np.split(arrays.levels, arrays.n_levels.cumsum()), strict=False
+    ):
+        levels[split] = keys - 1
+        if keys[0] == 0:  # missing values are listed, and a `Tree` lists the side without them
+            levels[split] = np.setdiff1d(np.arange(n_levels[arrays.feature[split]]), keys - 1)
+            arrays.missing_left[split] ^= 1
     return Tree(
         number[left_child],
         number[left_child + 1],
@@ -179,8 +189,6 @@ def unpack(trees: Trees, index: int, leaf_weights: np.ndarray, features: np.ndar
         arrays.threshold,
         leaves,
         missing_left=arrays.missing_left.view(bool),
-        levels=dict(
-            zip(on_levels, np.split(arrays.levels, arrays.n_levels.cumsum()), strict=False)
-        ),
+        levels=levels,
         leaf_weights=leaf_weights[first_leaf : first_leaf + n_leaves],
     )

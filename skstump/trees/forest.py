@@ -79,7 +79,8 @@ class Forest:
         self.trees: Sequence[Tree] = trees
 
     @classmethod
-    def _grown(cls, batch: Batch, extractor: FeatureExtractor, schema: Schema | None) -> Self:
+    def from_packed(cls, batch: Batch, extractor: FeatureExtractor, schema: Schema | None) -> Self:
+        """Wrap trees as the grower packs them. They are trusted, and not copied."""
         forest = cls.__new__(cls)
         categories = np.zeros(0, np.int64) if schema is None else np.flatnonzero(schema.n_levels)
         forest._set(batch, extractor, schema, categories)
@@ -93,7 +94,7 @@ class Forest:
         categories: np.ndarray,
     ) -> None:
         self.feature_extractor, self.used_features = extractor, batch.features
-        self.trees, self._batch = _PackedTrees(batch, schema), batch
+        self.trees, self.packed = _PackedTrees(batch, schema), batch
         self.fitted_schema, self._categories = schema, categories
 
     # Lazy, because a stored forest may claim any number of columns: only a real X justifies them.
@@ -105,13 +106,31 @@ class Forest:
         return self.fitted_schema
 
     @cached_property
-    def _walker(self) -> Walker:
+    def walker(self) -> Walker:
+        """What walks rows down the trees, once they have been read as numbers."""
         is_category = np.zeros(0 if self.schema is None else len(self.schema.columns), bool)
         is_category[self._categories] = True
-        return Walker(self._batch.trees, self.used_features, is_category)
+        return Walker(self.packed.trees, self.used_features, is_category)
+
+    @property
+    def n_outputs(self) -> int:
+        """How many values a leaf holds; 0 if it is a plain number."""
+        return self.packed.trees.n_outputs
+
+    def with_importances(self, importances: np.ndarray) -> Self:
+        """Return the same trees with other importances, which must not be negative."""
+        gains = importances / importances.sum() * (len(self.trees) * _GAIN_UNIT)
+        batch = self.packed._replace(gains=gains.astype(np.int64))
+        return self.from_packed(batch, self.feature_extractor, self.fitted_schema)
+
+    @property
+    def importances(self) -> np.ndarray:
+        """Each feature's share of the gain. Trees that were put together by hand have none."""
+        return self.packed.gains / max(self.packed.gains.sum(), 1)
 
     @cached_property
-    def _explainer(self) -> Explainer:
+    def explainer(self) -> Explainer:
+        """What finds the Shapley values of rows that have been read as numbers."""
         features, extractor = self.used_features, self.feature_extractor
         if features is not None and isinstance(extractor, LinearCombinations):
             inputs = features[:, : max(features.shape[1] // 2, 1)].astype(np.int64)
@@ -119,7 +138,7 @@ class Forest:
         else:
             n_columns = extractor.n_features_ if features is None else len(features)
             inputs = np.arange(n_columns)[:, None]
-        return Explainer(self._walker, self._batch.leaf_weights, inputs, n_columns)
+        return Explainer(self.walker, self.packed.leaf_weights, inputs, n_columns)
 
     def __repr__(self) -> str:
         return f"Forest({len(self.trees)} trees, {self.feature_extractor!r})"
@@ -130,16 +149,16 @@ class Forest:
         For a classifier of two classes that is the probability of the second.
         """
         X = self._read(X)
-        return self._walker.mean(X, n_jobs)
+        return self.walker.mean(X, n_jobs)
 
     def apply(self, X: Any, n_jobs: int | None = -1) -> np.ndarray:
         """Return each sample's index in each tree's `leaves`, of shape (n_samples, n_trees)."""
-        return self._apply(self._read(X), n_jobs)
+        return self.leaves(self._read(X), n_jobs)
 
     @property
     def intercept(self) -> Any:
         """The mean leaf by `leaf_weights`: a float, or one for each output."""
-        return self._explainer.intercept
+        return self.explainer.intercept
 
     def contributions(self, X: Any, n_jobs: int | None = -1) -> np.ndarray:
         """Return the Shapley values that add up to `predict(X) - intercept`.
@@ -147,7 +166,7 @@ class Forest:
         They are those of `BreimanForestRegressor.contributions`.
         """
         X = self._read(X)
-        return self._explainer.contributions(X, n_jobs)
+        return self.explainer.contributions(X, n_jobs)
 
     def _read(self, X: Any) -> Any:
         if "schema" not in vars(self) and self.fitted_schema is None and self.used_features is None:
@@ -156,14 +175,19 @@ class Forest:
             return self.schema.read(X, "Forest")
         return FeatureSource(self.feature_extractor, samples.open_samples(X)[0])
 
-    def _apply(self, X: Any, n_jobs: int | None) -> np.ndarray:
-        nodes = self._walker.find_leaves(X, range(len(self.trees)), n_jobs)
+    def mean(self, X: Any, n_jobs: int | None) -> np.ndarray:
+        """Do what `predict` does, for rows that `schema` has already read."""
+        return self.walker.mean(X, n_jobs)
+
+    def leaves(self, X: Any, n_jobs: int | None) -> np.ndarray:
+        """Do what `apply` does, for rows that `schema` has already read."""
+        nodes = self.walker.find_leaves(X, range(len(self.trees)), n_jobs)
         return self._leaf_numbers.take(nodes, mode="clip").T
 
     @cached_property
     def _leaf_numbers(self) -> np.ndarray:
         """For each node that is a leaf, its index in its tree's `leaves`."""
-        packed = self._batch.trees
+        packed = self.packed.trees
         leaves = np.flatnonzero(packed.nodes[1::2] == 0)
         numbers = np.zeros(packed.roots[-1], np.int32)
         if isinstance(self.trees, _PackedTrees):
@@ -175,7 +199,7 @@ class Forest:
 
     def __getstate__(self) -> dict[str, Any]:
         """Return plain arrays, the extractor and the schema: all that `__setstate__` needs."""
-        batch = self._batch
+        batch = self.packed
         arrays = _arrays.to_arrays(batch.trees)._asdict() | {"leaf_weights": batch.leaf_weights}
         return {name: narrow(array) for name, array in arrays.items()} | {
             "n_outputs": batch.trees.n_outputs,
@@ -213,6 +237,7 @@ class Forest:
         require(((categories >= 0) & (categories < limit)).all(), "list of categories")
         on_levels = np.isnan(state["threshold"])
         require((np.isin(state["feature"], categories) == on_levels).all(), "list of categories")
+        require(schema is not None or state["levels"].all(), "level")
         if schema is not None:
             require(np.array_equal(categories, np.flatnonzero(schema.n_levels)), "schema")
         self._set(Batch(trees, weights, gains, features), extractor, schema, categories)
@@ -220,20 +245,21 @@ class Forest:
 
 class _PackedTrees(Sequence[Tree]):
     def __init__(self, batch: Batch, schema: Schema | None) -> None:
-        self._batch, self._schema = batch, schema
+        self.packed, self._schema = batch, schema
 
     def __len__(self) -> int:
-        return len(self._batch.trees.roots) - 1
+        return len(self.packed.trees.roots) - 1
 
     @overload
     def __getitem__(self, index: int) -> Tree: ...
     @overload
     def __getitem__(self, index: slice) -> list[Tree]: ...
     def __getitem__(self, index: int | slice) -> Tree | list[Tree]:
-        chosen, batch = range(len(self))[index], self._batch
+        chosen, batch = range(len(self))[index], self.packed
         if isinstance(chosen, range):
             return [self[number] for number in chosen]
-        tree = _arrays.unpack(batch.trees, chosen, batch.leaf_weights, batch.features)
+        n_levels = np.zeros(0, np.int64) if self._schema is None else self._schema.n_levels
+        tree = _arrays.unpack(batch, chosen, n_levels)
         tree._schema = self._schema
         return tree
 

@@ -5,19 +5,16 @@ from itertools import pairwise
 import numpy as np
 from scipy import special
 
+from tests.forest.reference import threshold_between
+
 PLAIN = {"subsample": 1.0, "max_features": None, "min_samples_leaf": 1, "l2_regularization": 0.0}
-
-
-def midpoint(a, b):
-    a, b = float(a), float(b)
-    return a / 2 + b / 2 if a < a / 2 + b / 2 <= b else b
 
 
 def cuts_of(x):
     """Return every way to cut a column: thresholds, missing sides, and a mask of the left rows."""
     missing = np.isnan(x)
     values = np.unique(x[~missing])
-    thresholds = np.array([midpoint(*pair) for pair in pairwise(values)])
+    thresholds = np.array([threshold_between(*pair) for pair in pairwise(values)])
     sides = np.zeros(len(thresholds), bool)
     if missing.any():
         thresholds, sides = np.r_[thresholds, -np.inf, thresholds], np.r_[sides, True, ~sides]

@@ -118,7 +118,7 @@ def results(model, X):
     for name in ("predict", "predict_proba", "apply", "contributions"):
         if hasattr(model, name):
             found[name] = getattr(model, name)(X[:30])
-    if getattr(getattr(model, "out_of_bag_", None), "calibration", None):
+    if hasattr(model, "predict_interval") and getattr(model.out_of_bag_, "calibration", None):
         found["interval"] = model.predict_interval(X[:30], 0.5)
     if hasattr(model, "staged_predict"):
         found["first_stage"] = next(model.staged_predict(X[:30]))

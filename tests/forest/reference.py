@@ -65,16 +65,21 @@ def as_targets(model, y):
     return one_hot[:, 1:] if len(model.classes_) == 2 else one_hot
 
 
+def output_scales(y, weights):
+    return 1 / np.sqrt(np.cov(y.T, aweights=weights, ddof=0).diagonal()) if np.ndim(y) == 2 else 1
+
+
 def check_exact(model, X, y, weights=None):
     """Check every node of a forest that was grown with max_features=None."""
     targets = as_targets(model, y)
+    scales = output_scales(y, weights)
     directions = np.zeros(X.shape[1]) if model.monotonic_cst is None else model.monotonic_cst
     for tree, drawn in zip(model.forest_.trees, model.estimators_samples_, strict=True):
         counts = np.bincount(drawn, minlength=len(X))
         mass = counts * (1.0 if weights is None else weights)
         limits = model.min_samples_leaf, model.min_weight_fraction_leaf * mass.sum() * (1 - 1e-13)
         for node, rows in rows_by_node(tree, X, np.flatnonzero(counts)):
-            centred = targets[rows] - targets[rows[0]]
+            centred = (targets[rows] - targets[rows[0]]) * scales
             best = max(
                 best_gain(X[rows, j], centred, mass[rows], counts[rows], *limits, directions[j])
                 for j in range(X.shape[1])
@@ -87,12 +92,28 @@ def check_exact(model, X, y, weights=None):
                 if not np.any(directions):
                     mean = np.average(targets[rows], 0, mass[rows])
                     leaf = np.ravel(tree.leaves[node - len(tree.left)])
-                    assert leaf == pytest.approx(mean, rel=1e-12, abs=1e-13 * np.abs(centred).max())
+                    assert leaf == pytest.approx(
+                        mean, rel=1e-12, abs=1e-13 * np.abs(centred / scales).max()
+                    )
                 continue
             x = X[rows, column_of(tree, node)]
             left = goes_left(tree, node, x)
             assert gain(centred, mass[rows], left) == pytest.approx(best, rel=1e-6, abs=rounding)
             check_threshold(tree, node, x, left, mass[rows])
+
+
+def threshold_between(a, b):
+    """The midpoint, or the least number that is the same float32."""
+    a, b = float(a), float(b)
+    middle, quarter = a / 2 + b / 2, b / 4 - a / 4
+    with np.errstate(all="ignore"):
+        rounded = np.float32(middle)
+        threshold = float(rounded) / 2 + float(np.nextafter(rounded, np.float32(-np.inf))) / 2
+    if not (2.0**-126 < abs(rounded) < np.inf and abs(threshold - middle) < quarter):
+        threshold = middle - quarter * 2.0**-30
+    if abs(middle) < 2**53 and (64 * middle).is_integer():
+        threshold = middle
+    return threshold if a < threshold <= b else b
 
 
 def check_threshold(tree, split, x, left, mass):
@@ -101,6 +122,6 @@ def check_threshold(tree, split, x, left, mass):
         assert tree.threshold[split] == -np.inf
         return
     a, b = float(x[left & present].max()), float(x[~left & present].min())
-    assert tree.threshold[split] == (a / 2 + b / 2 if a < a / 2 + b / 2 <= b else b)
+    assert tree.threshold[split] == threshold_between(a, b)
     if present.all() and not np.isclose(mass[left].sum(), mass[~left].sum()):
         assert tree.missing_left[split] == (mass[left].sum() > mass[~left].sum())

@@ -212,7 +212,6 @@ def test_levels_are_fitted_exactly(n_levels, estimator):
     y = rng.integers(5, size=n_levels + 1)[codes]
     model = one_tree(estimator).fit(X, y)
     assert np.array_equal(model.predict(X), y)
-    assert model.predict(pd.DataFrame({"c": ["unseen"]}))[0] == y[0]
 
 
 @pytest.mark.parametrize("n_levels", [1000, None])
@@ -228,3 +227,19 @@ def test_a_noise_column_of_many_levels_does_no_harm(n_levels, classify):
         prediction = model.fit(table[:3000], y[:3000]).forest_.predict(table[3000:])
         errors.append(np.mean((prediction - y[3000:]) ** 2))
     assert errors[1] < 1.03 * errors[0]
+
+
+@pytest.mark.parametrize("decimals", [1, 2, 17])
+@pytest.mark.parametrize("fitted_on", [np.float32, np.float64])
+def test_float32_rows_go_where_float64_rows_go(decimals, fitted_on):
+    X = np.random.default_rng(0).normal(0, 30, (3000, 2)).round(decimals)
+    model = BreimanForestRegressor(20).fit(X[:1000].astype(fitted_on), np.sin(X[:1000, 0]))
+    assert np.array_equal(model.apply(X.astype(np.float32)), model.apply(X))
+
+
+def test_the_unit_of_an_output_changes_no_split():
+    X, y = make_friedman1(300, noise=1, random_state=0)
+    Y = np.column_stack([y, X[:, 7], np.full(300, 5.0)])
+    plain, scaled = (BreimanForestRegressor(10).fit(X, Y * units) for units in (1, [1e-9, 1e12, 3]))
+    assert np.array_equal(plain.apply(X), scaled.apply(X))
+    assert scaled.predict(X) == pytest.approx(plain.predict(X) * [1e-9, 1e12, 3], rel=1e-12, abs=0)

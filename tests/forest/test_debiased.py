@@ -32,7 +32,7 @@ def test_the_out_of_bag_prediction_is_the_sum_of_the_stages(friedman):
         left_out.reshape(2, 40, -1),
     )
     first, second = (votes * left_out).sum(axis=1) / left_out.sum(axis=1)
-    assert np.allclose(model.oob_prediction_, first + second)
+    assert np.allclose(model.oob_prediction_, np.clip(first + second, y.min(), y.max()))
     assert second @ (y - first - second) == pytest.approx(0, abs=1e-8)  # the least-squares step
 
 
@@ -62,3 +62,15 @@ def test_threads_do_not_matter_and_rows_must_be_left_out(friedman):
 def test_targets_whose_stages_could_overflow_are_refused():
     with pytest.raises(ValueError, match="y must lie within"):
         DebiasedForestRegressor(5).fit(np.arange(8.0)[:, None], [-1.7e308, 1.7e308] * 4)
+
+
+def test_predictions_stay_within_the_targets_and_their_own_intervals():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(4000, 5))
+    y = rng.poisson(np.exp(X[:, :3].sum(axis=1)))[:2000]
+    model = DebiasedForestRegressor(60).fit(X[:2000], y)
+    assert model.forest_.predict(X).min() < 0
+    assert np.array_equal(model.predict(X), model.forest_.predict(X).clip(0, y.max()))
+    low, high = model.predict_interval(X).T
+    assert ((low <= model.predict(X)) & (model.predict(X) <= high)).all()
+    assert model.oob_prediction_.min() == 0

@@ -157,6 +157,7 @@ def test_groups_keep_out_of_bag_results_honest():
     rng = np.random.default_rng(0)
     groups = np.repeat(np.arange(60), 10)
     X, y = rng.random((60, 3))[groups], rng.normal(size=60)[groups]
+    y += 0.01 * rng.normal(size=600)
     assert BreimanForestRegressor(50).fit(X, y).oob_score_ > 0.7
     model = BreimanForestRegressor(50).fit(X, y, groups=groups)
     assert model.oob_score_ < 0.1

@@ -1,8 +1,11 @@
 import pickle
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn import config_context
+from sklearn.model_selection import cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -26,7 +29,7 @@ def covered(interval, y):
 def test_the_walk_finds_the_moments_of_the_trees():
     X, y = uneven(300)
     forest = BreimanForestRegressor(30).fit(X, y + 1e9).forest_
-    poll = Poll(forest._walker, 300, unit=2.0)
+    poll = Poll(forest.walker, 300, unit=2.0)
     poll.add(X, range(30), n_jobs=1)
     deviations = (predict_trees(forest, X) - forest.predict(X)) / 2
     assert poll.close(30).variance == pytest.approx((deviations**2).mean(axis=0), rel=1e-5)
@@ -140,3 +143,54 @@ def test_the_smallest_level_is_refused_like_any_other():
     X, y = uneven(100)
     with pytest.raises(ValueError, match="Too few out-of-bag rows"):
         BreimanForestRegressor(10).fit(X, y).predict(X, quantiles=5e-324)
+
+
+@pytest.mark.parametrize("estimator", REGRESSORS)
+def test_the_constructor_s_quantiles_are_the_default(estimator):
+    X, y = uneven(300)
+    model = estimator(30, quantiles=0.8).fit(X, y)
+    assert np.array_equal(model.predict(X), estimator(30).fit(X, y).predict(X, quantiles=0.8))
+    assert model.predict_interval(X).shape == (300, 2)
+    assert 0.72 < np.mean(y <= cross_val_predict(model, X, y)) < 0.88
+    with pytest.raises(ValueError, match="quantiles must"):
+        estimator(quantiles=80).fit(X, y)
+
+
+@pytest.mark.parametrize("estimator", REGRESSORS)
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_few_amounts_keep_their_sign(estimator, sign):
+    X, y = uneven(60)
+    interval = estimator(50).fit(X, sign * np.exp(y / 2)).predict_interval(uneven(500, seed=1)[0])
+    assert (sign * interval >= 0).all()
+
+
+def test_grades_narrow_an_interval_without_uncovering_a_row():
+    (X, y), (X_new, y_new) = uneven(2000), uneven(2000, seed=1)
+    y, y_new = np.round(y / 3), np.round(y_new / 3)
+    model = BreimanForestRegressor(100).fit(X, y)
+    interval, levels = model.predict_interval(X_new), np.array([0.05, 0.95])
+    plain = replace(model.out_of_bag_.calibration, grades=np.zeros(0))
+    plain = plain.predict(model.forest_, X_new, levels, n_jobs=1)
+    assert np.array_equal(covered(interval, y_new), covered(plain, y_new))
+    assert np.diff(interval).mean() < 0.9 * np.diff(plain).mean()
+    assert (np.diff(model.predict(X_new, quantiles=np.arange(1, 50) / 50)) >= 0).all()
+
+
+@pytest.mark.filterwarnings("error")
+def test_dates_outside_the_training_period_are_warned_of():
+    X = pd.DataFrame({"sold": pd.date_range("2021-01-01", periods=400), "x": uneven(400)[1]})
+    model = BreimanForestRegressor(20).fit(X[50:300], X.x[50:300])
+    model.predict_interval(X[50:305])
+    model.predict(X[300:])
+    for rows in (X[300:301], X[:50]):
+        with pytest.warns(UserWarning, match="100% of these rows .* 'sold'"):
+            model.predict_interval(rows)
+
+
+def test_the_calibration_keeps_nothing_by_row():
+    calibration = BreimanForestRegressor(20).fit(*uneven(4000)).out_of_bag_.calibration
+    errors = [cell.values for cell in (*calibration.cells, calibration.overall)]
+    assert all((np.diff(values) >= 0).all() for values in errors)
+    assert sum(map(len, errors)) < 1300
+    arrays = [value for value in vars(calibration).values() if isinstance(value, np.ndarray)]
+    assert max(array.size for array in arrays) < 20

@@ -30,6 +30,12 @@ def losses(model, y, prediction):
     return (prediction > 0.5 if prediction.ndim == 1 else prediction.argmax(axis=1)) != y
 
 
+def squared_errors(model, y, prediction):
+    if prediction.ndim == 2 and hasattr(model, "classes_"):
+        return ((prediction - np.eye(3)[y]) ** 2).sum(axis=1) / 2
+    return ((prediction - y) ** 2).reshape(len(y), -1).mean(axis=1)
+
+
 def left_out(model):
     return np.array(
         [~np.isin(np.arange(300), r) & (WEIGHTS > 0) for r in model.estimators_samples_]
@@ -43,16 +49,16 @@ def test_importance_is_the_mean_over_all_swaps(task):
     expected, masks = np.zeros(6), left_out(model)
     for tree, mask in zip(model.forest_.trees, masks, strict=True):
         rows, donors = np.nonzero(np.outer(mask, mask) & ~np.eye(300, dtype=bool))
-        before = losses(model, y[rows], tree.leaves[apply_tree(tree, X[rows])])
+        before = squared_errors(model, y[rows], tree.leaves[apply_tree(tree, X[rows])])
         for column in range(6):
             swapped = X[rows]
             swapped[:, column] = X[donors, column]
-            after = losses(model, y[rows], tree.leaves[apply_tree(tree, swapped)])
-            expected[column] += WEIGHTS[rows] @ (after * 1.0 - before) / (mask.sum() - 1)
+            after = squared_errors(model, y[rows], tree.leaves[apply_tree(tree, swapped)])
+            expected[column] += WEIGHTS[rows] @ (after - before) / (mask.sum() - 1)
     result = oob_permutation_importance(model, X, y, n_repeats=2000)
     assert result.importances.shape == (6, 2000)
     error = np.abs(result.importances_mean - expected / (masks @ WEIGHTS).sum())
-    assert (error <= 4 * result.importances_std / np.sqrt(2000)).all()
+    assert (error <= 4 * result.importances.std(axis=1) / np.sqrt(2000)).all()
 
 
 @pytest.mark.parametrize("task", TASKS)
@@ -114,7 +120,7 @@ def test_other_data_is_refused(function):
     with pytest.raises(ValueError, match="no out-of-bag rows"):
         function(BreimanForestRegressor(5, bootstrap=False).fit(X, Y), X, Y)
     with pytest.raises(TypeError, match="forest must be"):
-        function(StumpBoostRegressor(), X, Y)
+        function(StumpBoostRegressor(1).fit(X, Y), X, Y)
 
 
 @pytest.mark.parametrize("inspect", [oob_curve, oob_permutation_importance])
@@ -133,3 +139,35 @@ def test_the_spread_of_importances_follows_the_scale_of_y(factor):
         for y in (X[:, 0], X[:, 0] * factor)
     )
     assert scaled / factor**2 == pytest.approx(plain)
+
+
+@pytest.mark.parametrize("group_size", [1, 4])
+def test_the_standard_error_is_the_spread_between_training_sets(group_size):
+    means, errors = [], []
+    for seed in range(25):
+        rng, groups = np.random.default_rng(seed), np.repeat(np.arange(200), group_size)
+        X = rng.normal(size=(200, 6))[groups]
+        y = X[:, 0] + rng.normal(size=200)[groups] + 0.1 * rng.normal(size=len(groups))
+        model = BreimanForestRegressor(150).fit(X, y, groups=groups)
+        result = oob_permutation_importance(model, X, y)
+        means.append(result.importances_mean)
+        errors.append(result.importances_std)
+    ratios = np.mean(errors, axis=0) / np.std(means, axis=0, ddof=1)
+    assert 0.7 < ratios[0] < 1.5
+    assert 0.75 < ratios[1:].mean() < 1.4
+
+
+def test_a_feature_of_a_few_large_groups_is_still_shuffled():
+    rng, groups = np.random.default_rng(0), np.repeat(np.arange(8), 1100)
+    X = np.column_stack([groups % 2, rng.random(8800)])
+    y = X[:, 0] + 0.1 * rng.normal(size=8800)
+    model = BreimanForestRegressor(20, max_depth=2, max_features=None).fit(X, y, groups=groups)
+    assert oob_permutation_importance(model, X, y).importances_mean[0] > 0.2
+
+
+def test_the_causes_of_a_class_that_is_never_predicted():
+    rng = np.random.default_rng(0)
+    X = rng.integers(2, size=(6000, 6))
+    y = rng.random(6000) < 0.01 * 3.0 ** X[:, 4:].sum(axis=1)
+    result = oob_permutation_importance(BreimanForestClassifier(100).fit(X, y), X, y)
+    assert np.flatnonzero(result.importances_mean > 2 * result.importances_std).tolist() == [4, 5]

@@ -8,6 +8,7 @@ does not explain. Missing is a level like any other.
 
 import numpy as np
 
+from skstump._kernels.chance import chance_gain
 from skstump._kernels.forest.nodes import (
     LEVEL_BITS,
     LEVEL_LIST,
@@ -16,7 +17,7 @@ from skstump._kernels.forest.nodes import (
     SPAN_SHIFT,
 )
 from skstump._kernels.forest.ranking import rank_values
-from skstump._kernels.forest.state import MISSING, N_LEVELS, Grown, Levels, Node, Ranking, Scratch
+from skstump._kernels.forest.state import N_LEVELS, Grown, Levels, Node, Ranking, Workspace
 from skstump._kernels.jit import step
 from skstump._kernels.llvm.lanes import (
     WIDTH,
@@ -33,11 +34,10 @@ from skstump._kernels.llvm.machine import lowest_bit
 LAST_RESORT = 1e-12  # the discount of a column that shows nothing beyond chance
 _PRIOR_DRAWS = 1.0
 _PRIOR_ROWS = 4  # pulls the variance within levels towards that of the node
-_NUMERIC_CHANCE = 6.0  # about what a numeric column gains from noise, in noise variances
 
 
 @step
-def node_variance(s: Scratch, node: Node) -> float:
+def node_variance(s: Workspace, node: Node) -> float:
     """Return the sum of squares that each level adds between levels, if the column is noise."""
     squares, weight_squares = repeat(0.0), repeat(0.0)
     for i in range(0, node.n_items, WIDTH):
@@ -55,10 +55,9 @@ def node_variance(s: Scratch, node: Node) -> float:
 
 
 @step
-def discount(levels: Levels, s: Scratch, node: Node, n_levels: int, between: float) -> float:
+def discount(levels: Levels, s: Workspace, node: Node, n_levels: int, between: float) -> float:
     """Return the share of the sum of squares between levels that chance does not explain."""
-    # The mean of a chi-squared variable, plus its standard deviation.
-    chance = n_levels - 1 + np.sqrt(2.0 * (n_levels - 1)) - _NUMERIC_CHANCE
+    chance = chance_gain(n_levels - 1, 1.0)
     if chance <= 0:
         return 1.0
     if levels.variance[0] < 0:
@@ -71,7 +70,7 @@ def discount(levels: Levels, s: Scratch, node: Node, n_levels: int, between: flo
 
 
 @step
-def find_levels(levels: Levels, s: Scratch, node: Node, column: int) -> int:
+def find_levels(levels: Levels, s: Workspace, node: Node, column: int) -> int:
     """List the keys of the levels that the node holds, number them, and return their count."""
     n_levels = 0
     if levels.n_levels[column] <= MAX_BIT_KEY:
@@ -95,7 +94,7 @@ def find_levels(levels: Levels, s: Scratch, node: Node, column: int) -> int:
 
 
 @step
-def add_by_key(s: Scratch, values: np.ndarray, start: int, stop: int, sums: np.ndarray) -> None:
+def add_by_key(s: Workspace, values: np.ndarray, start: int, stop: int, sums: np.ndarray) -> None:
     """Rows take turns between a level's four sums, so that no add waits for the one before."""
     for i in range(start, stop):
         sums[4 * s.keys[i] + (i & 3)] += values[i]
@@ -112,7 +111,7 @@ def collect(sums: np.ndarray, key: int) -> int:
 
 @step
 def order_levels(
-    levels: Levels, ranking: Ranking, s: Scratch, node: Node, n_levels: int
+    levels: Levels, ranking: Ranking, s: Workspace, node: Node, n_levels: int
 ) -> tuple[int, float]:
     """Write an item a level and group to the second region. Returns their end and discount."""
     for level in range(n_levels):
@@ -170,21 +169,17 @@ def list_levels(
 ) -> tuple[int, int]:
     """Return the test and flags of a split on the levels that were last put in order.
 
-    Levels that the node has not seen go with missing values, so only the other side is listed.
+    Only the lighter side is listed, so a level that the node has not seen joins the heavier one.
     """
-    missing_right = heavier_right
-    for level in range(n_levels):
-        if levels.present[level] == MISSING:
-            missing_right = levels.ranks[level] > cut
-    first = end = grown.tally[N_LEVELS]
+    first = end = grown.counters[N_LEVELS]
     bits, highest = 0, 0
     for level in range(n_levels):
         key = levels.present[level]
-        if (levels.ranks[level] > cut) != missing_right:
+        if (levels.ranks[level] > cut) != heavier_right:
             grown.levels[end] = key
             bits |= 1 << min(key, MAX_BIT_KEY)
             end, highest = end + 1, max(highest, key)
     if highest <= MAX_BIT_KEY:
-        return bits, LEVEL_BITS | MISSING_RIGHT * missing_right
-    grown.tally[N_LEVELS] = end
-    return first << SPAN_SHIFT | (end - first), LEVEL_LIST | MISSING_RIGHT * missing_right
+        return bits, LEVEL_BITS | MISSING_RIGHT * heavier_right
+    grown.counters[N_LEVELS] = end
+    return first << SPAN_SHIFT | (end - first), LEVEL_LIST | MISSING_RIGHT * heavier_right

@@ -31,8 +31,8 @@ class TreeArrays(NamedTuple):
     left_offset: np.ndarray  # how many nodes further on its left child is
     feature: np.ndarray
     threshold: np.ndarray  # NaN for a split on levels
-    missing_left: np.ndarray  # 1 or 0
-    # By split on levels, and then by level: the codes that go the other way from missing values
+    missing_left: np.ndarray  # 1 or 0. On levels it speaks for all that is not listed.
+    # By split on levels, and then by level: those that go the other way. 0 is missing, 1 is code 0.
     n_levels: np.ndarray
     levels: np.ndarray
     # By leaf, and then by value. If a leaf is one number, only `values` is used.
@@ -61,9 +61,9 @@ def unpack_nodes(packed: Trees, arrays: TreeArrays) -> tuple[int, int, int]:
             if link & (LEVEL_BITS | LEVEL_LIST):
                 first = level
                 for entry in range(start, start + length if link & LEVEL_LIST else start):
-                    out.levels[level], level = trees.levels[entry] - 1, level + 1
+                    out.levels[level], level = trees.levels[entry], level + 1
                 while link & LEVEL_BITS and test:
-                    out.levels[level], level = lowest_bit(test) - 1, level + 1
+                    out.levels[level], level = lowest_bit(test), level + 1
                     test &= test - 1
                 out.threshold[split], out.n_levels[level_split] = np.nan, level - first
                 level_split += 1
@@ -93,14 +93,14 @@ def pack_nodes(arrays: TreeArrays, packed: Trees) -> tuple[int, int]:
             link |= 0 if given.missing_left[split] else MISSING_RIGHT
             if np.isnan(given.threshold[split]):
                 first, level = level, level + given.n_levels[level_split]
-                if given.levels[level - 1] < MAX_BIT_KEY:
+                if given.levels[level - 1] <= MAX_BIT_KEY:
                     test, link = 0, link | LEVEL_BITS
                     for entry in range(first, level):
-                        test |= 2 << given.levels[entry]
+                        test |= 1 << given.levels[entry]
                 else:
                     test, link = n_listed << SPAN_SHIFT | (level - first), link | LEVEL_LIST
                     for entry in range(first, level):
-                        trees.levels[n_listed], n_listed = given.levels[entry] + 1, n_listed + 1
+                        trees.levels[n_listed], n_listed = given.levels[entry], n_listed + 1
                 level_split += 1
             split += 1
         elif not trees.n_outputs:

@@ -11,9 +11,9 @@ from skstump._kernels.forest.state import (
     Levels,
     Node,
     Ranking,
-    Scratch,
     SparseColumns,
     Training,
+    Workspace,
 )
 from skstump._kernels.jit import step
 from skstump._kernels.llvm.lanes import WIDTH, store, take
@@ -22,7 +22,7 @@ from skstump._kernels.llvm.machine import call_extract, pointers
 
 @step
 def prepare_sources(
-    s: Scratch,
+    s: Workspace,
     node: Node,
     sparse: SparseColumns | None,
     extracted: Extracted | None,
@@ -41,7 +41,7 @@ def prepare_sources(
 @step
 def key_each_row(
     training: Training,
-    s: Scratch,
+    s: Workspace,
     node: Node,
     column: int,
     dense: DenseColumns | None,
@@ -65,7 +65,7 @@ def key_each_row(
 @step
 def gather(
     training: Training,
-    s: Scratch,
+    s: Workspace,
     node: Node,
     column: int,
     dense: DenseColumns | None,
@@ -95,7 +95,7 @@ def gather(
 @step
 def gather_rows(
     training: Training,
-    s: Scratch,
+    s: Workspace,
     node: Node,
     column: int,
     dense: DenseColumns | None,

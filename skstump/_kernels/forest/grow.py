@@ -11,7 +11,7 @@ from numba import int64
 from skstump._kernels.forest.categories import LAST_RESORT, list_levels
 from skstump._kernels.forest.gather import gather, gather_rows, prepare_sources
 from skstump._kernels.forest.nodes import JUMP_SHIFT, MISSING_RIGHT
-from skstump._kernels.forest.sampling import GOLDEN, count_draws, random_below
+from skstump._kernels.forest.sampling import GOLDEN, count_draws, random_below, random_share
 from skstump._kernels.forest.search import NO_CUT, TIE, search, winner
 from skstump._kernels.forest.split import divide_interval, numeric_test, partition, weigh_left
 from skstump._kernels.forest.state import (
@@ -21,18 +21,18 @@ from skstump._kernels.forest.state import (
     N_TREES,
     RANDOM_STATE,
     Bag,
+    BestCuts,
     DenseColumns,
     Extracted,
     Feature,
     Grown,
-    Leaders,
     Levels,
+    Limits,
     Node,
     Ranking,
-    Rules,
-    Scratch,
     SparseColumns,
     Training,
+    Workspace,
 )
 from skstump._kernels.forest.targets import make_items, make_leaf, summarise
 from skstump._kernels.jit import kernel, step
@@ -43,8 +43,8 @@ _BY_CHANCE = 2**62  # marks the tag of a category that shows nothing beyond chan
 
 
 @step
-def put_off(
-    s: Scratch, top: int, place: tuple[int, int, int, int, int], interval: tuple[float, float]
+def push_node(
+    s: Workspace, top: int, place: tuple[int, int, int, int, int], interval: tuple[float, float]
 ) -> None:
     for field in range(5):
         s.pending[5 * top + field] = place[field]
@@ -52,31 +52,46 @@ def put_off(
 
 
 @step
-def plant(training: Training, bag: Bag, rules: Rules, s: Scratch, grown: Grown, tree: int) -> None:
-    """Draw a tree's rows and make them the root."""
-    grown.tally[RANDOM_STATE] = count_draws(bag, tree, s.counts)
-    n_rows, draws, capacity = int64(0), int64(0), s.max_rows
+def list_members(training: Training, s: Workspace, state: int, thin: bool) -> tuple[int, int]:
+    """List the drawn rows, less those that thinning drops. Returns their number and draws."""
+    n_rows, draws = int64(0), int64(0)
     for row in range(training.n_rows):
-        count = int64(s.counts[training.units[row]])
-        s.members[min(n_rows, capacity)] = count << 32 | row
+        unit = training.units[row]
+        count = int64(s.counts[unit])
+        if thin:
+            keep_rate = training.keep_rates[int64(training.targets[row])]
+            count *= random_share(state - (unit + 1) * GOLDEN) < keep_rate
+        s.members[min(n_rows, s.max_rows)] = count << 32 | row
         n_rows += count != 0
         draws += count
-    if n_rows > capacity:
+    return n_rows, draws
+
+
+@step
+def start_tree(
+    training: Training, bag: Bag, limits: Limits, s: Workspace, grown: Grown, tree: int
+) -> None:
+    """Draw a tree's rows and make them the root."""
+    state = grown.counters[RANDOM_STATE] = count_draws(bag, tree, s.counts)
+    n_rows, draws, thin = int64(0), int64(0), training.thinned
+    while not n_rows:  # thinning can drop every row of a tiny draw
+        (n_rows, draws), thin = list_members(training, s, state, thin), False
+    if n_rows > s.max_rows:
         raise ValueError("A tree drew improbably many distinct rows. Use another random_state.")
-    for feature in range(rules.n_features):
+    for feature in range(limits.n_features):
         s.features[feature] = feature
-    root = grown.roots[grown.tally[N_TREES]] = grown.tally[N_NODES]
-    grown.tally[N_TREES] += 1
-    grown.tally[N_NODES] += 1
-    grown.tally[N_PENDING] = 1
-    put_off(s, int64(0), (root, int64(0), n_rows, int64(0), draws), (-np.inf, np.inf))
+    root = grown.roots[grown.counters[N_TREES]] = grown.counters[N_NODES]
+    grown.counters[N_TREES] += 1
+    grown.counters[N_NODES] += 1
+    grown.counters[N_PENDING] = 1
+    push_node(s, int64(0), (root, int64(0), n_rows, int64(0), draws), (-np.inf, np.inf))
 
 
 @step
 def search_features(
     training: Training,
-    rules: Rules,
-    s: Scratch,
+    limits: Limits,
+    s: Workspace,
     grown: Grown,
     node: Node,
     dense: DenseColumns | None,
@@ -88,11 +103,11 @@ def search_features(
     """Return the tag and gain of the best cut of the drawn features, and how many were drawn."""
     for slot in range(node.n_groups + 2):
         s.prefixes[slot] = 0
-    best, tag, state = Leaders(repeat(-1.0), repeat(NO_CUT)), NO_CUT, grown.tally[RANDOM_STATE]
+    best, tag, state = BestCuts(repeat(-1.0), repeat(NO_CUT)), NO_CUT, grown.counters[RANDOM_STATE]
     n_drawn = int64(0)
-    while tag >= _BY_CHANCE and n_drawn < rules.max_candidates:
+    while tag >= _BY_CHANCE and n_drawn < limits.max_candidates:
         state += GOLDEN
-        other = n_drawn + random_below(state, rules.n_features - n_drawn)
+        other = n_drawn + random_below(state, limits.n_features - n_drawn)
         column = int64(s.features[other])
         s.features[other], s.features[n_drawn] = s.features[n_drawn], column
 
@@ -104,19 +119,19 @@ def search_features(
             feature = Feature(
                 n_drawn << 32 | _BY_CHANCE * (discount == LAST_RESORT), discount, direction
             )
-            best = search(s, node, rules, feature, best, start, stop)
+            best = search(s, node, limits, feature, best, start, stop)
         n_drawn += 1
-        if n_drawn >= rules.n_candidates:
+        if n_drawn >= limits.n_candidates:
             tag = winner(node, best)
-    grown.tally[RANDOM_STATE] = state
+    grown.counters[RANDOM_STATE] = state
     return tag, max_of(best.gains), n_drawn
 
 
 @step
 def add_split(grown: Grown, index: int, test: int, link: int, gain: float) -> int:
     """Write a split, and return the index of its left child."""
-    child = grown.tally[N_NODES]
-    grown.tally[N_NODES] = child + 2
+    child = grown.counters[N_NODES]
+    grown.counters[N_NODES] = child + 2
     grown.nodes[2 * index], grown.nodes[2 * index + 1] = test, (child - index) << JUMP_SHIFT | link
     grown.measures[index] = gain
     return child
@@ -126,8 +141,8 @@ def add_split(grown: Grown, index: int, test: int, link: int, gain: float) -> in
 def grow(
     training: Training,
     bag: Bag,
-    rules: Rules,
-    scratch: Scratch,
+    limits: Limits,
+    scratch: Workspace,
     output: Grown,
     dense: DenseColumns | None,
     sparse: SparseColumns | None,
@@ -147,13 +162,13 @@ def grow(
     data, s, grown = pointers(training), pointers(scratch), pointers(output)
     while cell_budget > 0 and draw_budget > 0:
         if levels is not None:  # noqa: SIM102
-            if grown.tally[N_LEVELS] > room_for_levels:
+            if grown.counters[N_LEVELS] > room_for_levels:
                 break
-        if not grown.tally[N_PENDING]:
-            if grown.tally[N_TREES] == n_trees:
+        if not grown.counters[N_PENDING]:
+            if grown.counters[N_TREES] == n_trees:
                 return True
-            plant(data, bag, rules, s, grown, first_tree + grown.tally[N_TREES])
-        top = grown.tally[N_PENDING] = grown.tally[N_PENDING] - 1
+            start_tree(data, bag, limits, s, grown, first_tree + grown.counters[N_TREES])
+        top = grown.counters[N_PENDING] = grown.counters[N_PENDING] - 1
         index, start, stop = s.pending[5 * top], s.pending[5 * top + 1], s.pending[5 * top + 2]
         depth, draws = s.pending[5 * top + 3], s.pending[5 * top + 4]
         lowest, highest = s.intervals[2 * top], s.intervals[2 * top + 1]
@@ -161,8 +176,8 @@ def grow(
         mass, varies = summarise(data, s, start, stop - start)
         if depth == 0:
             s.tree_mass[0] = mass
-        if varies and draws >= rules.min_split and depth < rules.max_depth:
-            node = make_items(data, rules, s, start, stop - start, draws, mass)
+        if varies and draws >= limits.min_split and depth < limits.max_depth:
+            node = make_items(data, limits, s, start, stop - start, draws, mass)
             sources = (
                 pointers(dense),
                 pointers(sparse),
@@ -171,8 +186,8 @@ def grow(
                 pointers(ranking),
             )
             prepare_sources(s, node, sources[1], extracted, sources[3])
-            tag, gain, n_drawn = search_features(data, rules, s, grown, node, *sources)
-            cell_budget -= n_drawn * (node.n_items + 32)
+            tag, gain, n_drawn = search_features(data, limits, s, grown, node, *sources)
+            cell_budget -= n_drawn * (node.n_items + 32) * (1 + node.n_groups // 4)
             draw_budget -= n_drawn
             if tag != NO_CUT:
                 column = int64(s.features[(tag & ~_BY_CHANCE) >> 32])
@@ -207,9 +222,9 @@ def grow(
                 # The lighter child goes first, which keeps the stack short however deep the tree.
                 left = (child, start, end, depth + 1, left_draws)
                 right = (child + 1, end, stop, depth + 1, draws - left_draws)
-                put_off(s, top + heavier_right, left, intervals[0])
-                put_off(s, top + 1 - heavier_right, right, intervals[1])
-                grown.tally[N_PENDING] = top + 2
+                push_node(s, top + heavier_right, left, intervals[0])
+                push_node(s, top + 1 - heavier_right, right, intervals[1])
+                grown.counters[N_PENDING] = top + 2
                 continue
         grown.nodes[2 * index] = make_leaf(data, s, grown, stop - start, mass, lowest, highest)
         grown.nodes[2 * index + 1] = 0

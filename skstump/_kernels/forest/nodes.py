@@ -3,8 +3,8 @@
 The first word is a leaf's value, or a split's test:
 
 - a number goes right if its unsigned key is above the word;
-- a level that is listed goes the other way from missing values. The word is a set of bits, or a
-  span of a sorted list. A level's key is its code plus 1; the key of anything missing is 0.
+- a level that is listed goes the other way from the MISSING_RIGHT flag. The word is a set of bits,
+  or a span of a sorted list. A level's key is its code plus 1. Missing is key 0, and may be listed.
 
 The second word is `jump << 35 | flags << 32 | column`. Columns count from 1. Column 0 is above no
 word, and a leaf reads it and jumps by 0, so that walking on from a leaf does no harm.

@@ -17,19 +17,21 @@ from skstump._kernels.llvm.machine import choose, pointers, reinterpret
 def leaf_error(
     trees: Trees, leaf: int, targets: np.ndarray, row: int, classify: bool, scale: float
 ) -> float:
-    """Return 1 for a wrong class, or the squared error of `scale` times the leaf."""
+    """Return the squared error of `scale` times the leaf. For classes that is the Brier score."""
     word = trees.nodes[2 * leaf]
     if not trees.n_outputs:
-        value = np.float64(reinterpret(word) > 0.5) if classify else reinterpret(word) * scale
-        return (value - targets[row]) ** 2
-    first, label, share, squares = word >> SPAN_SHIFT, word >> SPAN_SHIFT, 0.0, 0.0
-    for entry in range(first, first + (word & SPAN_MASK)):
+        return (reinterpret(word) * scale - targets[row]) ** 2
+    first, length = word >> SPAN_SHIFT, word & SPAN_MASK
+    if not length:
+        return np.float64(first != targets[row])
+    squares = np.float64(classify)
+    for entry in range(first, first + length):
         output, value = trees.leaf_outputs[entry], trees.leaf_values[entry]
-        if not classify:
+        if classify:
+            squares += value * (value - 2 * (output == targets[row]))
+        else:
             squares += (value * scale - targets[row * trees.n_outputs + output]) ** 2
-        elif value > share:
-            label, share = output, value
-    return np.float64(label != targets[row]) if classify else squares / trees.n_outputs
+    return squares / (2 if classify else trees.n_outputs)
 
 
 @kernel
@@ -46,20 +48,24 @@ def add_importances(
     scale: float,
     state: int,
     scratch: np.ndarray,
-    increases: np.ndarray,
-) -> float:
-    """Add to `increases`, (width, repeats) flat, and return the weight of the rows walked.
+    by_repeat: np.ndarray,
+    by_row: np.ndarray,
+    walked: np.ndarray,
+) -> None:
+    """Add the weighted rises in error to `by_repeat` (width, repeats) and `by_row` (rows, width).
+
+    Both are flat. `walked` receives each row's weight once for every tree that it walks.
 
     The rows must be in random order: a shuffle gives each the value of the row some places on.
     `scratch` has room for a number a row and a column, and three a repeat.
     """
-    n_rows, n_repeats = len(weights), len(increases) // width
+    n_rows, n_repeats = len(weights), len(by_repeat) // width
     rows, visited = pointers(scratch), pointers(scratch[n_rows:])
     shifts = pointers(scratch[n_rows + width :])
     donors = pointers(scratch[n_rows + width + n_repeats :])
     places = pointers(scratch[n_rows + width + 2 * n_repeats :])
     trees, keys, targets = pointers(forest), pointers(keys), pointers(targets)
-    increases, total_weight, visit = pointers(increases), 0.0, 0
+    by_repeat, by_row, visit = pointers(by_repeat), pointers(by_row), 0
     for column in range(width):
         visited[column] = 0
     for tree in range(n_trees):
@@ -81,7 +87,7 @@ def add_importances(
             while column_of(trees, leaf):
                 leaf = child_of(trees, leaf, keys[row * width + column_of(trees, leaf)])
             error = leaf_error(trees, leaf, targets, row, classify, scale)
-            total_weight += weights[row]
+            walked[row] += weights[row]
             while column_of(trees, node):
                 shuffled = column_of(trees, node)
                 if visited[shuffled] != visit:
@@ -97,6 +103,7 @@ def add_importances(
                             walking |= column
                     for repeat in range(n_repeats):
                         after = leaf_error(trees, places[repeat], targets, row, classify, scale)
-                        increases[shuffled * n_repeats + repeat] += weights[row] * (after - error)
+                        rise = weights[row] * (after - error)
+                        by_repeat[shuffled * n_repeats + repeat] += rise
+                        by_row[row * width + shuffled] += rise
                 node = child_of(trees, node, keys[row * width + shuffled])
-    return total_weight

@@ -56,8 +56,8 @@ def value_range(values: np.ndarray, size: int) -> tuple[float, float, bool]:
 @step
 def rank_values(r: Ranking, values: np.ndarray, size: int, ranks: np.ndarray) -> None:
     """Write keys from 1 to below 2**30 that sort and tie as the values do; MISSING for NaN."""
-    least, most, whole = value_range(values, size)
-    if whole and most - least < 2**29 and max(most, -least) < 2.0**50:
+    least, most, integers = value_range(values, size)
+    if integers and most - least < 2**29 and max(most, -least) < 2.0**50:
         for i in range(0, size, WIDTH):
             keys = load(values, i) - least + 1.0
             store(

@@ -26,9 +26,16 @@ def random_below(state: int, limit: int) -> int:
 
 
 @step
+def random_share(state: int) -> float:
+    """Return the number in [0, 1) that belongs to a state."""
+    return (scramble(state) & (2**53 - 1)) / 2**53
+
+
+@step
 def count_draws(bag: Bag, tree: int, counts: np.ndarray) -> int:
     """Count how often a tree draws each unit. Returns a random state for its nodes."""
-    state = first_state = scramble(bag.seed + tree * GOLDEN)
+    attempt = int64(bag.attempts[tree]) if tree < len(bag.attempts) else 0
+    state = first_state = scramble(bag.seed + (tree + (attempt << 32)) * GOLDEN)
     for unit in range(bag.n_units):
         counts[unit] = 0
     if bag.replace:
@@ -54,6 +61,33 @@ def mark_out_of_bag(
         count_draws(bag, first + tree, counts)
         for unit in range(bag.n_units):
             bits[unit] |= int64(counts[unit] == 0) << tree
+
+
+@kernel
+def choose_attempts(
+    bag: Bag,
+    classes: np.ndarray,
+    shares: np.ndarray,
+    n_attempts: int,
+    counts: np.ndarray,
+    totals: np.ndarray,
+) -> None:
+    """Set each tree's attempt to the one whose classes come closest to their `shares`."""
+    for tree in range(len(bag.attempts)):
+        best, least = 0, np.inf
+        for attempt in range(n_attempts):
+            bag.attempts[tree] = attempt
+            count_draws(bag, tree, counts)
+            n_drawn, distance = 0, 0.0
+            for unit in range(bag.n_units):
+                totals[classes[unit]] += counts[unit] > 0
+                n_drawn += counts[unit] > 0
+            for label in range(len(shares)):
+                distance += (totals[label] / n_drawn - shares[label]) ** 2 / shares[label]
+                totals[label] = 0
+            if distance < least:
+                best, least = attempt, distance
+        bag.attempts[tree] = best
 
 
 @kernel

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numba import int64
 
-from skstump._kernels.forest.state import MISSING, Feature, Leaders, Node, Rules, Scratch
+from skstump._kernels.forest.state import MISSING, BestCuts, Feature, Limits, Node, Workspace
 from skstump._kernels.jit import step
 from skstump._kernels.llvm.lanes import (
     WIDTH,
@@ -41,7 +41,7 @@ _POSITIVE, _NEGATIVE, _BEFORE = range(3)
 
 
 @step
-def key_range(s: Scratch, start: int, stop: int) -> tuple[int, int, bool]:
+def key_range(s: Workspace, start: int, stop: int) -> tuple[int, int, bool]:
     """Return the lowest and highest key that is not missing, and whether any is."""
     lowest, highest, missing = repeat(np.int32(_LAST_KEY)), repeat(np.int32(MISSING)), 0
     for i in range(start, stop, WIDTH):
@@ -53,7 +53,7 @@ def key_range(s: Scratch, start: int, stop: int) -> tuple[int, int, bool]:
 
 
 @step
-def sum_missing(s: Scratch, node: Node, start: int, stop: int) -> None:
+def sum_missing(s: Workspace, node: Node, start: int, stop: int) -> None:
     """Add up the missing items."""
     for group in range(node.n_groups):
         s.missing[group] = 0
@@ -74,35 +74,35 @@ def sum_missing(s: Scratch, node: Node, start: int, stop: int) -> None:
 
 
 @step
-def moved(s: Scratch, side: int, slot: int) -> int:
+def moved(s: Workspace, side: int, slot: int) -> int:
     """Return how much of one sum goes right with the missing rows."""
     return s.missing[slot] * side
 
 
 @step
-def centred(s: Scratch, node: Node, group: int, amounts: Any, weight: Any) -> Any:
+def centred(s: Workspace, node: Node, group: int, amounts: Any, weight: Any) -> Any:
     excess = convert(weight, np.float64) * s.means[group]
     return convert(amounts >> node.draw_bits, np.float64) - excess
 
 
 @step
-def most_draws(s: Scratch, node: Node, side: int) -> int:
+def most_draws(s: Workspace, node: Node, side: int) -> int:
     """Return the most draws allowed on the left. Missing rows alone are tried on the left only."""
     return node.draws - max(node.min_leaf, moved(s, side, node.n_groups) + 1)
 
 
 @step
 def offer(
-    s: Scratch,
+    s: Workspace,
     node: Node,
     feature: Feature,
-    best: Leaders,
+    best: BestCuts,
     side: int,
     cuts: Any,
     squares: Any,
     draws: Any,
     weight: Any,
-) -> Leaders:
+) -> BestCuts:
     """Return the better of `best` and sixteen cuts. Negative `squares` rule a cut out."""
     right_weight = repeat(node.weight) - weight
     product = convert(weight, np.float64) * convert(right_weight, np.float64)
@@ -113,17 +113,17 @@ def offer(
     ahead = gains * (1 - TIE) - node.noise > best.gains
     level = gains >= best.gains * (1 - TIE) - node.noise
     wins = allowed & (ahead | (best.gains < 0.0) | (level & (tags < best.tags)))
-    return Leaders(where(wins, gains, best.gains), where(wins, tags, best.tags))
+    return BestCuts(where(wins, gains, best.gains), where(wins, tags, best.tags))
 
 
 @step
-def lowest_tie(node: Node, best: Leaders) -> float:
+def lowest_tie(node: Node, best: BestCuts) -> float:
     """Return the least gain that ties with the best."""
     return max_of(best.gains) * (1 - TIE) - node.noise
 
 
 @step
-def winner(node: Node, best: Leaders) -> int:
+def winner(node: Node, best: BestCuts) -> int:
     """Return the tag of the best cut, or NO_CUT."""
     return min_of(where(best.gains >= max(lowest_tie(node, best), 0.0), best.tags, NO_CUT))
 
@@ -135,7 +135,7 @@ def constrain(squares: Any, left_sum: Any, cuts: Any, direction: int, missing_ke
 
 
 @step
-def sum_up_to(s: Scratch, values: np.ndarray, start: int, stop: int, cuts: Any) -> Any:
+def sum_up_to(s: Workspace, values: np.ndarray, start: int, stop: int, cuts: Any) -> Any:
     """For each cut, add up the values of the items that it sends left."""
     even, odd = repeat(0), repeat(0)  # two sums, so that neither waits for the other
     for i in range(start, stop - 1, 2):
@@ -147,14 +147,14 @@ def sum_up_to(s: Scratch, values: np.ndarray, start: int, stop: int, cuts: Any) 
 
 @step
 def search_directly(
-    s: Scratch,
+    s: Workspace,
     node: Node,
     feature: Feature,
-    best: Leaders,
+    best: BestCuts,
     run: tuple[int, int, int],
     keys: tuple[int, int, int],
     n_sides: int,
-) -> Leaders:
+) -> BestCuts:
     """Try every item's key as a cut, or every key in the range if those are fewer."""
     (start, stop, prefix), (lowest, highest, missing_key) = run, keys
     n_groups, by_range = node.n_groups, highest - lowest < stop - start
@@ -193,7 +193,7 @@ def search_directly(
 
 @step
 def fill_buckets(
-    s: Scratch, node: Node, run: tuple[int, int, int], lowest: int, shift: int, stride: int
+    s: Workspace, node: Node, run: tuple[int, int, int], lowest: int, shift: int, stride: int
 ) -> None:
     """Add the items into buckets, and find what lies before each. The lowest key is bucket 0."""
     start, stop, prefix = run
@@ -249,15 +249,15 @@ def bound_gain(node: Node, squares: Any, first_weight: Any, last_weight: Any) ->
 
 @step
 def score_buckets(
-    s: Scratch,
+    s: Workspace,
     node: Node,
     feature: Feature,
-    best: Leaders,
+    best: BestCuts,
     keys: tuple[int, int, int],
     shift: int,
     stride: int,
     n_sides: int,
-) -> Leaders:
+) -> BestCuts:
     """Offer the cut at the end of each bucket, and write a bound for the cuts inside it."""
     lowest, highest, missing_key = keys
     n_groups, histogram = node.n_groups, s.histogram
@@ -304,7 +304,7 @@ def score_buckets(
 
 @step
 def refine(
-    s: Scratch,
+    s: Workspace,
     node: Node,
     run: tuple[int, int, int],
     stride: int,
@@ -358,15 +358,21 @@ def refine(
 
 @step
 def search(
-    s: Scratch, node: Node, rules: Rules, feature: Feature, best: Leaders, start: int, stop: int
-) -> Leaders:
+    s: Workspace,
+    node: Node,
+    limits: Limits,
+    feature: Feature,
+    best: BestCuts,
+    start: int,
+    stop: int,
+) -> BestCuts:
     """Offer every cut of the items that could win. `s.prefixes` must start with zeros."""
     # int64, as Numba would compile each step once more for literal arguments.
     n_runs, prefix, n_sides, missing_key = int64(0), int64(0), int64(1), int64(-1)
     while True:
         # One vector of items is searched sooner than its range is found.
         lowest, highest = int64(MISSING), int64(_LAST_KEY)
-        few = stop - start <= min(WIDTH, rules.max_direct)
+        few = stop - start <= min(WIDTH, limits.max_direct)
         has_missing = bits_of((positions() < stop - start) & (load(s.keys, start) == MISSING)) != 0
         if not few:
             lowest, highest, has_missing = key_range(s, start, stop)
@@ -377,12 +383,12 @@ def search(
         run, keys = (start, stop, prefix), (lowest, highest, missing_key)
         if lowest >= highest:
             pass
-        elif min(stop - start, highest - lowest) <= rules.max_direct:
+        elif min(stop - start, highest - lowest) <= limits.max_direct:
             best = search_directly(s, node, feature, best, run, keys, n_sides)
         else:
             wanted = min(
                 max(2 * (stop - start) // max(4, node.n_groups), WIDTH),
-                rules.max_buckets,
+                limits.max_buckets,
             )
             shift = max(bit_length(highest - lowest) - bit_length(wanted) + 1, 0)
             stride = (((highest - lowest - 1) >> shift) + 1 + WIDTH) & -WIDTH

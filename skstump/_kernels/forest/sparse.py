@@ -1,11 +1,11 @@
 """Gather from a sparse column: an item for each stored entry, and one a group for all the zeros."""
 
-from skstump._kernels.forest.state import Node, Scratch, SparseColumns
+from skstump._kernels.forest.state import Node, SparseColumns, Workspace
 from skstump._kernels.jit import step
 
 
 @step
-def note_places(columns: SparseColumns, s: Scratch, node: Node) -> None:
+def note_places(columns: SparseColumns, s: Workspace, node: Node) -> None:
     for i in range(node.n_rows):
         columns.places[s.rows[i]] = i
 
@@ -23,7 +23,7 @@ def find_entry(columns: SparseColumns, start: int, stop: int, row: int) -> int:
 
 
 @step
-def pick_stored(columns: SparseColumns, s: Scratch, node: Node, feature: int) -> int:
+def pick_stored(columns: SparseColumns, s: Workspace, node: Node, feature: int) -> int:
     """List the node's rows that the column stores, in `picked`, and their ranks, in `buckets`."""
     start, stop, n_picked = columns.starts[feature], columns.starts[feature + 1], 0
     if 16 * node.n_rows < stop - start:
@@ -43,7 +43,7 @@ def pick_stored(columns: SparseColumns, s: Scratch, node: Node, feature: int) ->
 
 
 @step
-def spread_keys(columns: SparseColumns, s: Scratch, node: Node, feature: int) -> None:
+def spread_keys(columns: SparseColumns, s: Workspace, node: Node, feature: int) -> None:
     """Write every row's key."""
     for i in range(node.n_rows):
         s.keys[i] = columns.zero_ranks[feature]
@@ -52,7 +52,7 @@ def spread_keys(columns: SparseColumns, s: Scratch, node: Node, feature: int) ->
 
 
 @step
-def gather_sparse(columns: SparseColumns, s: Scratch, node: Node, feature: int) -> int:
+def gather_sparse(columns: SparseColumns, s: Workspace, node: Node, feature: int) -> int:
     """Write the items to the second region, and return where they end."""
     n_picked, stop = pick_stored(columns, s, node, feature), s.region
     if not n_picked:

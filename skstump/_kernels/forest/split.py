@@ -9,11 +9,11 @@ from skstump._kernels.forest.sparse import sparse_value
 from skstump._kernels.forest.state import (
     MISSING,
     ROW_MASK,
-    DenseColumns,
+    DenseValues,
     Extracted,
     Node,
-    Scratch,
     SparseColumns,
+    Workspace,
 )
 from skstump._kernels.jit import kernel, step
 from skstump._kernels.llvm.lanes import (
@@ -40,7 +40,7 @@ def word_between(low: float, high: float, missing_alone: bool) -> int:
 
 @step
 def numeric_test(
-    s: Scratch,
+    s: Workspace,
     node: Node,
     cut: int,
     column: int,
@@ -65,14 +65,14 @@ def numeric_test(
 
 
 @step
-def cells_around(dense: DenseColumns, nodes: np.ndarray, node: int) -> tuple[int, int]:
+def cells_around(dense: DenseValues, nodes: np.ndarray, node: int) -> tuple[int, int]:
     """Return where in X the values on each side of a split's cut lie."""
     rows, offset = nodes[node], ((nodes[node + 1] & COLUMN_MASK) - 1) * dense.column_step
     return (rows >> 32) * dense.row_step + offset, (rows & ROW_MASK) * dense.row_step + offset
 
 
 @kernel
-def place_thresholds(columns: DenseColumns, nodes: np.ndarray, splits: np.ndarray) -> None:
+def place_thresholds(columns: DenseValues, nodes: np.ndarray, splits: np.ndarray) -> None:
     """Replace the two rows around each cut by a threshold. In short loops cache misses overlap."""
     size, dense, nodes, splits = len(nodes), pointers(columns), pointers(nodes), pointers(splits)
     n_splits = 0
@@ -87,7 +87,7 @@ def place_thresholds(columns: DenseColumns, nodes: np.ndarray, splits: np.ndarra
         prefetch(dense.cells, below)
         prefetch(dense.cells, above)
         below, above = cells_around(dense, nodes, splits[i])
-        low, high = dense.cells[below], dense.cells[above]
+        low, high = np.float64(dense.cells[below]), np.float64(dense.cells[above])
         nodes[splits[i]] = word_between(low, high, low != low)
 
 
@@ -97,7 +97,7 @@ def goes_left(keys: Any, cut: int, missing_right: int) -> Any:
 
 
 @step
-def partition(s: Scratch, node: Node, cut: int, missing_right: int) -> tuple[int, int, bool]:
+def partition(s: Workspace, node: Node, cut: int, missing_right: int) -> tuple[int, int, bool]:
     """Put the left rows first, in order. Returns their end and draws, and if any row is missing."""
     draws, missing = repeat(0), 0
     for i in range(0, node.n_rows, WIDTH):
@@ -122,7 +122,7 @@ def partition(s: Scratch, node: Node, cut: int, missing_right: int) -> tuple[int
 
 @step
 def weigh_left(
-    s: Scratch, node: Node, cut: int, missing_right: int, mass: float
+    s: Workspace, node: Node, cut: int, missing_right: int, mass: float
 ) -> tuple[float, float, bool]:
     """Return the left mass, the residual midway between the sides, and if only missing go left."""
     masses, residuals, present = repeat(0.0), repeat(0.0), 0

@@ -20,11 +20,14 @@ class Training(NamedTuple):
     weights: np.ndarray  # (rows,), or empty
     units: np.ndarray  # (rows,): the row or group that the bootstrap draws
     constraints: np.ndarray  # (features,), or empty
+    output_scales: np.ndarray  # (outputs,): multiplies the residuals
+    keep_rates: np.ndarray  # (classes,): the share of its drawn rows that a tree keeps, or empty
     n_rows: int
     n_outputs: int
     n_classes: int  # 0 unless there are more than two; two classes are one 0/1 target
     weighted: bool
     constrained: bool
+    thinned: bool
 
 
 class Bag(NamedTuple):
@@ -32,9 +35,10 @@ class Bag(NamedTuple):
     n_units: int
     n_draws: int
     replace: bool
+    attempts: np.ndarray  # (trees,): which of its candidate draws each tree uses; 0 past the end
 
 
-class Rules(NamedTuple):
+class Limits(NamedTuple):
     n_candidates: int
     max_candidates: int  # how far to keep drawing for a node that has no split yet
     n_features: int
@@ -48,10 +52,15 @@ class Rules(NamedTuple):
 
 class DenseColumns(NamedTuple):
     ranks: np.ndarray  # (features, rows), flat
-    cells: np.ndarray  # X itself, for the thresholds
-    given_rows: np.ndarray  # (rows,): each row's number in X
+
+
+class DenseValues(NamedTuple):
+    """X itself, for the thresholds. The grower never sees it, so it compiles once for any type."""
+
+    cells: np.ndarray
     row_step: int
     column_step: int
+    given_rows: np.ndarray  # (rows,): each row's number in X
 
 
 class SparseColumns(NamedTuple):
@@ -97,7 +106,7 @@ class Ranking(NamedTuple):
     runs: np.ndarray
 
 
-class Scratch(NamedTuple):
+class Workspace(NamedTuple):
     # The tree
     max_rows: int
     counts: np.ndarray  # (units,); shares memory with `amounts`
@@ -148,7 +157,7 @@ class Node(NamedTuple):
     gain_unit: float  # turns a gain into a decrease of squared error
 
 
-class Leaders(NamedTuple):
+class BestCuts(NamedTuple):
     """The best cut so far in each lane. Comparing across lanes is slow, so that waits."""
 
     gains: Any  # negative where there is none
@@ -166,7 +175,7 @@ class Feature(NamedTuple):
 class Grown(NamedTuple):
     """The grower's output; `nodes.py` describes the format."""
 
-    tally: np.ndarray
+    counters: np.ndarray
     roots: np.ndarray
     nodes: np.ndarray
     measures: np.ndarray  # (nodes,): a split's gain, a leaf's weight
@@ -175,7 +184,7 @@ class Grown(NamedTuple):
     leaf_values: np.ndarray
 
 
-# What `Grown.tally` counts
+# What `Grown.counters` counts
 N_TREES, N_NODES, N_LEVELS, N_ENTRIES, N_PENDING, RANDOM_STATE = range(6)
 
 

@@ -4,7 +4,15 @@ import numpy as np
 from numba import int64
 
 from skstump._kernels.forest.nodes import SPAN_SHIFT
-from skstump._kernels.forest.state import N_ENTRIES, ROW_MASK, Grown, Node, Rules, Scratch, Training
+from skstump._kernels.forest.state import (
+    N_ENTRIES,
+    ROW_MASK,
+    Grown,
+    Limits,
+    Node,
+    Training,
+    Workspace,
+)
 from skstump._kernels.jit import step
 from skstump._kernels.llvm.lanes import (
     WIDTH,
@@ -26,7 +34,7 @@ _TINY = 1e-280  # keeps the fixed-point scale finite
 
 
 @step
-def summarise(training: Training, s: Scratch, start: int, n_rows: int) -> tuple[float, bool]:
+def summarise(training: Training, s: Workspace, start: int, n_rows: int) -> tuple[float, bool]:
     """Fill in rows, masses, residuals and centres. Returns the mass, and if targets vary."""
     first_row, masses, varies = s.members[start] & ROW_MASK, repeat(0.0), 0
     for i in range(0, n_rows, WIDTH):
@@ -53,7 +61,7 @@ def summarise(training: Training, s: Scratch, start: int, n_rows: int) -> tuple[
 
 
 @step
-def count_classes(s: Scratch, n_rows: int) -> int:
+def count_classes(s: Workspace, n_rows: int) -> int:
     """Number the node's classes as groups, from 0."""
     group = 0
     s.groups[0] = 0
@@ -64,15 +72,15 @@ def count_classes(s: Scratch, n_rows: int) -> int:
 
 
 @step
-def centre_residuals(s: Scratch, n_rows: int, n_outputs: int) -> tuple[float, float]:
+def centre_residuals(training: Training, s: Workspace, n_rows: int) -> tuple[float, float]:
     """Subtract the means. Returns the weighted sum of the sizes, and the largest squared length."""
     sizes, reach = repeat(0.0), 0.0
-    for output in range(n_outputs):
+    for output in range(training.n_outputs):
         largest = repeat(0.0)
         for i in range(0, n_rows, WIDTH):
             inside = positions() < n_rows - i
             offset = load(s.residuals, output * n_rows + i)
-            residual = offset - s.means[output]
+            residual = (offset - s.means[output]) * training.output_scales[output]
             store(s.residuals, output * n_rows + i, where(inside, residual, offset))
             size = where(inside, max(residual, residual * -1.0), 0.0)
             sizes += size * load(s.masses, i)
@@ -83,7 +91,13 @@ def centre_residuals(s: Scratch, n_rows: int, n_outputs: int) -> tuple[float, fl
 
 @step
 def make_items(
-    training: Training, rules: Rules, s: Scratch, start: int, n_rows: int, draws: int, mass: float
+    training: Training,
+    limits: Limits,
+    s: Workspace,
+    start: int,
+    n_rows: int,
+    draws: int,
+    mass: float,
 ) -> Node:
     """Write the node's amounts, weights and groups, and return what the search must know."""
     n_outputs, draw_bits = training.n_outputs, bit_length(draws)
@@ -94,7 +108,7 @@ def make_items(
         size, reach, impurity_unit = mass, 1.5, 1.0
     else:
         impurity_unit = 2 / s.residuals[n_rows - 1] ** 2 if n_classes else 1.0
-        size, reach = centre_residuals(s, n_rows, n_outputs)
+        size, reach = centre_residuals(training, s, n_rows)
     scale = _FULL_SCALE / (1 << draw_bits) / max(size, _TINY)
     weight_scale = _FULL_SCALE / mass if training.weighted else 1.0
 
@@ -135,7 +149,7 @@ def make_items(
 
     # Each amount is off by up to one unit, and float64 keeps 53 of a sum's bits.
     error = (n_rows + 2.0 ** (12 - min(draw_bits, 12))) / weight
-    min_mass = min(rules.min_leaf_share * s.tree_mass[0] * (1 - 1e-12), mass)
+    min_mass = min(limits.min_leaf_share * s.tree_mass[0] * (1 - 1e-12), mass)
     return Node(
         start,
         n_rows,
@@ -145,7 +159,7 @@ def make_items(
         draw_bits,
         training.weighted,
         weight,
-        rules.min_leaf,
+        limits.min_leaf,
         int64(np.ceil(min_mass * weight_scale)),
         reach * scale / weight_scale,
         16 * n_groups * error * error,
@@ -156,7 +170,7 @@ def make_items(
 @step
 def make_leaf(
     training: Training,
-    s: Scratch,
+    s: Workspace,
     grown: Grown,
     n_rows: int,
     mass: float,
@@ -166,7 +180,7 @@ def make_leaf(
     """Return the first word of a leaf, for a node that has been summarised."""
     if training.n_outputs == 1 and not training.n_classes:
         return reinterpret(min(max(s.centres[0], lowest), highest))
-    first = entry = grown.tally[N_ENTRIES]
+    first = entry = grown.counters[N_ENTRIES]
     if training.n_classes:
         label, share = int64(training.targets[s.rows[0]]), 0.0
         for i in range(n_rows):
@@ -183,5 +197,5 @@ def make_leaf(
         for output in range(training.n_outputs):
             grown.leaf_outputs[entry], grown.leaf_values[entry] = output, s.centres[output]
             entry += 1
-    grown.tally[N_ENTRIES] = entry
+    grown.counters[N_ENTRIES] = entry
     return first << SPAN_SHIFT | (entry - first)

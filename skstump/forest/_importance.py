@@ -1,0 +1,41 @@
+"""Measure each feature's gain on out-of-bag rows (see `_kernels/forest/gains.py`)."""
+
+import numpy as np
+
+from skstump._kernels.forest.gains import Outcomes, add_out_of_bag_gains
+from skstump._kernels.jit import frozen
+from skstump.forest._bagging import Bagging
+from skstump.forest._grower import output_scales
+from skstump.trees import Forest
+
+# Past so many nodes, more trees would add time but hardly any precision.
+_ENOUGH_NODES = 2**16
+_NODES_A_FEATURE = 2**9
+_FEWEST_TREES = 8
+_LEAVES_AT_ONCE = 2**20
+
+
+def measure_importances(bagging: Bagging, forest: Forest, first_tree: int = 0) -> Forest:
+    """Return the forest with importances from the rows that its trees left out.
+
+    It keeps those from its training rows if there are no others, or if no feature helps on them.
+    """
+    if bagging.sampling.draws_all:
+        return forest
+    training, n_jobs, walker = bagging.training, bagging.parameters.n_jobs, forest.walker
+    roots, n_features = walker.trees.roots, len(forest.packed.gains)
+    enough = np.searchsorted(roots, max(_ENOUGH_NODES, _NODES_A_FEATURE * n_features))
+    trees = range(first_tree, first_tree + min(max(enough, _FEWEST_TREES), len(forest.trees)))
+
+    y, classify = training.y.astype(np.float64, copy=False), training.classes is not None
+    weights = np.ones(len(y)) if training.weights is None else training.weights
+    scales = np.ones(forest.n_outputs or 1) if classify else output_scales(y.reshape(len(y), -1))
+    known = Outcomes(frozen(y.ravel()), frozen(weights), scales, classify)
+    scratch = np.empty(len(scales)), np.empty(4 * np.diff(roots).max() + 4)
+    gains, leaf_weights = np.zeros(n_features + 1), frozen(forest.packed.leaf_weights)
+    for run, wanted in bagging.sampling.out_of_bag(trees, n_jobs, -(-_LEAVES_AT_ONCE // len(y))):
+        run = range(run.start - first_tree, run.stop - first_tree)
+        leaves = walker.find_leaves(training.X, run, n_jobs, wanted).ravel()
+        add_out_of_bag_gains(walker.trees, leaf_weights, run.start, leaves, known, *scratch, gains)
+    gains = np.maximum(gains[1:], 0)
+    return forest.with_importances(gains) if 0 < gains.sum() < np.inf else forest

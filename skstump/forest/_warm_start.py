@@ -1,0 +1,56 @@
+"""Add trees to a fitted forest: check that they can join it, and read the rows as it did."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from skstump._input import TrainingSet
+from skstump.forest._sampling import Sampling
+
+
+def resume(fitted: Any, training: TrainingSet, X: Any, n_estimators: int) -> TrainingSet:
+    """Return the training set as the schema or extractor of `fitted`, a snapshot, reads it."""
+    earlier = fitted.forest_
+    if n_estimators < len(earlier.trees):
+        raise ValueError(
+            f"n_estimators must be at least the {len(earlier.trees)} trees already grown when "
+            f"warm_start=True; got {n_estimators}."
+        )
+    if training.classes is not None:
+        same_targets = np.array_equal(training.classes, fitted.classes_)
+    else:
+        same_targets = training.y[0].size == (earlier.n_outputs or 1)
+    if not same_targets or type(training.extractor) is not type(fitted.feature_extractor_):
+        raise ValueError(
+            "warm_start=True needs the classes, outputs and feature_extractor of the first fit."
+        )
+    schema = fitted.schema_
+    if schema and training.schema and len(schema.columns) == len(training.schema.columns):
+        schema = schema.filled_from(training.schema)
+    fitted.__dict__ = vars(fitted) | {"schema_": schema}  # a snapshot shares the model's own dict
+    rows = fitted._read_kept(X, training.kept)
+    wanted, obeyed = training.constraints, fitted.constraints_
+    if wanted is not None and (obeyed is None or (wanted != obeyed)[wanted != 0].any()):
+        raise ValueError(
+            "warm_start=True cannot add to monotonic_cst: the trees already grown need not "
+            "obey it. Fit with warm_start=False."
+        )
+    names = tuple(getattr(fitted, "feature_names_in_", ())) or None
+    return replace(
+        training, X=rows, schema=schema, names=names, extractor=fitted.feature_extractor_
+    )
+
+
+def join_runs(runs: tuple[Sampling, ...], new: Sampling, same_data: bool) -> tuple[Sampling, ...]:
+    """Extend the last run of trees if the new ones see the same rows, drawn the same way.
+
+    `new` counts all the trees, as a first fit would.
+    """
+    n_trees = new.n_trees
+    if same_data and runs[-1].draws_like(new):
+        runs, last, attempts = runs[:-1], runs[-1], runs[-1].attempts
+        if attempts is not None and new.attempts is not None:
+            attempts = np.append(attempts, new.attempts[len(attempts) :])
+        new = replace(last, attempts=attempts)
+    return *runs, replace(new, n_trees=n_trees - sum(run.n_trees for run in runs))

@@ -1,0 +1,93 @@
+"""Which rows a tree holds, and what that does for rare classes and small tables."""
+
+import pickle
+import tracemalloc
+
+import numpy as np
+import pytest
+from sklearn.utils.class_weight import compute_sample_weight
+
+from skstump import BreimanForestClassifier, BreimanForestRegressor
+
+
+def rare(n, seed=0, offset=3):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n, 5))
+    return X, (X[:, 0] - X[:, 2] + rng.logistic(size=n) > offset).astype(int)
+
+
+def test_recall_rises_with_the_weight_at_least_as_in_a_weighted_bootstrap():
+    (X, y), (X_new, y_new), recalls = rare(2000), rare(6000, seed=1), []
+    for weight in (1, 4, 30, 300):
+        weights = np.where(y, weight, 1.0)
+        model = BreimanForestClassifier(100).fit(X, y, weights)
+        recalls.append(model.predict(X_new)[y_new == 1].mean())
+        assert model.oob_counts_.min() > 15
+
+        rng, votes = np.random.default_rng(0), 0
+        for seed in range(50):
+            rows = rng.choice(2000, 2000, p=weights / weights.sum())
+            tree = BreimanForestClassifier(1, bootstrap=False, random_state=seed)
+            votes += tree.fit(X[rows], y[rows]).predict(X_new[y_new == 1])
+        assert recalls[-1] > np.mean(votes > 25) - 0.03
+    assert (np.diff(recalls) > 0.03).all()
+
+
+@pytest.mark.parametrize("class_weight", ["balanced", "balanced_subsample", {1: 50}])
+def test_the_out_of_bag_score_estimates_score(class_weight):
+    model = BreimanForestClassifier(150, class_weight=class_weight).fit(*rare(3000))
+    assert model.oob_score_ == pytest.approx(model.score(*rare(9000, seed=1)), abs=0.025)
+
+
+def test_the_rows_that_stay_carry_the_weight_of_the_rest():
+    y = np.arange(4000) < 200
+    model = BreimanForestClassifier(200, class_weight={True: 10}).fit(np.zeros((4000, 1)), y)
+    assert model.predict_proba([[0]])[0, 1] == pytest.approx(2000 / 5800, abs=0.01)
+
+
+def test_one_heavy_row_does_not_thin_the_others():
+    X, y = rare(1000, offset=0)
+    plain, heavy = (
+        BreimanForestClassifier(20).fit(X, y, np.r_[first, np.ones(999)]) for first in (1, 1e9)
+    )
+    leaves = [sum(len(tree.leaves) for tree in model.forest_.trees) for model in (plain, heavy)]
+    assert leaves[1] > 0.9 * leaves[0]
+
+
+def test_a_tiny_draw_is_never_thinned_to_nothing():
+    X, y = rare(2000)
+    model = BreimanForestClassifier(50, max_samples=1, class_weight={1: 1e6}).fit(X, y)
+    assert np.isfinite(model.predict_proba(X)).all()
+
+
+@pytest.mark.parametrize(("n_rows", "n_classes"), [(20, 2), (60, 2), (30, 3)])
+def test_small_balanced_noise_scores_as_chance_does(n_rows, n_classes):
+    rng, y = np.random.default_rng(0), np.arange(n_rows) % n_classes
+    model = BreimanForestClassifier(400)
+    scores = [model.fit(rng.normal(size=(n_rows, 300)), y).oob_score_ for _ in range(60)]
+    assert np.mean(scores) == pytest.approx(1 / n_classes, abs=0.05)
+
+
+def test_a_class_of_one_row_is_sometimes_out_of_bag():
+    model = BreimanForestClassifier(100).fit(rare(30)[0], np.arange(30) == 0)
+    assert model.oob_counts_[0] > 20
+
+
+@pytest.mark.parametrize("by_row", [False, True])
+def test_weights_that_follow_the_class_are_not_kept_by_row(by_row):
+    X, y = rare(1500)
+    model = BreimanForestClassifier(5, class_weight=None if by_row else "balanced")
+    model.fit(X, y, compute_sample_weight("balanced", y) if by_row else None)
+    assert len(pickle.dumps(model.sampling_)) < 1000
+
+
+def test_the_rows_of_the_trees_are_drawn_only_on_request():
+    X = np.random.default_rng(0).random((20_000, 2))
+    model = BreimanForestRegressor(200, max_depth=1).fit(X, X[:, 0])
+    tracemalloc.start()
+    samples = model.estimators_samples_
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1e5
+    assert len(samples) == 200
+    assert np.array_equal(samples[-1], samples[198:][1])
