@@ -49,10 +49,12 @@ class Lookup:
         self.numbers = np.concatenate(numbers)
 
     def __call__(self, X: Any, n_jobs: int | None = 1) -> np.ndarray:
-        """Return the scores of a float64 array or a CSR matrix that has every column read."""
+        """Return the scores of a float array or a CSR matrix that has every column read."""
         n_rows = X.shape[0]
         totals = np.empty(n_rows * self.n_outputs)
-        if type(X) is np.ndarray and n_rows * self.n_terms <= _CELLS_AT_ONCE:
+        if type(X) is np.ndarray and X.itemsize == 4 and X.size <= _CELLS_AT_ONCE:
+            X = X.astype(np.float64)
+        if type(X) is np.ndarray and X.itemsize == 8 and n_rows * self.n_terms <= _CELLS_AT_ONCE:
             self._add(*flattened(X), self.layout, totals)
         else:
             self._add_in_batches(X, totals, count_threads(n_jobs))
@@ -67,19 +69,22 @@ class Lookup:
 
     def _add_in_batches(self, X: Any, totals: np.ndarray, n_threads: int) -> None:
         size, layout = 1 + _CELLS_AT_ONCE // (self.n_terms + 1), self.layout
-        if sparse.issparse(X):  # only the used columns of a batch are made dense
+        is_sparse = sparse.issparse(X)
+        is_ready = not is_sparse and X.dtype == np.float64
+        if is_ready:
+            cells, row_step, column_step = flattened(X)
+        else:  # only the used columns of a batch are made dense float64
             layout = layout.copy()
             columns = layout[COLUMN::ENTRY_SIZE][: self.n_functions + self.n_axes]
             used, columns[:] = np.unique(columns, return_inverse=True)
-            X = X[:, used]
-        else:
-            cells, row_step, column_step = flattened(X)
+            X = X[:, used] if is_sparse else X
 
         def add_batch(start: int) -> None:
-            if sparse.issparse(X):
-                batch = flattened(X[start : start + size].toarray())
-            else:
+            if is_ready:
                 batch = cells[start * row_step :], row_step, column_step
+            else:
+                rows = X[start : start + size]
+                batch = flattened(rows.toarray() if is_sparse else rows[:, used].astype(np.float64))
             part = totals[start * self.n_outputs : (start + size) * self.n_outputs]
             self._add(*batch, layout, part)
 

@@ -70,7 +70,7 @@ class StepModel(CheckedRecord):
     def predict(self, X: Any, n_jobs: int | None = 1) -> np.ndarray:
         """Return raw scores, of shape (n,) or (n, n_classes).
 
-        X is a float64 array or a sparse matrix, with a category as positions in its `levels`.
+        X is an array or a sparse matrix, with a category as positions in its `levels`.
         """
         if (
             type(X) is not np.ndarray
@@ -130,7 +130,10 @@ class StepModel(CheckedRecord):
             raise ValueError("pairs must hold PairFunctions with scores shaped like the intercept.")
 
     def _check(self, X: Any) -> Any:
-        X = sparse.csr_array(X, dtype=float) if sparse.issparse(X) else np.asarray(X, np.float64)
+        if sparse.issparse(X):
+            X = sparse.csr_array(X, dtype=float)
+        else:
+            X = np.asarray(X, np.float32 if getattr(X, "dtype", None) == np.float32 else np.float64)
         if X.shape[1:] != (self.n_features,):
             raise ValueError(f"X must have shape (n, {self.n_features}); got {X.shape}.")
         return X

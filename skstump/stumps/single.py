@@ -147,7 +147,7 @@ def _read_numbers(X: Any, name: str) -> Any:
         raise ValueError(f"{name} must hold numbers. StumpBoostClassifier takes categories.")
     if np.isnan(X.data if sparse.issparse(X) else X).any():
         raise ValueError(f"{name} must have no missing values. StumpBoostClassifier takes them.")
-    return X
+    return X.astype(np.float64, copy=False)
 
 
 def _read_weights(weights: Any, name: str, n_rows: int) -> np.ndarray:
