@@ -6,11 +6,12 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import sparse
 
-#: float64 with NaN for missing: C or F ordered, or CSR without duplicates or stored zeros.
+#: NaN for missing. C or F ordered float64 or float32, or float64 CSR without duplicates or stored
+#: zeros. Whatever reads float32 must widen it before any arithmetic or comparison.
 Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
 REAL_KINDS = "biuf"
-_FLOAT64 = np.dtype(np.float64)
+_FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
 
 def as_array(values: Any, name: str) -> np.ndarray:
@@ -43,6 +44,13 @@ def as_floats(array: np.ndarray) -> np.ndarray:
     if array.dtype == _FLOAT64 and (flags := array.flags).forc and flags.aligned:
         return array
     return array.astype(np.float64, order="K")
+
+
+def as_dense_matrix(array: np.ndarray) -> np.ndarray:
+    """Return `as_floats`, except that float32 stays as it is, at half the size."""
+    if array.dtype == _FLOAT32 and not isinstance(array, np.ma.MaskedArray):
+        return array if array.flags.forc and array.flags.aligned else array.copy("K")
+    return as_floats(array)
 
 
 def as_canonical_csr(X: Any) -> sparse.csr_array:

@@ -13,6 +13,7 @@ from skstump._input.arrays import Matrix
 from skstump._input.copies import FEW_ROWS
 from skstump._input.schema import Schema, assemble
 from skstump._input.tables import SparseTable, open_table
+from skstump._input.training import TrainingSet
 
 
 def pool_single_levels(
@@ -32,11 +33,29 @@ def pool_single_levels(
             "Check the separator if X came from a file. Free text needs a feature_extractor.",
             stacklevel=4,
         )
-    return keep_levels(schema, keep), recode(X, keep)
+    return _keep_levels(schema, keep), _recode(X, keep)
 
 
-def keep_levels(schema: Schema, keep: Mapping[int, np.ndarray]) -> Schema:
+def forget_unused_levels(
+    training: TrainingSet, used: np.ndarray, *, recode: bool = False
+) -> TrainingSet:
+    """Forget every level of the columns that are not listed in `used`.
+
+    If the rows will be read again, `recode` them too. That overwrites a dense X.
+    """
+    schema = training.schema
+    if schema is None or len(training.y) < FEW_ROWS:
+        return training
+    unused = [j for j in np.flatnonzero(schema.n_levels).tolist() if j not in used]
+    keep = {j: np.zeros(len(schema.columns[j].levels), bool) for j in unused}
+    X = _recode(training.X, keep) if recode else training.X
+    return replace(training, schema=_keep_levels(schema, keep), X=X)
+
+
+def _keep_levels(schema: Schema, keep: Mapping[int, np.ndarray]) -> Schema:
     """Return the schema with only the levels that `keep` marks, in the columns that it lists."""
+    if not keep:
+        return schema
     columns = list(schema.columns)
     for j, marks in keep.items():
         levels = tuple(columns[j].levels[code] for code in np.flatnonzero(marks))
@@ -44,8 +63,10 @@ def keep_levels(schema: Schema, keep: Mapping[int, np.ndarray]) -> Schema:
     return replace(schema, columns=tuple(columns))
 
 
-def recode(X: Matrix, keep: Mapping[int, np.ndarray]) -> Matrix:
-    """Return rows as `keep_levels` of their schema would read them. A dense X is reused."""
+def _recode(X: Matrix, keep: Mapping[int, np.ndarray]) -> Matrix:
+    """Return rows as `_keep_levels` of their schema would read them. A dense X is reused."""
+    if not keep:
+        return X
     table = open_table(X)
 
     def new_codes(j: int) -> np.ndarray:
@@ -53,7 +74,7 @@ def recode(X: Matrix, keep: Mapping[int, np.ndarray]) -> Matrix:
         moved = np.where(marks, np.cumsum(marks) - 1, max(marks.sum(), 1))
         return np.append(moved, np.nan)[np.nan_to_num(codes, nan=-1).astype(np.intp)]
 
-    if keep and isinstance(table, SparseTable):
+    if isinstance(table, SparseTable):
         unchanged = ~np.isin(np.arange(X.shape[1]), list(keep))
         return assemble(table, unchanged, ((j, new_codes(j)) for j in sorted(keep)))
     for j in keep:

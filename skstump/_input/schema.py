@@ -1,7 +1,7 @@
 """The columns that a model was fitted on, and the reading of whole tables."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from skstump._input.arrays import REAL_KINDS, Matrix, as_canonical_csr, as_floats, check_width
+from skstump._input.arrays import REAL_KINDS, Matrix, as_canonical_csr, as_dense_matrix, check_width
 from skstump._input.columns import EMPTY, NUMBER, Column, learn_column
 from skstump._input.names import Names, check_labels, label, mark_categorical, split_labels
 from skstump._input.records import is_records, open_records
@@ -80,7 +80,7 @@ class Schema:
             and self.names is None
             and len(X)
         ):
-            return as_floats(X)
+            return as_dense_matrix(X)
         table = self.open(X, owner)
         is_small = table.shape[0] * table.shape[1] <= _CELLS_FOR_A_CALL * (self._n_special + 0.5)
         if is_small and (rows := table.rows()):
@@ -98,12 +98,15 @@ class Schema:
         check_width(table.shape[1], len(self.columns), owner)
         return table
 
-    def filled_from(self, later: "Schema") -> "Schema":
-        """Return this schema with its empty columns as a later table has them."""
-        pairs = zip(self.columns, later.columns, strict=True)
+    def filled_from(self, later: "Schema", used: Collection[int]) -> "Schema":
+        """Take the empty columns, and the categories not `used` so far, from a later table."""
+        columns = list(self.columns)
+        for j, column in enumerate(self.columns):
+            if column.kind == "empty" or (column.kind == "category" and j not in used):
+                columns[j] = later.columns[j]
         return replace(
             self,
-            columns=tuple(new if old.kind == "empty" else old for old, new in pairs),
+            columns=tuple(columns),
             had_missing=tuple(sorted({*self.had_missing, *later.had_missing})),
         )
 

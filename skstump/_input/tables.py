@@ -19,7 +19,7 @@ from skstump._input.arrays import (
     Matrix,
     as_array,
     as_canonical_csr,
-    as_floats,
+    as_dense_matrix,
     check_shape,
 )
 from skstump._input.cells import Cells
@@ -79,7 +79,7 @@ class ArrayTable(Table):
         return np.full(self.shape[1], self.data.dtype.kind in REAL_KINDS)
 
     def numbers(self, columns: np.ndarray | None = None) -> Matrix:
-        return as_floats(self.data if columns is None else self.data[:, columns])
+        return as_dense_matrix(self.data if columns is None else self.data[:, columns])
 
     def cells(self, column: int) -> Cells:
         return cells.from_array(self.data[:, column])
@@ -116,10 +116,11 @@ class PandasTable(Table):
 
     def numbers(self, columns: np.ndarray | None = None) -> Matrix:
         frame = self.data if columns is None else self.data.take(columns, axis=1)
+        dtype = np.float32 if set(frame.dtypes.tolist()) == {np.dtype(np.float32)} else np.float64
         try:
-            return as_floats(frame.to_numpy(np.float64))
+            return as_dense_matrix(frame.to_numpy(dtype))
         except (TypeError, ValueError):  # pd.NA has no float value, but naming one costs a copy
-            return as_floats(frame.to_numpy(np.float64, na_value=np.nan))
+            return as_dense_matrix(frame.to_numpy(np.float64, na_value=np.nan))
 
     def cells(self, column: int) -> Cells:
         return read_series(self.data.iloc[:, column])
@@ -142,7 +143,7 @@ class ArrowTable(Table):
 
     def numbers(self, columns: np.ndarray | None = None) -> Matrix:
         table = self.data if columns is None else self.data.select(columns.tolist())
-        return np.array([column.to_numpy() for column in table.columns], np.float64).T
+        return as_dense_matrix(np.array([column.to_numpy() for column in table.columns]).T)
 
     def cells(self, column: int) -> Cells:
         return read_series(self.data.column(column))
@@ -168,7 +169,7 @@ class PolarsTable(Table):
         frame = self.data
         if columns is not None:  # selecting would take a name such as "^a$" for a pattern
             frame = type(frame)(list(map(frame.to_series, columns.tolist())))
-        return as_floats(frame.to_numpy())
+        return as_dense_matrix(frame.to_numpy())
 
     def cells(self, column: int) -> Cells:
         return read_series(self.data.to_series(column))

@@ -27,7 +27,7 @@ def read_columns(X: Any, owner: str) -> tuple[np.ndarray, Names]:
                 f"{owner} needs numbers, but column {label(table.labels, j)} of X holds text or "
                 "categories. Encode it first, for example with OneHotEncoder."
             )
-    return np.array(matrix.T, order="C"), schema.names
+    return np.array(matrix.T, np.float64, order="C"), schema.names
 
 
 class ImageExtractor(NumbaFeatureExtractor):

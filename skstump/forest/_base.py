@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from skstump._base import Estimator
+from skstump._input.levels import forget_unused_levels
 from skstump._input.parameters import check_flag
 from skstump._input.samples import open_samples
 from skstump._input.tables import take_rows
@@ -129,6 +130,16 @@ class FittedForest(Estimator):
             raise error(f"{wanted} is not available, because {self.out_of_bag_}.")
         return self.out_of_bag_
 
+    @staticmethod
+    def _forget_unused_levels(bagging: Bagging, forest: Forest) -> tuple[Bagging, Forest]:
+        schema = bagging.training.schema
+        if schema is None or forest.packed.gains[schema.n_levels > 0].all():
+            return bagging, forest
+        training = forget_unused_levels(bagging.training, forest.tested_columns(), recode=True)
+        ranked = rank_data(training, bagging.parameters)
+        forest = Forest.from_packed(forest.packed, training.extractor, training.schema)
+        return Bagging(training, ranked, bagging.parameters, bagging.sampling), forest
+
     def _knows(self, X: Any, y: np.ndarray) -> bool:
         """Tell whether these are the rows and targets, as read, of the last fit."""
         return fingerprint_data(X, y, self.forest_.used_features) == self.fingerprint_
@@ -224,6 +235,9 @@ class BreimanForest(FittedForest):
         bagging = Bagging(training, rank_data(training, parameters), parameters, runs[-1])
         with progress(parameters.n_estimators - n_earlier, parameters.verbose, "tree") as report:
             forest = bagging.grow(report, earlier=earlier)
+        if not self.warm_start:
+            bagging, forest = self._forget_unused_levels(bagging, forest)
+            training = bagging.training
         if len(runs) == 1:
             forest = measure_importances(bagging, forest)
         out_of_bag = (

@@ -27,7 +27,7 @@ def resume(fitted: Any, training: TrainingSet, X: Any, n_estimators: int) -> Tra
         )
     schema = fitted.schema_
     if schema and training.schema and len(schema.columns) == len(training.schema.columns):
-        schema = schema.filled_from(training.schema)
+        schema = schema.filled_from(training.schema, earlier.tested_columns())
     fitted.__dict__ = vars(fitted) | {"schema_": schema}  # a snapshot shares the model's own dict
     rows = fitted._read_kept(X, training.kept)
     wanted, obeyed = training.constraints, fitted.constraints_

@@ -140,8 +140,10 @@ class DebiasedForestRegressor(ForestRegressor):
             [stage.votes for stage in stages],
             np.array([training.y.min(), training.y.max()]),
         )
-        out_of_bag = self._summarise(bagging, votes, add_votes(votes).mean.clip(*ends))
         forest = Forest.from_packed(_join(stages), training.extractor, training.schema)
+        bagging, forest = self._forget_unused_levels(bagging, forest)
+        training = bagging.training
+        out_of_bag = self._summarise(bagging, votes, add_votes(votes).mean.clip(*ends))
         self._adopt(
             training,
             forest_=forest,

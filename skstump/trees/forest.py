@@ -117,6 +117,10 @@ class Forest:
         """How many values a leaf holds; 0 if it is a plain number."""
         return self.packed.trees.n_outputs
 
+    def tested_columns(self) -> np.ndarray:
+        """Return the columns, or positions in `used_features`, that some tree splits on."""
+        return np.flatnonzero(np.bincount(self.packed.trees.nodes[1::2] & COLUMN_MASK)[1:])
+
     def with_importances(self, importances: np.ndarray) -> Self:
         """Return the same trees with other importances, which must not be negative."""
         gains = importances / importances.sum() * (len(self.trees) * _GAIN_UNIT)

@@ -70,7 +70,8 @@ GRID = np.arange(12).reshape(4, 3)
 )
 def test_arrays_and_lists(X):
     for matrix in fit(X).training_.X, fit(GRID)._read(X):
-        assert type(matrix) is np.ndarray and matrix.dtype == np.float64 and matrix.flags.forc
+        assert type(matrix) is np.ndarray and matrix.flags.forc
+        assert matrix.dtype == np.float64 or matrix.dtype == X.dtype == np.float32
         assert_array_equal(matrix, GRID)
 
 
