@@ -174,11 +174,15 @@ def _check_booster(model: Any) -> tuple[int, ...]:
             model.feature_extractor_.check_features(features)
     else:
         _require(len(schema.columns) == steps.n_features, "number of features")
-    for column, function in zip(steps.features.tolist(), steps.functions, strict=True):
+    axes = zip(steps.pair_features.flat, (a for p in steps.pairs for a in p.axes), strict=True)
+    for column, part in [*steps.functions_by_column().items(), *axes]:
         levels = (schema and schema.columns[column].levels) or None
-        _require(function.levels == levels, "list of levels")
+        _require(part.levels == levels, "list of levels")
+    shift = vars(model).get("pair_intercept_", steps.intercept)
+    _require(np.shape(shift) == np.shape(steps.intercept), "pair_intercept_")
 
-    _require(np.array_equal(np.unique(stumps.feature), steps.features), "stump's feature")
+    used = np.union1d(stumps.feature, steps.pair_features)
+    _require(np.array_equal(used, steps.features), "stump's feature")
     _require((stumps.output < np.size(steps.intercept)).all(), "stump's output")
     _require((stumps.round < model.n_iter_).all(), "stump's round")
     n_levels = (schema.n_levels if schema else np.zeros(steps.n_features, int))[stumps.feature]

@@ -107,6 +107,10 @@ def _stump_table(fields: Fields) -> Fields:
     return fields | {"missing_seen": np.ones(count, bool), "unseen_level": np.full(count, -1)}
 
 
+def _step_model(fields: Fields) -> Fields:
+    return fields | {"pair_features": np.empty((0, 2), np.int64), "pairs": ()}
+
+
 def _step_function(fields: Fields) -> Fields:
     return fields | {"unseen": fields["missing"], "special": {}}
 
@@ -179,5 +183,6 @@ _FROM_VERSION_1 = {
     "HaarFeatures": _extractor("height", "width"),
     "Forest": _forest,
     "StumpTable": _stump_table,
+    "StepModel": _step_model,
     "StepFunction": _step_function,
 }

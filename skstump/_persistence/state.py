@@ -18,7 +18,7 @@ from skstump.forest._intervals import Calibration
 from skstump.forest._out_of_bag import OutOfBag
 from skstump.forest._sampling import Sampling
 from skstump.forest._sets import SetCalibration
-from skstump.steps import StepFunction, StepModel
+from skstump.steps import Axis, PairFunction, StepFunction, StepModel
 from skstump.stumps import StumpTable
 from skstump.trees import Forest
 
@@ -122,6 +122,7 @@ _BOOSTER = ESTIMATOR | {
     "training_loss": ("train_score_", Array),
     "held_out_loss": ("validation_score_", Array),
     "importances": ("feature_importances_", Array),
+    "pair_intercept": ("pair_intercept_", Array | Real | Absent),
     "used_features": ("used_features_", Array | Absent),
 }
 
@@ -204,7 +205,18 @@ RECORDS = {
     # Boosters
     "StepModel": Record(
         StepModel,
-        {"intercept": Array | Real, "features": Array, "functions": tuple, "n_features": Integral},
+        {
+            "intercept": Array | Real,
+            "features": Array,
+            "functions": tuple,
+            "n_features": Integral,
+            "pair_features": Array,
+            "pairs": tuple,
+        },
+    ),
+    "PairFunction": Record(PairFunction, {"axes": tuple, "scores": Array}),
+    "Axis": Record(
+        Axis, {"thresholds": Array, "levels": tuple | None, "level_bins": Array, "special": tuple}
     ),
     "StepFunction": Record(
         StepFunction,

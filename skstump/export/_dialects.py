@@ -41,6 +41,8 @@ class Dialect:
     real = "DOUBLE PRECISION"
     #: The collation that tells all different texts apart, whatever the column's own.
     binary = '"C"'
+    #: What a list stands between when it is written as text.
+    brackets: str
     #: Patterns for the names of the engine's types.
     date_types: str
     duration_types: str
@@ -127,6 +129,11 @@ class Dialect:
         """Give `results[i]` where `bounds[i - 1] <= value < bounds[i]`."""
         return self.guard(reading, self._search(reading.value, bounds, results), result_of)
 
+    def item(self, scores: list[float], position: str) -> str:
+        """Give the score at a position, counted from 0."""
+        listed = self.string(", ".join(map(repr, scores)).join(self.brackets))
+        return f"(CAST({listed} AS {self.real}[]))[{position} + 1]"
+
     def _search(self, value: str, bounds: list[str], results: list[str]) -> str:
         if not bounds:
             return results[0]
@@ -158,7 +165,7 @@ class Dialect:
 
 
 class DuckDB(Dialect):
-    real = "DOUBLE"
+    real, brackets = "DOUBLE", "[]"
     date_types, duration_types = "date|timestamp.*", "interval|time( .*|_ns)?"
 
     def score(self, value: float) -> str:
@@ -173,6 +180,7 @@ class DuckDB(Dialect):
 
 
 class Postgres(Dialect):
+    brackets = "{}"
     date_types, duration_types = "date|timestamp%", "interval|time %"
 
     def identity(self, name: str) -> bytes:
@@ -241,6 +249,15 @@ class SQLite(Dialect):
         operator, shift = "*" if exponent > 53 else "/", abs(exponent - 53)
         powers = [2**62] * (shift // 62) + [2 ** (shift % 62)]
         return f" {operator} ".join([f"{int(fraction * 2**53)}.0", *map(str, powers)])
+
+    def item(self, scores: list[float], position: str) -> str:
+        # There are no arrays, so the scores are padded to one width. Unlike a text, a blob is cut
+        # without reading up to the place, but how many bytes a character takes is up to the file.
+        width = max(len(repr(score)) for score in scores)
+        listed = "".join(repr(score).ljust(width) for score in scores)
+        size = f"{width} * length(CAST('0' AS BLOB))"
+        item = f"substr(CAST('{listed}' AS BLOB), {position} * {size} + 1, {size})"
+        return f"CAST(CAST({item} AS TEXT) AS REAL)"
 
     def as_number(self, column: str, may_be_text: bool, levels: Sequence[float] = ()) -> Reading:
         # A cast makes 0 of any word, whereas a comparison converts only text that is a number.

@@ -9,8 +9,8 @@ from sklearn.utils.validation import check_is_fitted
 from skstump._input import Schema
 from skstump._input.names import label
 from skstump.boosting._booster import StumpBooster
+from skstump.export._step_trees import list_trees
 from skstump.forest._base import FittedForest
-from skstump.steps import StepFunction
 from skstump.trees import Forest, Tree
 
 
@@ -49,34 +49,7 @@ def open_ensemble(model: Any, purpose: str) -> Ensemble:
     if not isinstance(model, StumpBooster):
         trees = (model if isinstance(model, Forest) else model.forest_).trees
         return Ensemble(trees, len(trees), schema)
-    steps = model.model_
-    functions = zip(steps.features.tolist(), steps.functions, strict=True)
-    trees = [_search_tree(column, function) for column, function in functions]
-    return Ensemble([Tree([], [], [], [], [steps.intercept]), *trees], 1, schema)
-
-
-def _search_tree(column: int, function: StepFunction) -> Tree:
-    """Return a binary search among the intervals, or among the positions of the levels.
-
-    Before them come a leaf that no row reaches, and the missing value's. The first scores 0 and has
-    all the weight, so that the tree's mean is 0, as the function's is on the training rows.
-    """
-    scores, edges = function.as_intervals()
-    edges = np.append([-np.inf, -np.inf], edges)
-    scores = np.concatenate([[0 * function.missing, function.missing], scores])
-    n = len(edges)
-    nodes = np.arange(2 * n + 1)  # a heap: the children of i are 2i + 1 and 2i + 2
-    across = (2 * nodes + 3) / 2.0 ** np.frexp(nodes + 1)[1]
-    splits, leaves = np.split(np.argsort(np.argsort(across)) // 2, [n])
-    return Tree(
-        2 * nodes[:n] + 1,
-        2 * nodes[:n] + 2,
-        np.full(n, column),
-        edges[splits],
-        scores[leaves],
-        missing_left=splits > 0,
-        leaf_weights=np.where(leaves == 0, 1.0, 1e-30),
-    )
+    return Ensemble(list_trees(model.model_), 1, schema)
 
 
 def sum_below(tree: Tree, amounts: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""A booster or a scorecard as one SQL expression: a CASE for each feature, added up."""
+"""A booster or a scorecard as one SQL expression: a lookup for each term, added up."""
 
 import math
 import re
@@ -12,7 +12,7 @@ from skstump._wrappers import unwrap
 from skstump.export._dialects import DIALECTS, Dialect
 from skstump.inspection._boosters import Term, find_class, list_terms
 from skstump.inspection.scorecard import Scorecard
-from skstump.steps import StepFunction
+from skstump.steps import PairFunction, StepFunction
 
 #: Engines limit the length of a chain of operators, so a long sum is written in groups.
 _SUMMANDS = 32
@@ -65,11 +65,13 @@ def to_sql(
         terms, intercept, divisor = list_terms(model, "to_sql"), model.model_.intercept, 1
     if model.schema_ is None:
         raise ValueError("to_sql cannot export a feature extractor, because that is Python code.")
+    pairs = model.model_.pairs_by_columns()
     if len(getattr(model, "classes_", ())) > 2:
         k = find_class(model, class_label, "With more than two classes, class_label")
         terms = [
             t._replace(function=t.function.with_scores(t.function.all_scores[:, k])) for t in terms
         ]
+        pairs = {key: PairFunction(pair.axes, pair.scores[..., k]) for key, pair in pairs.items()}
         intercept = intercept[k]
     elif class_label is not None:
         raise ValueError("class_label must be None unless the model has more than two classes.")
@@ -78,6 +80,14 @@ def to_sql(
     parts = [f"CAST({sql.score(float(intercept))} AS {sql.real})"]
     for term, name in zip(terms, names, strict=True):
         parts.append(_write_function(term.function, name, model.schema_.columns[term.column], sql))
+    named = {term.column: name for term, name in zip(terms, names, strict=True)}
+    for columns, pair in pairs.items():
+        row, column = (
+            _write_function(axis.numbering, named[j], model.schema_.columns[j], sql)
+            for j, axis in zip(columns, pair.axes, strict=True)
+        )
+        position = f"CAST({row} * {pair.scores.shape[1]} + {column} AS INTEGER)"
+        parts.append(sql.item(pair.scores.ravel().tolist(), position))
     return _add(parts) if divisor == 1 else f"({_add(parts)} / {divisor})"
 
 

@@ -79,6 +79,11 @@ class Scorecard:
         terms = list_terms(model, "Scorecard")
         if len(getattr(model, "classes_", ())) != 2:
             raise ValueError("A Scorecard needs a classifier that was fitted on two classes.")
+        if model.model_.pairs:
+            raise ValueError(
+                "A Scorecard gives points to one feature at a time, so it cannot hold pairs. "
+                "Fit with interactions=0."
+            )
         probe = np.array([-2.0, 0.5, 3.0])
         if not np.allclose(model._decide(probe), probe):
             raise ValueError("A Scorecard needs a loss whose scores are log-odds.")

@@ -30,6 +30,7 @@ NUMERIC = {
     "stumps": (StumpBoostRegressor(60), SIGNAL),
     "poisson stumps": (StumpBoostRegressor(30, loss="poisson"), np.abs(SIGNAL)),
     "stumps of two classes": (StumpBoostClassifier(40), TWO),
+    "pairs": (StumpBoostRegressor(5, interactions=[(1, 3), (3, 0)], cv=2), SIGNAL),
     "constant forest": (BreimanForestRegressor(3), np.full(len(X), 2.5)),
     "constant stumps": (StumpBoostRegressor(3), np.full(len(X), 2.5)),
 }
@@ -40,6 +41,7 @@ NUMERIC |= {
     "forest of mixed leaves": (BreimanForestClassifier(5, min_samples_leaf=9), FIVE),
     "forest of one class": (BreimanForestClassifier(2), np.ones(len(X), bool)),
     "stumps of classes": (StumpBoostClassifier(20), FIVE),
+    "pairs of classes": (StumpBoostClassifier(3, interactions=[(0, 1)], cv=2), FIVE),
     "stumps against the rest": (StumpBoostClassifier(20, loss="exponential"), FIVE),
     "stumps of one class": (StumpBoostClassifier(2), np.ones(len(X), bool)),
 }
@@ -69,6 +71,9 @@ def probes(model, dtype=np.float64):
     """Training rows with one cell at a threshold, next to it, infinite or missing."""
     if hasattr(model, "model_"):
         tests = [(model.stumps_.feature, model.stumps_.threshold)]
+        for columns, pair in model.model_.pairs_by_columns().items():
+            for j, axis in zip(columns, pair.axes, strict=True):
+                tests.append((np.full(len(axis.thresholds), j), axis.thresholds))
     else:
         tests = [(tree.feature, tree.threshold) for tree in model.forest_.trees]
     columns, values = map(np.concatenate, zip(*tests, strict=True))
