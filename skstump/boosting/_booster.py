@@ -15,12 +15,13 @@ from skstump._kernels.boosting.state import TRAINING
 from skstump._parallel import count_threads
 from skstump._random import draw_seed
 from skstump._record import ReadOnlyDict
+from skstump.boosting._bins import fit_in_bins, read_bins
 from skstump.boosting._features import column_reader, extract
 from skstump.boosting._folds import assign_roles, check_folds
 from skstump.boosting._objective import Objective
 from skstump.boosting._pairs import PairFit, fit_pairs, read_interactions
 from skstump.boosting._problem import Problem, Validation, weigh_validation
-from skstump.boosting._stumps import StumpFit, fit_stumps
+from skstump.boosting._stumps import StumpFit
 from skstump.boosting._to_model import stages
 from skstump.extractors._source import FeatureSource
 from skstump.losses import Loss
@@ -37,11 +38,13 @@ class StumpBooster(Estimator):
     learning_rate: float | str
     loss: str | Loss
     algorithm: str
-    min_samples_leaf: int
+    min_samples_leaf: int | float
     l2_regularization: float | str
     subsample: float | str
     max_features: Any
-    max_bins: int | None
+    max_bins: Any
+    cuts: Any
+    special_values: Any
     interactions: Any
     cv: Any
     n_jobs: int | None
@@ -93,7 +96,7 @@ class StumpBooster(Estimator):
 
     def _holds_rows_out(self) -> bool:
         has_pairs = not (isinstance(self.interactions, Integral) and self.interactions == 0)
-        return self.n_estimators == "auto" or self.max_bins is not None or has_pairs
+        return self.n_estimators == "auto" or has_pairs
 
     def _boost(
         self, training: TrainingSet, validation: Validation | None = None
@@ -101,8 +104,9 @@ class StumpBooster(Estimator):
         """Fit rows that are already read, one stage after another."""
         problem = self._pose(training, validation)
         pairs = read_interactions(self.interactions, training)
-        stumps = fit_stumps(self, problem)
-        fit = stumps if pairs is None else fit_pairs(self, stumps, pairs)
+        bins = read_bins(self, training.schema)
+        stumps = fit_in_bins(self, problem, bins)
+        fit = stumps if pairs is None else fit_pairs(self, stumps, pairs, bins)
         self._adopt(training, **fit.attributes())
         return fit
 
@@ -183,7 +187,11 @@ class StumpBooster(Estimator):
         start = model.intercept - np.bincount(table.output, table._means, n_outputs)
         start -= getattr(self, "pair_intercept_", 0.0)
         scores = np.repeat(start[:, None], X.shape[0], axis=1)
-        for stage in stages(table, column_reader(X), scores, range(self.n_iter_ - 1)):
+        special = {  # one that training never saw scores 0
+            feature: {code: bool(np.any(score)) for code, score in function.special.items()}
+            for feature, function in model.functions_by_column().items()
+        }
+        for stage in stages(table, column_reader(X), scores, range(self.n_iter_ - 1), special):
             yield (stage[0] if n_outputs == 1 else stage.T).copy()
         yield model.predict(X)
 
@@ -195,10 +203,8 @@ class StumpBooster(Estimator):
         check_integer("n_estimators", self.n_estimators, 1, also=["auto"])
         check_real("learning_rate", self.learning_rate, 0, also=["auto"], closed="neither")
         check_choice("algorithm", self.algorithm, ["real", "discrete"])
-        check_integer("min_samples_leaf", self.min_samples_leaf, 1)
         check_real("l2_regularization", self.l2_regularization, 0, also=["auto"])
         check_real("subsample", self.subsample, 0, 1, also=["auto"], closed="right")
-        check_integer("max_bins", self.max_bins, 2, also=[None])
         check_folds(self.cv)
         if not isinstance(self.verbose, bool):
             check_integer("verbose", self.verbose, 0)

@@ -29,8 +29,9 @@ class StumpBoostClassifier(ClassifierMixin, StumpBooster):
     algorithm : {"real", "discrete"}, default="real"
         "real" takes the stump with the best Newton gain and gives each side its own value.
         "discrete" takes the stump of `train_stump`, with opposite values from a line search.
-    min_samples_leaf : int, default=5
-        The fewest rows on each side of a stump, among all those given to `fit`.
+    min_samples_leaf : int or float, default=5
+        The fewest rows on each side of a stump, among all those given to `fit`, or that share of
+        them. With `max_bins`, the fewest in each interval and each group of levels.
     l2_regularization : float or "auto", default="auto"
         Added to each side's sum of hessians, with weights scaled to a mean of 1. "auto" is next to
         nothing with a number of rounds.
@@ -39,8 +40,14 @@ class StumpBoostClassifier(ClassifierMixin, StumpBooster):
         rows. "auto" is 1.0 with a number of rounds.
     max_features : int, float, {"auto", "sqrt", "log2"} or None, default="auto"
         How many features compete in a round. "auto" is all of them with a number of rounds.
-    max_bins : int or None, default=None
-        Gives up exactness for at most this many intervals a numeric feature.
+    max_bins : int, dict or None, default=None
+        The most intervals, or groups of levels, for every feature or for each one named. They are
+        the best few for the target, and a feature that does not help the held-out rows is left out.
+    cuts : dict or None, default=None
+        For each column named, the only thresholds that it may use.
+    special_values : list, dict or None, default=None
+        Codes such as -999, for all numeric columns or for each one named. Each gets a score of its
+        own, outside the order, the bins and any constraint.
     interactions : int, "auto" or list of pairs, default=0
         Pairs of features that get a two-way table, fitted after the stumps. "auto" keeps those that
         help the held-out rows, and a number keeps at most so many of them. A list gives them by
@@ -98,11 +105,13 @@ class StumpBoostClassifier(ClassifierMixin, StumpBooster):
         learning_rate: float | str = "auto",
         loss: str | Loss = "log_loss",
         algorithm: str = "real",
-        min_samples_leaf: int = 5,
+        min_samples_leaf: int | float = 5,
         l2_regularization: float | str = "auto",
         subsample: float | str = "auto",
         max_features: int | float | str | None = "auto",
-        max_bins: int | None = None,
+        max_bins: int | dict | None = None,
+        cuts: dict | None = None,
+        special_values: Any = None,
         interactions: Any = 0,
         class_weight: Any = None,
         categorical_features: Any = "from_dtype",
@@ -122,6 +131,8 @@ class StumpBoostClassifier(ClassifierMixin, StumpBooster):
         self.subsample = subsample
         self.max_features = max_features
         self.max_bins = max_bins
+        self.cuts = cuts
+        self.special_values = special_values
         self.interactions = interactions
         self.class_weight = class_weight
         self.categorical_features = categorical_features

@@ -50,11 +50,13 @@ class StumpBoostRegressor(RegressorMixin, StumpBooster):
         quantile: float = 0.5,
         power: float = 1.5,
         algorithm: str = "real",
-        min_samples_leaf: int = 5,
+        min_samples_leaf: int | float = 5,
         l2_regularization: float | str = "auto",
         subsample: float | str = "auto",
         max_features: int | float | str | None = "auto",
-        max_bins: int | None = None,
+        max_bins: int | dict | None = None,
+        cuts: dict | None = None,
+        special_values: Any = None,
         interactions: Any = 0,
         categorical_features: Any = "from_dtype",
         monotonic_cst: Any = None,
@@ -75,6 +77,8 @@ class StumpBoostRegressor(RegressorMixin, StumpBooster):
         self.subsample = subsample
         self.max_features = max_features
         self.max_bins = max_bins
+        self.cuts = cuts
+        self.special_values = special_values
         self.interactions = interactions
         self.categorical_features = categorical_features
         self.monotonic_cst = monotonic_cst

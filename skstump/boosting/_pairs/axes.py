@@ -9,6 +9,8 @@ from skstump._input import Column
 from skstump._kernels.llvm.lanes import WIDTH
 from skstump._kernels.pairs.state import MAX_BINS, BinnedRows
 from skstump._parallel import run_threads
+from skstump.boosting._bins import BinRequest
+from skstump.boosting._bins.merging import merge_intervals, merge_levels
 from skstump.boosting._features import column_reader
 from skstump.boosting._problem import Problem
 from skstump.steps import Axis, StepFunction, StepModel
@@ -21,7 +23,14 @@ _MOST_LEVELS = MAX_BINS - 3
 class Grid:
     """An axis for each of some columns, with the bins of the training and validation rows."""
 
-    def __init__(self, problem: Problem, model: StepModel, columns: Sequence[int]) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        model: StepModel,
+        columns: Sequence[int],
+        bins: BinRequest,
+        min_leaf: int,
+    ) -> None:
         training, validation = problem.training, problem.validation
         assert training.schema is not None
         kinds, functions = training.schema.columns, model.functions_by_column()
@@ -33,7 +42,18 @@ class Grid:
 
         def fill(i: int) -> Axis:
             values = [read(columns[i]) for read in readers]
-            axis = make_axis(values[0], kinds[columns[i]], functions.get(columns[i]))
+            j = columns[i]
+            axis = make_axis(values[0], kinds[j], functions.get(j), tuple(bins.special.get(j, ())))
+            if bins.most_bins(j) or j in bins.cuts:
+                axis = limit_axis(
+                    axis,
+                    values[0],
+                    kinds[j],
+                    functions.get(j),
+                    bins.cuts.get(j),
+                    bins.most_bins(j),
+                    min_leaf,
+                )
             self.codes[i, : self.n_all] = axis(np.concatenate(values))
             return axis
 
@@ -56,9 +76,10 @@ class Grid:
                 self.slack[i, 1 : len(rises) + 1] = 0.999 * rises / problem.objective.unit
 
 
-def make_axis(values: np.ndarray, column: Column, function: StepFunction | None) -> Axis:
+def make_axis(
+    values: np.ndarray, column: Column, function: StepFunction | None, special: tuple = ()
+) -> Axis:
     """Return the axis for a column's training values, given its step function if it has one."""
-    special = () if function is None else tuple(function.special)
     is_plain = ~(np.isnan(values) | np.isin(values, special))
     distinct, counts = np.unique(values[is_plain], return_counts=True)
     if column.kind == "category":
@@ -68,7 +89,44 @@ def make_axis(values: np.ndarray, column: Column, function: StepFunction | None)
         bins = np.full(len(column.levels) + 1, len(common))
         bins[common] = np.arange(len(common))
         return Axis(np.empty(0), column.levels, bins)
-    thresholds = _choose_thresholds(distinct, counts, function)
+    return _ordered_axis(_choose_thresholds(distinct, counts, function), column, special)
+
+
+def limit_axis(
+    axis: Axis,
+    values: np.ndarray,
+    column: Column,
+    function: StepFunction | None,
+    cuts: np.ndarray | None,
+    max_bins: int | None,
+    min_leaf: int,
+) -> Axis:
+    """Keep an axis to the column's `cuts`, or to its step function's bins under `max_bins`.
+
+    A column that `max_bins` left out has no such bins, and gets a few of about equal size.
+    """
+    values = values[axis(values) < axis.n_bins - 1]
+    if not len(values):
+        return axis
+    if function is None or not max_bins:
+        function = axis.numbering
+        if cuts is not None:
+            function = StepFunction(cuts, np.arange(len(cuts) + 1), 0)
+    most = min(max_bins or _MOST_INTERVALS, _MOST_INTERVALS)
+    rows = (
+        replace(function, special={}),
+        values,
+        np.ones(len(values)),
+        most,
+        min_leaf if max_bins else 1,
+    )
+    if column.kind != "category":
+        return _ordered_axis(merge_intervals(*rows), column, axis.special)
+    groups = merge_levels(*rows)
+    return replace(axis, level_bins=np.nan_to_num(groups, nan=np.nanmax(groups) + 1).astype(int))
+
+
+def _ordered_axis(thresholds: np.ndarray, column: Column, special: tuple) -> Axis:
     if column.kind == "ordered":
         positions = np.arange(len(column.levels) + 1)
         return Axis(np.empty(0), column.levels, thresholds.searchsorted(positions, "right"))

@@ -1,6 +1,5 @@
 """The stage that fits the pairs, and its result."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +9,7 @@ from skstump._kernels.boosting.losses import GIVEN
 from skstump._kernels.boosting.state import HELD_OUT
 from skstump._kernels.pairs.state import PairRules
 from skstump._parallel import progress, run_threads
+from skstump.boosting._bins import BinRequest
 from skstump.boosting._folds import assign_roles
 from skstump.boosting._pairs.axes import Grid
 from skstump.boosting._pairs.ranking import choose_candidates, choose_columns
@@ -17,7 +17,7 @@ from skstump.boosting._pairs.request import Request
 from skstump.boosting._pairs.rounds import NumpyPairRounds, Pair, PairRounds
 from skstump.boosting._pairs.selection import beats_chance, boost_pairs, drop_unhelpful
 from skstump.boosting._pairs.tables import add_pairs, sum_crosses
-from skstump.boosting._stumps import StumpFit
+from skstump.boosting._stumps import StumpFit, count_leaf_rows
 
 _LEARNING_RATE, _L2_ROWS = 0.3, 10.0
 #: Below this many scores in a fold, a batch of rounds is too short to pay for threads.
@@ -81,7 +81,7 @@ class PairFit:
         return shares / (shares.sum() or 1.0)
 
 
-def fit_pairs(booster: Any, stumps: StumpFit, request: Request) -> PairFit:
+def fit_pairs(booster: Any, stumps: StumpFit, request: Request, bins: BinRequest) -> PairFit:
     """Boost the listed pairs, or search for the pairs that help, from each fold's stumps."""
     problem, additive = stumps.problem, stumps.attributes()
     if problem.n_rounds == 0 or problem.training.X.shape[1] < 2:
@@ -94,7 +94,8 @@ def fit_pairs(booster: Any, stumps: StumpFit, request: Request) -> PairFit:
         columns = choose_columns(importances, len(roles[0]), len(roles) * n_outputs)
     else:
         columns = np.unique(request.listed)
-    grid = Grid(problem, additive["model_"], columns.tolist())
+    min_leaf = count_leaf_rows(booster, problem)
+    grid = Grid(problem, additive["model_"], columns.tolist(), bins, min_leaf)
     folds = _start_folds(booster, stumps, grid, roles)
     n_threads = problem.n_threads if folds[0].scores.size > _SCORES_WORTH_THREADS else 1
 
@@ -122,14 +123,14 @@ def _start_folds(
     booster: Any, stumps: StumpFit, grid: Grid, roles: list[np.ndarray]
 ) -> list[PairRounds]:
     problem, objective = stumps.problem, stumps.problem.objective
-    rate, l2, least = booster.learning_rate, booster.l2_regularization, booster.min_samples_leaf
+    rate, l2 = booster.learning_rate, booster.l2_regularization
     rules = PairRules(
         n_outputs=len(objective.start),
         learning_rate=_LEARNING_RATE if rate == "auto" else float(rate),
         max_step=float(objective.max_step),
         l2=0.0 if l2 == "auto" else min(float(l2), 1e50),
         l2_rows=_L2_ROWS if l2 == "auto" else 0.0,
-        min_leaf=float(math.ceil(least * len(roles[0])) if least < 1 else least),
+        min_leaf=float(count_leaf_rows(booster, problem)),
     )
     matrices = [part.X for part in (problem.training, problem.validation) if part is not None]
     starts = [

@@ -1,0 +1,89 @@
+"""Read `max_bins`, `cuts` and `special_values`, column by column."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skstump._input import Column, Schema, cells
+from skstump._input.names import find_columns, label
+from skstump._input.parameters import check_integer
+
+
+class BinRequest(NamedTuple):
+    """Values are as the model sees them: seconds for dates, positions for ordered levels."""
+
+    #: One number for every feature, or a number for some.
+    max_bins: int | dict[int, int]
+    cuts: dict[int, np.ndarray]
+    special: dict[int, np.ndarray]
+
+    def most_bins(self, column: int) -> int | None:
+        return self.max_bins.get(column) if isinstance(self.max_bins, dict) else self.max_bins
+
+
+def read_bins(booster: Any, schema: Schema | None) -> BinRequest:
+    """Check a booster's three parameters against the columns."""
+
+    def by_column(parameter: str, read: Callable[[Any, Column], Any]) -> dict[int, Any]:
+        given = getattr(booster, parameter)
+        if given is None:
+            return {}
+        if schema is None:
+            raise ValueError(f"{parameter} cannot name columns when there is a feature_extractor.")
+        if not isinstance(given, Mapping):
+            raise ValueError(f"{parameter} must be None or a dict by column; got {given!r}.")
+        columns = find_columns(parameter, list(given), schema.names, len(schema.columns))
+        if len(set(columns)) < len(columns):
+            raise ValueError(f"{parameter} names a column twice.")
+        found = {}
+        for j, value in zip(columns, given.values(), strict=True):
+            try:
+                if schema.columns[j].kind != "empty":
+                    found[j] = read(value, schema.columns[j])
+            except (TypeError, ValueError) as error:
+                where = f"column {label(schema.names, j)}"
+                raise ValueError(f"Cannot use {parameter} for {where}: {error}") from None
+        return found
+
+    if isinstance(booster.max_bins, Mapping):
+        max_bins = by_column("max_bins", lambda count, _: check_integer("it", count, 2))
+    else:
+        max_bins = check_integer("max_bins", booster.max_bins, 2, also=[None]) or {}
+
+    codes = booster.special_values
+    if codes is None or schema is None or isinstance(codes, Mapping):
+        special = by_column("special_values", _read_special)
+    else:
+        try:
+            codes = _read_special(codes, Column("number"))
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"Cannot use special_values for numeric columns: {error}") from None
+        special = {j: codes for j, column in enumerate(schema.columns) if column.kind == "number"}
+    special = {j: codes for j, codes in special.items() if len(codes)}
+    return BinRequest(max_bins, by_column("cuts", _read_cuts), special)
+
+
+def _read_cuts(given: Any, column: Column) -> np.ndarray:
+    if column.kind == "category":
+        raise ValueError("its levels have no order. Make it an ordered categorical.")
+    values = _read_values(given, column)
+    if np.isnan(values).any():
+        raise ValueError(f"each must be a value that the column can hold; got {given!r}.")
+    return values[np.isfinite(values)]  # a list of edges may well run from -inf to inf
+
+
+def _read_special(given: Any, column: Column) -> np.ndarray:
+    if column.levels:
+        raise ValueError("it is a category, and special values are for numbers and dates.")
+    values = _read_values(given, column)
+    if np.isinf(values).any():
+        raise ValueError(f"each must be finite; got {given!r}.")
+    return values[~np.isnan(values)]  # which has a score of its own in any case
+
+
+def _read_values(given: Any, column: Column) -> np.ndarray:
+    if isinstance(given, str | bytes) or not np.iterable(given):
+        raise ValueError(f"it must be a list of values; got {given!r}.")
+    values = list(given)
+    return np.unique(column.encode(cells.from_objects(values))) if values else np.empty(0)

@@ -1,0 +1,85 @@
+"""Decide which features help the held-out rows.
+
+Each fold's step functions were fitted without that fold's rows, so on those rows a function of
+noise is unrelated to the loss's gradient. A feature's evidence is the z-score of that relation.
+"""
+
+import math
+
+import numpy as np
+
+from skstump._kernels.boosting.state import HELD_OUT
+from skstump.boosting._stumps import StumpFit
+
+#: Each feature that does not help raises the z-score that the others need by this much.
+_BAR_STEP = 0.25
+#: Short of this z-score, a feature stays only if it brings this share of the whole gain.
+_CLEAR, _LEAST_SHARE = 2.5, 0.005
+
+
+def helpful_features(fit: StumpFit) -> set[int]:
+    """Return the features that lower the held-out loss by more than chance would.
+
+    The bar rises with the number of features that plainly do not help, since that tells how much
+    noise the table holds. A weak feature may pass it on what it says alone, because the features
+    that it is correlated with take some of its credit.
+    """
+    features, gains, beside_others, alone = _measure(fit)
+    helps = gains > 0
+    evidence = np.maximum(beside_others, alone)
+    n_useless = fit.n_features - helps.sum()
+    # Noise fails to help half of the time, so the second is about the best that any of it scores.
+    bar = min(_BAR_STEP * n_useless, math.sqrt(2 * math.log(1 + 2 * n_useless)))
+    matters = (evidence > _CLEAR) | (gains > _LEAST_SHARE * gains[helps].sum())
+    return set(features[helps & (evidence > bar) & matters].tolist())
+
+
+def _measure(fit: StumpFit) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Return the used features, their gains, and their z-scores beside the others and alone."""
+    problem, objective = fit.problem, fit.problem.objective
+    if problem.validation is None:
+        parts = [np.flatnonzero(roles == HELD_OUT) for roles in problem.folds]
+        X, targets, weights = problem.training.X, objective.targets, problem.training.weights
+        groups = problem.training.groups
+    else:
+        X, y, weights = problem.validation
+        parts, targets, groups = [np.arange(len(y))], objective.rescale(y), None
+    rows, read = np.concatenate(parts), fit.features.reader(X)
+    targets, weights = targets[rows], np.ones(len(rows)) if weights is None else weights[rows]
+    units = rows if groups is None else groups[rows]  # what is independent
+    models = list(map(fit.model_of, fit.rounds.stumps))
+    functions = [model.functions_by_column() for model in models]
+    features = np.unique(np.concatenate([model.features for model in models]))
+    n_outputs, sizes = len(objective.start), list(map(len, parts))
+
+    def contribution(feature: int) -> np.ndarray:
+        values = read(feature)
+        scores = [
+            used[feature](values[part]) if feature in used else np.zeros(len(part) * n_outputs)
+            for used, part in zip(functions, parts, strict=True)
+        ]
+        return np.concatenate([each.reshape(-1, n_outputs) for each in scores]).T
+
+    def pull(step: np.ndarray, gradients: np.ndarray) -> np.ndarray:
+        """By unit, how fast the loss falls along a step."""
+        return -np.bincount(units, (step * gradients).sum(axis=0))
+
+    def gradients_at(scores: np.ndarray) -> np.ndarray:
+        return objective.derivatives(targets, scores, weights)[0]
+
+    constant = np.repeat([np.ravel(model.intercept) for model in models], sizes, axis=0).T
+    scores = sum(map(contribution, features.tolist()), constant)
+    first, last = (
+        gradients_at(np.repeat(objective.start[:, None], len(rows), 1)),
+        gradients_at(scores),
+    )
+    results = np.zeros((3, len(features)))
+    for i, feature in enumerate(features.tolist()):
+        step = contribution(feature)
+        gain, alone = pull(step, gradients_at(scores - step)).sum(), pull(step, first)
+        results[:, i] = gain, _z_score(gain, pull(step, last)), _z_score(alone.sum(), alone)
+    return features, results[0], results[1], results[2]
+
+
+def _z_score(total: float, terms: np.ndarray) -> float:
+    return total / max(float(np.linalg.norm(terms)), 1e-9 * abs(total), math.ulp(0.0))

@@ -1,0 +1,111 @@
+"""Choose each feature's bins from a fit without any, and then fit again on those bins alone."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from skstump.boosting._bins.merging import merge_intervals, merge_levels, round_thresholds
+from skstump.boosting._bins.recoding import Flag, Ordinary, Recoding
+from skstump.boosting._bins.request import BinRequest
+from skstump.boosting._bins.selection import helpful_features
+from skstump.boosting._features import ExtractedFeatures, TableFeatures, column_reader
+from skstump.boosting._problem import Problem
+from skstump.boosting._stumps import StumpFit, count_leaf_rows, fit_stumps
+from skstump.boosting._to_model import join
+from skstump.steps import StepFunction
+
+
+def fit_in_bins(booster: Any, problem: Problem, request: BinRequest) -> StumpFit:
+    """Fit stumps that keep to the request. They are on the features' own values."""
+    flags = _list_flags(problem.training.X, request.special) if request.special else {}
+    special = {
+        j: {code: any(flag.value == code for flag in flags.get(j, ())) for code in codes.tolist()}
+        for j, codes in request.special.items()
+    }
+    recoded = {
+        j: Ordinary(j, request.special.get(j, np.empty(0)), request.cuts.get(j))
+        for j in sorted({*request.cuts, *flags})
+    }
+    if recoded:
+        every = list(range(problem.training.X.shape[1]))
+        pilot = _fit_recoded(booster, problem, None, every, recoded, flags, set())
+    else:
+        pilot = fit_stumps(booster, problem)
+    pilot = replace(pilot, special=special)
+    if not request.max_bins:
+        return pilot
+
+    functions = pilot.model_of(
+        join(pilot.rounds.stumps, len(pilot.rounds.training_loss))
+    ).functions_by_column()
+    has_held_out = problem.n_rounds is None or problem.validation is not None
+    helpful = helpful_features(pilot) if has_held_out and functions else set(functions)
+    binned = {j for j in helpful if request.most_bins(j)}
+    for j in binned:
+        recoded[j] = _choose_bins(
+            pilot, j, functions[j], request, count_leaf_rows(booster, problem)
+        )
+    features = [j for j in range(pilot.n_features) if j in helpful or not request.most_bins(j)]
+    if not features:
+        return fit_stumps(booster, replace(problem, n_rounds=0))
+    fit = _fit_recoded(booster, problem, pilot.features, features, recoded, flags, binned)
+    return replace(fit, special=special)
+
+
+def _choose_bins(
+    pilot: StumpFit, j: int, function: StepFunction, request: BinRequest, min_rows: int
+) -> Ordinary:
+    training, special = pilot.problem.training, request.special.get(j, np.empty(0))
+    values = pilot.features.reader(training.X)(j)
+    weights = np.ones(len(values)) if training.weights is None else training.weights
+    is_ordinary = ~(np.isnan(values) | np.isin(values, special))
+    if not is_ordinary.any():
+        return Ordinary(j, special, np.empty(0))
+    values, kind = values[is_ordinary], training.schema.columns[j].kind if training.schema else ""
+    rows = values, weights[is_ordinary], request.most_bins(j) or 0, min_rows
+    if kind == "category":
+        return Ordinary(j, groups=merge_levels(function, *rows))
+    thresholds = merge_intervals(replace(function, special={}), *rows)
+    if kind in ("number", "") and j not in request.cuts:
+        thresholds = round_thresholds(thresholds, values)
+    return Ordinary(j, special, thresholds)
+
+
+def _fit_recoded(
+    booster: Any,
+    problem: Problem,
+    source: TableFeatures | ExtractedFeatures | None,
+    features: list[int],
+    recoded: dict[int, Ordinary],
+    flags: dict[int, list[Flag]],
+    binned: set[int],
+) -> StumpFit:
+    """Run the rounds on these features, and give their stumps back in the problem's own terms."""
+    columns = [c for j in features if j in recoded for c in (recoded[j], *flags.get(j, ()))]
+    recoding = Recoding(np.array([j for j in features if j not in recoded], np.int64), columns)
+    # Bins are large enough already, and a missing or special value has its score however rare.
+    is_free = [isinstance(column, Flag) or column.feature in binned for column in columns]
+    min_leaf = np.where(
+        [False] * len(recoding.kept) + is_free, 1, count_leaf_rows(booster, problem)
+    )
+    fit = fit_stumps(booster, recoding.pose(problem, source), min_leaf)
+    rounds = replace(fit.rounds, stumps=list(map(recoding.restore, fit.rounds.stumps)))
+    return StumpFit(problem, source or fit.features, rounds)
+
+
+def _list_flags(X: Any, special: dict[int, np.ndarray]) -> dict[int, list[Flag]]:
+    """Return a flag for each special value that occurs, and then for NaN if it occurs there too."""
+    occurs = {}
+    for code in {code for codes in special.values() for code in codes.tolist()}:
+        if sparse.issparse(X) and code == 0:
+            occurs[code] = (X != 0).sum(axis=0) < X.shape[0]
+        else:
+            occurs[code] = (code == X).sum(axis=0) > 0
+    flags, read = {}, column_reader(X)
+    for j, codes in special.items():
+        if found := [code for code in codes.tolist() if occurs[code][j]]:
+            found += [np.nan] if np.isnan(read(j)).any() else []
+            flags[j] = [Flag(j, codes, code) for code in found]
+    return flags
