@@ -10,7 +10,8 @@ from scipy import sparse
 from sklearn.base import clone
 
 from skstump import StumpBoostClassifier, StumpBoostRegressor
-from skstump.boosting._bins.merging import best_segments, round_thresholds
+from skstump.boosting._bins.choice import round_thresholds
+from skstump.boosting._bins.merging import best_segments
 from skstump.extractors import LinearCombinations
 
 
@@ -87,7 +88,7 @@ def test_every_interval_and_group_is_large_enough(rng, size):
 
 def test_a_dict_bins_only_the_columns_it_names(rng):
     X = pd.DataFrame(rng.random((1000, 3)), columns=list("abc"))
-    model = StumpBoostRegressor(max_bins={"a": 2, 1: 4}).fit(X, X.sum(axis=1))
+    model = StumpBoostRegressor(max_bins={"a": 2, 1: 4}).fit(X, rng.normal(X.sum(axis=1), 0.3))
     a, b, c = (len(function.scores) for function in model.step_functions_.values())
     assert (a, b) == (2, 4) and c > 50
 
@@ -117,7 +118,12 @@ def test_a_feature_that_only_recognises_the_group_is_left_out(rng):
 def test_a_rare_flag_is_kept_and_a_constant_model_is_possible(rng):
     X = rng.normal(size=(4000, 30))
     X[:, 3] = np.arange(4000) < 8
-    assert 3 in StumpBoostRegressor(max_bins=3).fit(X, 30 * X[:, 3] + X[:, 4]).step_functions_
+    assert (
+        3
+        in StumpBoostRegressor(max_bins=3)
+        .fit(X, rng.normal(30 * X[:, 3] + X[:, 4]))
+        .step_functions_
+    )
     for y in np.ones(4000), rng.normal(size=4000):
         assert StumpBoostRegressor(max_bins=3).fit(X[:, :3] * 0, y).step_functions_ == {}
 
@@ -135,6 +141,7 @@ def test_only_the_given_cuts_are_used(rng):
     X["day"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(300, size=1500), "D")
     X["size"] = pd.Categorical.from_codes(rng.integers(4, size=1500), list("smlx"), ordered=True)
     y = np.minimum(X.age, 52) / 10 + X.free + X.day.dt.month / 4 + X["size"].cat.codes
+    y += rng.normal(size=1500) / 3
     cuts = {"age": [65, -np.inf, 25, 40, 0, 200], "day": ["2024-06-01"], "size": ["l"]}
     functions = StumpBoostRegressor(cuts=cuts).fit(X, y).step_functions_
     assert_array_equal(functions["age"].thresholds, [25, 40, 65])

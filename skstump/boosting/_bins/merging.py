@@ -81,16 +81,6 @@ def best_segments(
     return edges[path[:0:-1]]
 
 
-def round_thresholds(thresholds: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Shorten each threshold to the fewest digits that stay between the same training values."""
-    rounded = []
-    for threshold in thresholds.tolist():
-        below, above = values[values < threshold].max(), values[values >= threshold].min()
-        shortened = (float(f"{threshold:.{digits}e}") for digits in range(17))
-        rounded.append(next((x for x in shortened if below < x < above), threshold))
-    return np.array(rounded)
-
-
 def _weigh_steps(
     function: StepFunction, values: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:

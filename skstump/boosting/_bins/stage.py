@@ -1,20 +1,19 @@
 """Choose each feature's bins from a fit without any, and then fit again on those bins alone."""
 
+from collections.abc import Container
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from skstump.boosting._bins.merging import merge_intervals, merge_levels, round_thresholds
+from skstump.boosting._bins.choice import choose_bins
 from skstump.boosting._bins.recoding import Flag, Ordinary, Recoding
 from skstump.boosting._bins.request import BinRequest
 from skstump.boosting._bins.selection import helpful_features
 from skstump.boosting._features import ExtractedFeatures, TableFeatures, column_reader
 from skstump.boosting._problem import Problem
 from skstump.boosting._stumps import StumpFit, count_leaf_rows, fit_stumps
-from skstump.boosting._to_model import join
-from skstump.steps import StepFunction
 
 
 def fit_in_bins(booster: Any, problem: Problem, request: BinRequest) -> StumpFit:
@@ -30,47 +29,23 @@ def fit_in_bins(booster: Any, problem: Problem, request: BinRequest) -> StumpFit
     }
     if recoded:
         every = list(range(problem.training.X.shape[1]))
-        pilot = _fit_recoded(booster, problem, None, every, recoded, flags, set())
+        pilot = _fit_recoded(booster, problem, None, every, recoded, flags, ())
     else:
         pilot = fit_stumps(booster, problem)
     pilot = replace(pilot, special=special)
-    if not request.max_bins:
+    if not (request.max_bins and len(pilot.rounds.training_loss)):
         return pilot
 
-    functions = pilot.model_of(
-        join(pilot.rounds.stumps, len(pilot.rounds.training_loss))
-    ).functions_by_column()
+    limited = {j for j in range(pilot.n_features) if request.most_bins(j)}
     has_held_out = problem.n_rounds is None or problem.validation is not None
-    helpful = helpful_features(pilot) if has_held_out and functions else set(functions)
-    binned = {j for j in helpful if request.most_bins(j)}
-    for j in binned:
-        recoded[j] = _choose_bins(
-            pilot, j, functions[j], request, count_leaf_rows(booster, problem)
-        )
-    features = [j for j in range(pilot.n_features) if j in helpful or not request.most_bins(j)]
+    helpful = limited & helpful_features(pilot) if has_held_out else limited
+    min_rows = count_leaf_rows(booster, problem)
+    binned = {bins.feature: bins for bins in choose_bins(pilot, helpful, request, min_rows)}
+    features = [j for j in range(pilot.n_features) if j in binned or j not in limited]
     if not features:
         return fit_stumps(booster, replace(problem, n_rounds=0))
-    fit = _fit_recoded(booster, problem, pilot.features, features, recoded, flags, binned)
+    fit = _fit_recoded(booster, problem, pilot.features, features, recoded | binned, flags, binned)
     return replace(fit, special=special)
-
-
-def _choose_bins(
-    pilot: StumpFit, j: int, function: StepFunction, request: BinRequest, min_rows: int
-) -> Ordinary:
-    training, special = pilot.problem.training, request.special.get(j, np.empty(0))
-    values = pilot.features.reader(training.X)(j)
-    weights = np.ones(len(values)) if training.weights is None else training.weights
-    is_ordinary = ~(np.isnan(values) | np.isin(values, special))
-    if not is_ordinary.any():
-        return Ordinary(j, special, np.empty(0))
-    values, kind = values[is_ordinary], training.schema.columns[j].kind if training.schema else ""
-    rows = values, weights[is_ordinary], request.most_bins(j) or 0, min_rows
-    if kind == "category":
-        return Ordinary(j, groups=merge_levels(function, *rows))
-    thresholds = merge_intervals(replace(function, special={}), *rows)
-    if kind in ("number", "") and j not in request.cuts:
-        thresholds = round_thresholds(thresholds, values)
-    return Ordinary(j, special, thresholds)
 
 
 def _fit_recoded(
@@ -80,7 +55,7 @@ def _fit_recoded(
     features: list[int],
     recoded: dict[int, Ordinary],
     flags: dict[int, list[Flag]],
-    binned: set[int],
+    binned: Container[int],
 ) -> StumpFit:
     """Run the rounds on these features, and give their stumps back in the problem's own terms."""
     columns = [c for j in features if j in recoded for c in (recoded[j], *flags.get(j, ()))]
