@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from skstump._input import Schema
 from skstump.export._ensemble import sum_below
+from skstump.export._onnx_graph import ML, Graph
 from skstump.trees import Tree
 
 #: Added to a level's code. onnxruntime merges neighbouring tests of small codes when their branches
@@ -16,13 +18,13 @@ _SPLIT_BYTES = 42  # with its leaf, at most
 BRANCH_LT, BRANCH_MEMBER = 1, 6
 
 
-def list_attributes(trees: Iterable[Tree], scale: float) -> dict[str, Any]:
-    """Return the arrays of an ensemble that adds up the trees' leaves, times `scale`."""
+def list_attributes(trees: Iterable[Tree], divisor: int) -> dict[str, Any]:
+    """Return the arrays of an ensemble that `add_trees` turns into their sum over `divisor`."""
     parts, n_splits, n_leaves, n_bytes = [], 0, 0, 0
     for tree in trees:
         for layer, outputs in _layers(tree):
             parts.append(part := _describe(layer, outputs, n_splits, n_leaves))
-            part["leaf_weights"] = layer.leaves * scale
+            part["leaf_weights"] = layer.leaves * _find_scale(divisor)
             n_splits, n_leaves = n_splits + len(layer.left), n_leaves + len(outputs)
             n_bytes += _SPLIT_BYTES * len(outputs) + part["membership_values"].nbytes
         if n_bytes > MAX_BYTES:
@@ -36,13 +38,54 @@ def list_attributes(trees: Iterable[Tree], scale: float) -> dict[str, Any]:
     return {name: array for name, array in arrays.items() if len(array)} | {"n_targets": n_targets}
 
 
+def add_trees(
+    graph: Graph, X: str, n_columns: int, attributes: dict[str, Any], divisor: int
+) -> str:
+    """Add the ensemble on the matrix X, and return its result, of shape (n, n_outputs)."""
+    if "membership_values" in attributes:
+        on_levels = attributes["nodes_featureids"][attributes["nodes_modes"] == BRANCH_MEMBER]
+        codes = graph.add("Add", graph.add("Floor", X), float(CODE_OFFSET))
+        X = graph.add("Where", np.isin(np.arange(n_columns), on_levels), codes, X)
+    sums = graph.add("TreeEnsemble", X, domain=ML, **attributes)
+    return graph.add("Div", sums, divisor * _find_scale(divisor))
+
+
+def mark_tested_levels(attributes: dict[str, Any], schema: Schema) -> dict[int, np.ndarray]:
+    """Mark, in each column of levels, those that a split may tell from a level that is new."""
+    columns, on_levels = attributes["nodes_featureids"], attributes["nodes_modes"] == BRANCH_MEMBER
+    members = attributes.get("membership_values", np.zeros(0)) - CODE_OFFSET
+    is_end = np.isnan(members)
+    sets, codes = np.cumsum(is_end)[~is_end], members[~is_end].astype(np.int64)
+    owners = columns[on_levels][sets]
+    # The split that stands in for a lone leaf sends everything right.
+    is_compared = (attributes["nodes_splits"] > -np.inf) | attributes[
+        "nodes_missing_value_tracks_true"
+    ].astype(bool)
+    compared = set(np.unique(columns[is_compared & ~on_levels]).tolist())
+    tested = {}
+    for j, column in enumerate(schema.columns):
+        if n_levels := len(column.levels):
+            own_sets, own_codes = sets[owners == j], codes[owners == j]
+            with_new = np.isin(own_sets, own_sets[own_codes == n_levels])
+            together = np.bincount(own_codes[with_new], minlength=n_levels + 1)
+            apart = np.bincount(own_codes[~with_new], minlength=n_levels + 1)
+            parted = (apart[:n_levels] > 0) | (together[:n_levels] < together[n_levels])
+            tested[j] = parted | (j in compared)
+    return tested
+
+
+def _find_scale(divisor: int) -> float:
+    """Return a power of two, so that a sum neither overflows nor rounds unlike the model's."""
+    return 0.5 ** (divisor - 1).bit_length()
+
+
 def _layers(tree: Tree) -> Iterator[tuple[Tree, np.ndarray]]:
     """Yield trees that add up to this one, with the one output that each of their leaves feeds.
 
     Layer k holds each leaf's k-th value that is not 0, so pure leaves of many classes need one.
     """
     if not len(tree.left):  # onnxruntime misreads a tree that is only a leaf
-        tree = Tree([1], [2], [0], [0.0], tree.leaves[[0, 0]])
+        tree = Tree([1], [2], [0], [-np.inf], tree.leaves[[0, 0]])
     if tree.leaves.ndim == 1:
         yield tree, np.zeros(len(tree.leaves), np.int32)
         return

@@ -24,7 +24,7 @@ from skstump.trees._walker import Walker, count_rows
 
 _BLOCK_ROWS = 4 * WIDTH
 _SCRATCH_CELLS = 2**25  # a thread's, unless a single row needs more
-_CELLS_BETWEEN_PAUSES = 2**25  # of (split, output, point, row): a few hundredths of a second
+_CELLS_BETWEEN_PAUSES = 2**23  # of (split, output, point, row): some milliseconds
 _SPLITS_FOR_A_THREAD = 2**18  # times rows
 
 
@@ -64,10 +64,9 @@ class Explainer:
     def contributions(self, X: Any, n_jobs: int | None, verbose: int = 0) -> np.ndarray:
         """Return Shapley values, as (n_rows, n_columns) or (n_rows, n_columns, n_outputs)."""
         n_rows = count_rows(X)
-        n_threads = count_threads(n_jobs)
+        is_small = n_rows == 1 or n_rows * len(self.slots) < _SPLITS_FOR_A_THREAD
         is_python = isinstance(X, FeatureSource) and not X.native
-        if is_python or n_rows * len(self.slots) < _SPLITS_FOR_A_THREAD:
-            n_threads = 1
+        n_threads = 1 if is_small or is_python else count_threads(n_jobs)
         size = self._choose_block_size(-(-n_rows // n_threads))
         values = np.zeros((n_rows, self.n_columns, self.n_outputs))
 

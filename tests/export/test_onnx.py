@@ -1,3 +1,4 @@
+import re
 import sys
 
 import numpy as np
@@ -166,3 +167,34 @@ def test_onnxs_own_evaluator_reads_the_same_levels(name):
     rows = models.table(40, seed=1)[0]
     outputs = ReferenceEvaluator(to_onnx(model)).run(None, as_inputs(rows))
     assert_allclose(outputs[-1], getattr(model, "predict_proba", model.predict)(rows), atol=1e-12)
+
+
+@pytest.mark.parametrize("listed", [[0], [0, 3]])
+def test_a_level_is_named_only_if_it_differs_from_a_new_one(listed):
+    rows = np.array([["ann", "x1"], ["bob", "x2"], ["cyd", "x3"]] * 2, object)
+    fitted = BreimanForestRegressor(1).fit(rows, np.arange(6)).forest_
+    tree = Tree([1], [2], [0], [np.nan], [1.0, 2.0], levels={0: listed})
+    tree._schema = fitted.schema
+    forest = Forest([tree, Tree([], [], [], [], [3.0])], fitted.feature_extractor)
+    exported = to_onnx(forest).SerializeToString()
+    named = [level for level in rows[:3].ravel() if b"\x03" + level.encode() in exported]
+    assert named == (["ann"] if listed == [0] else ["bob", "cyd"])
+    assert b"x3" not in exported
+    rows[-1] = "new"
+    assert_agrees(forest, rows, {"x0": rows[:, :1], "x1": rows[:, 1:]})
+
+
+@pytest.mark.parametrize("estimator", [BreimanForestRegressor, StumpBoostRegressor])
+def test_unused_columns_are_not_named_and_may_be_missing(estimator):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {
+            "email": [f"p{i}@example.org" if i % 2 else None for i in range(200)],
+            "grade": pd.Categorical(["secret"] * 200, ordered=True),
+            "code": pd.Categorical([7] * 200),
+        }
+    )
+    model = estimator(10).fit(frame, frame["email"].isna() + rng.random(200))
+    assert not re.search(b"example|secret", to_onnx(model).SerializeToString())
+    inputs = {name: frame[[name]].astype(object).fillna("").to_numpy() for name in frame}
+    assert_agrees(model, frame, inputs | {"code": np.full((200, 1), 7.0)})

@@ -1,0 +1,68 @@
+"""An ONNX graph, built one operator at a time."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from skstump._optional import import_optional
+
+ML = "ai.onnx.ml"
+_OPSETS = {"": 21, ML: 5}
+_IR_VERSION = 10
+_TENSOR_ATTRIBUTES = ("nodes_modes", "nodes_splits", "membership_values", "leaf_weights")
+
+
+class Graph:
+    """A model under construction. Values are named by strings; anything else is a constant."""
+
+    def __init__(self, reserved: Iterable[str] | None) -> None:
+        self.onnx = import_optional("onnx", "to_onnx")
+        opsets = [self.onnx.helper.make_opsetid(*opset) for opset in _OPSETS.items()]
+        self.model = self.onnx.ModelProto(
+            ir_version=_IR_VERSION, opset_import=opsets, producer_name="skstump"
+        )
+        self.model.graph.name = "skstump"
+        self.taken = set(reserved or ())  # names that inputs may want
+
+    def input(self, name: str, dtype: Any, width: int) -> str:
+        self.model.graph.input.append(self._describe(name, dtype, width))
+        return name
+
+    def output(self, name: str, value: str, dtype: Any, *shape: int) -> None:
+        name = self._unused(name)
+        self.model.graph.node.add(op_type="Identity", input=[value], output=[name])
+        self.model.graph.output.append(self._describe(name, dtype, *shape))
+
+    def add(self, operator: str, *inputs: Any, domain: str = "", **attributes: Any) -> str:
+        """Add an operator, and return the name of its result."""
+        names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
+        result = self._unused(f"{operator}_{len(self.taken)}")
+        node = self.model.graph.node.add(
+            op_type=operator, domain=domain, input=names, output=[result]
+        )
+        for name, value in attributes.items():
+            if name in _TENSOR_ATTRIBUTES or name.endswith("_tensor"):
+                value = self.onnx.numpy_helper.from_array(value)
+            if isinstance(value, np.ndarray):  # the helper would inspect each item
+                kind = self.onnx.AttributeProto.INTS
+                node.attribute.add(name=name, type=kind).ints.extend(value.tolist())
+            else:
+                node.attribute.append(self.onnx.helper.make_attribute(name, value))
+        return result
+
+    def _constant(self, value: Any) -> str:
+        name = self._unused(f"constant_{len(self.taken)}")
+        tensor = self.onnx.numpy_helper.from_array(np.asarray(value), name)
+        self.model.graph.initializer.append(tensor)
+        return name
+
+    def _describe(self, name: str, dtype: Any, *shape: int) -> Any:
+        kind = self.onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+        return self.onnx.helper.make_tensor_value_info(name, kind, [None, *shape])
+
+    def _unused(self, name: str) -> str:
+        while name in self.taken:
+            name += "_"
+        self.taken.add(name)
+        return name
