@@ -58,9 +58,8 @@ def mark_tested_levels(attributes: dict[str, Any], schema: Schema) -> dict[int, 
     sets, codes = np.cumsum(is_end)[~is_end], members[~is_end].astype(np.int64)
     owners = columns[on_levels][sets]
     # The split that stands in for a lone leaf sends everything right.
-    is_compared = (attributes["nodes_splits"] > -np.inf) | attributes[
-        "nodes_missing_value_tracks_true"
-    ].astype(bool)
+    takes_missing = attributes["nodes_missing_value_tracks_true"] == 1
+    is_compared = (attributes["nodes_splits"] > -np.inf) | takes_missing
     compared = set(np.unique(columns[is_compared & ~on_levels]).tolist())
     tested = {}
     for j, column in enumerate(schema.columns):

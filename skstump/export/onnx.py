@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassifierMixin
 
+from skstump._input import Schema
 from skstump._wrappers import unwrap
 from skstump.boosting._booster import StumpBooster
 from skstump.export._ensemble import open_ensemble
@@ -16,7 +17,7 @@ from skstump.steps import StepModel
 
 
 def to_onnx(model: Any) -> Any:
-    """Convert a model to ONNX, for onnxruntime 1.21 or later, or any runtime of `ai.onnx.ml` opset 5.
+    """Convert a model to ONNX. It needs `ai.onnx.ml` opset 5, which onnxruntime has from 1.21.
 
     The input is `X`, doubles of shape (n, n_features), with NaN for missing values and dates as
     seconds since 1970. If a column's levels are strings, or integers too long for a double, each
@@ -47,7 +48,7 @@ def to_onnx(model: Any) -> Any:
     graph, trees = Graph(ensemble.schema.names), list_attributes(ensemble.trees, ensemble.divisor)
     tested = mark_tested_levels(trees, ensemble.schema)
     if isinstance(model, StumpBooster):
-        _unmark_plain_levels(tested, model.model_)
+        _unmark_plain_levels(tested, model.model_, ensemble.schema)
     X = read_columns(graph, ensemble.schema, tested)
     scores = add_trees(graph, X, len(ensemble.schema.columns), trees, ensemble.divisor)
     if isinstance(model, ClassifierMixin):
@@ -63,13 +64,12 @@ def to_onnx(model: Any) -> Any:
     return graph.model
 
 
-def _unmark_plain_levels(tested: dict[int, np.ndarray], steps: StepModel) -> None:
+def _unmark_plain_levels(tested: dict[int, np.ndarray], steps: StepModel, schema: Schema) -> None:
     """A step function tests every level, but some may score as an unseen one does."""
     for j, function in steps.functions_by_column().items():
-        if function.levels is not None and j not in steps.pair_features:
-            tested[j] &= (
-                (function.scores != function.unseen).reshape(len(tested[j]), -1).any(axis=1)
-            )
+        if schema.columns[j].kind == "category" and j not in steps.pair_features:
+            differs = function.scores != function.unseen
+            tested[j] &= differs.reshape(len(differs), -1).any(axis=1)
 
 
 def _link(model: StumpBooster, *known: str) -> str:
