@@ -38,6 +38,8 @@ def make_model(name: str, split: Split, threads: int = 1) -> Any:
             quiet = {"verbose": False, "allow_writing_files": False}
             catboost = _peer("catboost", "CatBoost", split)
             return catboost(cat_features=_categories(split), thread_count=threads, **quiet)
+        case ["quantileforest"]:
+            return import_module("quantile_forest").RandomForestQuantileRegressor(random_state=0)
         case ["lightgbm"]:
             return _peer("lightgbm", "LGBM", split)(n_jobs=threads, verbose=-1)
         case ["chimeraboost"]:
@@ -58,7 +60,7 @@ def as_read_by(name: str, dataset: Dataset) -> Dataset:
     """We get each table as `pd.read_csv` gave it. Peers get categories where they take them."""
     if name.startswith(OURS):
         return dataset
-    if name == "sklearn-forest":
+    if name in ("sklearn-forest", "quantileforest"):
         return dataset.as_numbers()
     if name == "catboost":  # it refuses a missing level
         text = dataset.X.select_dtypes(exclude="number").columns
@@ -76,6 +78,17 @@ def calibration_gap(split: Split, probabilities: np.ndarray) -> float:
     return float(np.mean(np.abs(observed - stated)))
 
 
+def judge_coverage(model: Any, split: Split) -> Figures:
+    """Judge 90% sets or intervals. The interval score is the width plus 20 times any miss."""
+    y = split.y_test
+    if split.n_classes:
+        return {"coverage": 100 * model.predict_set(split.X_test)[np.arange(len(y)), y].mean()}
+    low, high = model.predict(split.X_test, quantiles=[0.05, 0.95]).T
+    missed_by = np.maximum(low - y, 0) + np.maximum(y - high, 0)
+    interval_score = np.mean(high - low + 20 * missed_by)
+    return {"coverage": 100 * np.mean(missed_by == 0), "interval score": interval_score}
+
+
 def score(name: str, dataset: Dataset, seed: int, max_train: int) -> Figures:
     split = as_read_by(name, dataset).split(seed, max_train)
     model = make_model(name, split)
@@ -88,6 +101,8 @@ def score(name: str, dataset: Dataset, seed: int, max_train: int) -> Figures:
     figures["error"] = error(split, predicted)
     if split.n_classes:
         figures["calibration gap"] = calibration_gap(split, predicted)
+    if name in ("skstump-BlendedForest", "quantileforest"):
+        figures |= judge_coverage(model, split)
     if name == "skstump-DebiasedForest":
         figures["stages"] = model.n_stages_
         figures["out-of-bag error"] = (

@@ -135,47 +135,54 @@ def _make_limits(
 
 def grow_batch(job: Job, first_tree: int, n_trees: int) -> Batch:
     """Grow trees. Each depends on its own number alone, not on the batch or the worker."""
-    return _collect(job, *_run_grower(job, first_tree, n_trees))
+    return Grower(job, n_trees).grow(first_tree)
 
 
-def _run_grower(job: Job, first_tree: int, n_trees: int) -> tuple[state.Grown, np.ndarray | None]:
-    """Return the grower's output and, with an extractor, each node's feature."""
-    columns, training = job.columns, _read_only(job.training)
-    scratch, grown = make_workspace(job), make_output(job, n_trees)
-    dense = columns.dense and _read_only(columns.dense)
-    stored = columns.sparse and _read_only(columns.sparse)._replace(
-        places=np.zeros(training.n_rows, np.int32)
-    )
-    levels = make_levels(columns.n_levels) if columns.n_levels.any() else None
-    ranking: Any = None
-    if levels or columns.source:
-        ranking = make_ranking(job.max_rows)
+class Grower:
+    """The kernel's input and memory, for batches of `n_trees`.
 
-    def advance(extracted: Any, until: int, draws: int) -> bool:
-        nonlocal grown
-        stop_if_cancelled()
-        if levels and grown.counters[state.N_LEVELS] + training.n_rows > len(grown.levels):
-            longer = np.resize(grown.levels, 2 * len(grown.levels) + training.n_rows)
-            grown = grown._replace(levels=longer)
-        return grow(
-            *(training, _read_only(job.bag), job.limits, scratch, grown),
-            *(dense, stored, extracted, levels, ranking),
-            *(first_tree, until, _CELLS_BETWEEN_PAUSES, draws),
+    Boosting keeps one for many batches, and changes the job's targets in place between them.
+    """
+
+    def __init__(self, job: Job, n_trees: int) -> None:
+        self.job, self.n_trees, columns = job, n_trees, job.columns
+        self.training, self.bag = _read_only(job.training), _read_only(job.bag)
+        self.scratch, self.grown = make_workspace(job), make_output(job, n_trees)
+        self.dense = columns.dense and _read_only(columns.dense)
+        self.stored = columns.sparse and _read_only(columns.sparse)._replace(
+            places=np.zeros(job.training.n_rows, np.int32)
         )
+        self.levels = make_levels(columns.n_levels) if columns.n_levels.any() else None
+        self.ranking: Any = make_ranking(job.max_rows) if self.levels or columns.source else None
 
-    if columns.source is None:
-        while not advance(None, n_trees, 2**62):
-            pass
-        return grown, None
-    extracted = None
-    for tree in range(n_trees):
-        rng, done = np.random.default_rng([job.bag.seed, first_tree + tree]), False
-        while not done:
-            pool = columns.draw_pool(rng, job.limits.n_features)
-            extracted = _with_pool(extracted, pool, columns, len(grown.measures))
-            done = advance(extracted, tree + 1, max(job.limits.n_features, POOL))
-    assert extracted is not None
-    return grown, extracted.chosen
+    def grow(self, first_tree: int) -> Batch:
+        job, columns = self.job, self.job.columns
+        self.grown.counters[:] = 0
+        if columns.source is None:
+            while not self._advance(None, first_tree, self.n_trees, 2**62):
+                pass
+            return _collect(job, self.grown, None)
+        extracted, n_draws = None, max(job.limits.n_features, POOL)
+        for tree in range(self.n_trees):
+            rng, done = np.random.default_rng([job.bag.seed, first_tree + tree]), False
+            while not done:
+                pool = columns.draw_pool(rng, job.limits.n_features)
+                extracted = _with_pool(extracted, pool, columns, len(self.grown.measures))
+                done = self._advance(extracted, first_tree, tree + 1, n_draws)
+        assert extracted is not None
+        return _collect(job, self.grown, extracted.chosen)
+
+    def _advance(self, extracted: Any, first_tree: int, until: int, n_draws: int) -> bool:
+        stop_if_cancelled()
+        grown, n_rows = self.grown, self.training.n_rows
+        if self.levels and grown.counters[state.N_LEVELS] + n_rows > len(grown.levels):
+            longer = np.resize(grown.levels, 2 * len(grown.levels) + n_rows)
+            self.grown = grown._replace(levels=longer)
+        return grow(
+            *(self.training, self.bag, self.job.limits, self.scratch, self.grown),
+            *(self.dense, self.stored, extracted, self.levels, self.ranking),
+            *(first_tree, until, _CELLS_BETWEEN_PAUSES, n_draws),
+        )
 
 
 def _with_pool(

@@ -94,3 +94,24 @@ def add_votes(stages: list[Votes]) -> Votes:
         np.sum(parts, axis=0) for parts in zip(*stages, strict=True)
     )
     return Votes(mean, counts * ~np.isnan(mean), stages[0].unit, variance, third_moment)
+
+
+def r_squared(y: np.ndarray, prediction: np.ndarray, weights: np.ndarray | None) -> float:
+    """Return R², as `r2_score` does, but at any scale of y."""
+    unit = np.maximum(np.abs(y), np.abs(prediction)).max(axis=0) + np.finfo(float).tiny
+    y, prediction = y / unit, prediction / unit
+    error = np.average((y - prediction) ** 2, 0, weights)
+    variance = np.average((y - y[0] - np.average(y - y[0], 0, weights)) ** 2, 0, weights)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return float(np.mean(np.where(variance > 0, 1 - error / variance, error < 1e-24)))
+
+
+def spread_over(
+    values: np.ndarray, kept: np.ndarray | None, n_given: int, fill: float
+) -> np.ndarray:
+    """Return the kept rows' values among all the given rows. Those of zero weight get `fill`."""
+    if kept is None:
+        return values
+    full = np.full((n_given, *values.shape[1:]), fill, values.dtype)
+    full[kept] = values
+    return full

@@ -10,7 +10,7 @@ from skstump._input.parameters import check_real
 from skstump.forest._bagging import Bagging
 from skstump.forest._base import BreimanForest, FittedForest
 from skstump.forest._intervals import calibrate
-from skstump.forest._out_of_bag import Votes
+from skstump.forest._out_of_bag import Votes, r_squared
 from skstump.forest._parameters import check_levels
 
 
@@ -82,13 +82,7 @@ class ForestRegressor(RegressorMixin, FittedForest):
     def _score_rows(
         self, y: np.ndarray, prediction: np.ndarray, weights: np.ndarray | None
     ) -> float:
-        """Return R², as `r2_score` does, but at any scale of y."""
-        unit = np.maximum(np.abs(y), np.abs(prediction)).max(axis=0) + np.finfo(float).tiny
-        y, prediction = y / unit, prediction / unit
-        error = np.average((y - prediction) ** 2, 0, weights)
-        variance = np.average((y - y[0] - np.average(y - y[0], 0, weights)) ** 2, 0, weights)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            return float(np.mean(np.where(variance > 0, 1 - error / variance, error < 1e-24)))
+        return r_squared(y, prediction, weights)
 
 
 class BreimanForestRegressor(ForestRegressor, BreimanForest):

@@ -1,0 +1,181 @@
+"""What the blended regressor and classifier share: the stages of a fit, and explanations."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from skstump._base import Estimator
+from skstump._input import TrainingSet
+from skstump._input.parameters import check_integer
+from skstump._parallel import count_threads, progress
+from skstump._random import draw_seed
+from skstump.blend._boosted_trees import boost_trees
+from skstump.blend._candidate import Candidate, Task
+from skstump.blend._forests import Forests
+from skstump.blend._loss import Loss
+from skstump.blend._model import Blend
+from skstump.blend._stumps import boost_stumps
+from skstump.blend._weights import choose_weights
+from skstump.boosting._folds import assign_roles
+from skstump.forest._parameters import Parameters
+from skstump.forest._ranked_data import RankedData, rank_data
+
+_N_FOLDS = 4
+
+
+class Result(NamedTuple):
+    """A fitted blend, with what a subclass needs to calibrate it."""
+
+    blend: Blend
+    #: Each training row's raw score when it is held out, as (rows, outputs).
+    held_out: np.ndarray
+    ranked: RankedData
+    seed: int
+
+
+class BlendedForest(Estimator):
+    """The parent of both blends, which supply the meaning of a score."""
+
+    n_estimators: int
+    n_jobs: int | None
+    random_state: Any
+    verbose: int
+
+    blend_: Blend
+    members_: dict[str, float]
+    feature_importances_: np.ndarray
+    oob_score_: float
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fit the members, and weigh them by their predictions for rows that they left out.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            An array, a sparse matrix, or a pandas, Polars or Arrow table, with missing values,
+            strings and dates as they are.
+        y : array-like of shape (n_samples,)
+        sample_weight : array-like of shape (n_samples,), optional
+            Multiplies each row's loss.
+        groups : array-like of shape (n_samples,), optional
+            Rows with the same label are left out together.
+
+        Returns
+        -------
+        self
+        """
+        self._check_parameters()
+        seed = draw_seed(self.random_state)
+        given = self._read_training(X, y, sample_weight, groups)
+        training, origin, unit = _standardise(given)
+        ranked, loss = rank_data(training, Parameters(1, seed, self.n_jobs)), Loss.of(training)
+        constant, rng = loss.best_constant(), np.random.default_rng(seed)
+        with progress(None, self.verbose, "tree") as report:
+            size = int(self.n_estimators)
+            task = Task(training, ranked, loss, constant, size, self.n_jobs, rng, report)
+            candidates = fit_members(task)
+
+        scores = np.reshape([c.held_out for c in candidates.values()], (-1, *loss.targets.shape))
+        weights = choose_weights(loss, constant, scores)
+        members = {name: float(w) for name, w in zip(candidates, weights, strict=True) if w}
+        kept = [(weight, candidates[name]) for name, weight in members.items()]
+        blend = Blend(
+            tuple(member.model for _, member in kept),
+            np.array([weight * member.factor for weight, member in kept]),
+            sum((weight * member.offset for weight, member in kept), constant),
+            origin,
+            unit,
+        )
+        gains = sum((weight * member.gains for weight, member in kept), np.zeros(ranked.n_features))
+        with np.errstate(over="ignore"):
+            held_out = origin + unit * (constant + np.einsum("m,mrk->rk", weights, scores))
+        self._adopt(
+            given,
+            blend_=blend,
+            members_=members,
+            feature_importances_=gains / (gains.sum() or 1.0),
+            **self._calibrate(given, Result(blend, held_out, ranked, seed)),
+        )
+        return self
+
+    def contributions(self, X: Any) -> np.ndarray:
+        """Return what each feature adds to `intercept_` to make the raw score.
+
+        That is a regressor's prediction before it is clipped, or `decision_function`.
+
+        Parameters
+        ----------
+        X : table
+
+        Returns
+        -------
+        ndarray of shape (n, n_features), or (n, n_features, n_classes) for more than two classes
+        """
+        fitted = self._snapshot()
+        X = fitted._read(X)
+        return drop_single_output(fitted.blend_.contributions(X, self.n_jobs))
+
+    @property
+    def intercept_(self) -> Any:
+        """The raw score that `contributions` start from: a float, or one for each class."""
+        check_is_fitted(self)
+        intercept = self.blend_.intercept
+        return intercept if len(intercept) > 1 else float(intercept[0])
+
+    def _raw_scores(self, X: Any) -> np.ndarray:
+        X = self._read(X)
+        return self.blend_.predict(X, self.n_jobs)
+
+    def _check_parameters(self) -> None:
+        check_integer("n_estimators", self.n_estimators, 1, 2**20)
+        count_threads(self.n_jobs)
+        if not isinstance(self.verbose, bool):
+            check_integer("verbose", self.verbose, 0)
+
+    def _calibrate(self, training: TrainingSet, result: Result) -> dict[str, Any]:
+        """Return the fitted attributes that come from the held-out scores."""
+        raise NotImplementedError
+
+
+def fit_members(task: Task) -> dict[str, Candidate]:
+    """Return every candidate by its name; none if there is nothing to learn from."""
+    training = task.training
+    if training.given_groups is not None and not training.given_groups.any():
+        raise ValueError("groups must have at least two values, so that some can be left out.")
+    n_groups = len(training.y) if training.groups is None else int(training.groups.max()) + 1
+    if n_groups == 1 or training.y.min() == training.y.max():
+        return {}
+    n_folds = min(_N_FOLDS, n_groups)
+    folds = assign_roles(n_folds, training, task.rng)[:n_folds]  # one division, without repeats
+    members = {"stumps": boost_stumps(task, folds), "boosted trees": boost_trees(task, folds)}
+
+    forests, start = Forests(task), np.tile(task.constant, (len(training.y), 1))
+    if task.loss.classify:
+        members["oblique forest"] = forests.fit_votes()
+    else:
+        members["oblique forest"] = forests.fit_residuals(start)
+    if len(task.constant) == 1:
+        members["residual forest"] = forests.fit_residuals(
+            start + members["boosted trees"].held_out
+        )
+    return members
+
+
+def drop_single_output(values: np.ndarray) -> np.ndarray:
+    return values[..., 0] if values.shape[-1] == 1 else values
+
+
+def _standardise(training: TrainingSet) -> tuple[TrainingSet, float, float]:
+    """Give a regressor's target a mean of 0 and a variance of 1. Also returns origin and unit."""
+    if training.classes is not None:
+        return training, 0.0, 1.0
+    y, weights = training.y, training.weights
+    if y.min() == y.max():
+        return replace(training, y=np.zeros(len(y))), float(y[0]), 1.0
+    size = np.abs(y).max()  # the squares of y itself could overflow
+    mean = np.average(y / size, weights=weights)
+    deviation = np.sqrt(np.mean((y / size - mean) ** 2))
+    scaled = (y / size - mean) / deviation
+    return replace(training, y=scaled), float(mean * size), float(deviation * size)

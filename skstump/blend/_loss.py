@@ -1,0 +1,91 @@
+"""The loss that all members share: squared error, or log loss on log-odds or softmax scores.
+
+Targets and scores have the shape (rows, outputs). A regressor, and a classifier of two classes,
+have one output.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import special
+
+from skstump._input import TrainingSet
+
+
+def to_mean(scores: np.ndarray, classify: bool) -> np.ndarray:
+    """Return the expected targets that scores stand for."""
+    if not classify:
+        return scores
+    return special.expit(scores) if scores.shape[1] == 1 else special.softmax(scores, axis=1)
+
+
+def votes_to_scores(votes: np.ndarray, smoothing: float) -> np.ndarray:
+    """Return the log-odds of a forest's votes, or their logs if there are several outputs."""
+    logs = np.log(votes + smoothing)
+    return logs - np.log(1 - votes + smoothing) if votes.shape[1] == 1 else logs
+
+
+@dataclass(frozen=True)
+class Loss:
+    """The loss of some rows."""
+
+    #: Numbers, or 1 for a row's class and 0 for the others.
+    targets: np.ndarray
+    weights: np.ndarray
+    classify: bool
+
+    @classmethod
+    def of(cls, training: TrainingSet) -> Self:
+        y, classes = training.y, training.classes
+        weights = np.ones(len(y)) if training.weights is None else training.weights
+        if classes is None or len(classes) <= 2:
+            return cls(y[:, None].astype(np.float64), weights, classes is not None)
+        return cls((y[:, None] == np.arange(len(classes))).astype(np.float64), weights, True)
+
+    def take(self, rows: np.ndarray | slice) -> Self:
+        return type(self)(self.targets[rows], self.weights[rows], self.classify)
+
+    def best_constant(self) -> np.ndarray:
+        mean = np.average(self.targets, axis=0, weights=self.weights)
+        return votes_to_scores(mean[None], 1e-12)[0] if self.classify else mean
+
+    def by_row(self, scores: np.ndarray) -> np.ndarray:
+        if not self.classify:
+            return (scores[:, 0] - self.targets[:, 0]) ** 2 / 2
+        if scores.shape[1] == 1:
+            return np.logaddexp(0, scores[:, 0]) - self.targets[:, 0] * scores[:, 0]
+        scores = scores - scores.max(axis=1, keepdims=True)
+        return np.log(np.exp(scores).sum(axis=1)) - (self.targets * scores).sum(axis=1)
+
+    def total(self, scores: np.ndarray) -> float:
+        return float((self.by_row(scores) * self.weights).sum())
+
+    def derivatives(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the residuals, which are the negative gradients, and the weighted hessians."""
+        mean, weights = to_mean(scores, self.classify), self.weights[:, None]
+        return self.targets - mean, mean * (1 - mean) * weights if self.classify else weights
+
+    def newton_targets(self, scores: np.ndarray, floor: float) -> tuple[np.ndarray, np.ndarray]:
+        """Return targets and weights whose least squares are a Newton step, for one output."""
+        residuals, hessians = self.derivatives(scores)
+        curvatures = hessians[:, 0] / self.weights + floor * self.classify
+        return residuals[:, 0] / curvatures, self.weights * curvatures
+
+    def along(self, directions: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the total's gradient and hessian along `directions`, (m, rows, outputs)."""
+        residuals, hessians = self.derivatives(scores)
+        gradient = -np.einsum("mrk,rk->m", directions, residuals * self.weights[:, None])
+        if scores.shape[1] > 1:  # a softmax sees only how each class differs from the expected one
+            mean = self.targets - residuals
+            directions = directions - np.einsum("mrk,rk->mr", directions, mean)[..., None]
+            hessians = mean * self.weights[:, None]
+        return gradient, np.einsum("mrk,nrk->mn", directions * hessians, directions)
+
+    def dispersion(self, scores: np.ndarray) -> float:
+        """Return what the total must be divided by to be a negative log-likelihood.
+
+        Rows of unequal weight count as fewer rows.
+        """
+        variance = 1.0 if self.classify else 2 * self.total(scores) / self.weights.sum()
+        return float(variance * (self.weights**2).sum() / self.weights.sum())

@@ -1,0 +1,96 @@
+"""Propose combinations of columns for a run of trees to split on."""
+
+import numpy as np
+from scipy import sparse
+
+from skstump._input import TrainingSet
+from skstump.blend._combinations import Combinations, read_columns
+from skstump.blend._loss import Loss
+
+_MOST_COLUMNS = 128
+_SAMPLE_ROWS = 10_000
+_STEPS_PER_DEVIATION = 64
+_MOST_SUMS = 100
+_RIDGE = 0.3  # rows of penalty for each column
+#: With fewer rows a column than these, the linear predictors, and then any use of the target, would
+#: let a row that is out of bag shape the sums that predict it.
+_ROWS_FOR_LINEAR, _ROWS_TO_LEARN = 30, 5
+
+
+class Pool:
+    """Draws sums of the numeric columns that no constraint holds.
+
+    `is_judged` says that these same rows will be predicted out of bag.
+    """
+
+    def __init__(
+        self, training: TrainingSet, loss: Loss, rng: np.random.Generator, is_judged: bool
+    ) -> None:
+        assert training.schema is not None
+        rows = np.sort(rng.permutation(len(training.y))[:_SAMPLE_ROWS])
+        X, loss = training.X[rows], loss.take(rows)
+        is_free = training.schema.n_levels == 0
+        if training.constraints is not None:
+            is_free &= training.constraints == 0
+        if sparse.issparse(X):
+            is_free[np.argsort(-(X != 0).sum(axis=0), kind="stable")[4 * _MOST_COLUMNS :]] = False
+        every = _measure_columns(X, np.flatnonzero(is_free))
+        values, shares = every.standardise(X), loss.weights / loss.weights.sum()
+        deviations = loss.targets - np.average(loss.targets, axis=0, weights=shares)
+        covariances = np.einsum("cr,rk->ck", values * shares, deviations)
+        rows_a_column = len(rows) / max(len(values), 1) if is_judged else np.inf
+        self.learns = rows_a_column >= _ROWS_TO_LEARN
+        promise = (covariances**2).sum(axis=1) if self.learns else rng.random(len(values))
+        best = np.sort(np.argsort(-promise, kind="stable")[:_MOST_COLUMNS])
+        best = best[: len(best) * (len(best) > 1)]
+        parts = every.columns[best], every.centres[best], every.scales[best]
+        self.empty = Combinations(*parts, np.zeros((0, len(best)), np.float32))
+        self.rng = rng
+        self.correlations = (values[best] * shares) @ values[best].T
+        penalty = np.eye(len(best)) * _RIDGE * len(best) / len(rows)
+        linear = np.linalg.solve(self.correlations + penalty, covariances[best]).T
+        self.linear = self._normalise(linear if rows_a_column >= _ROWS_FOR_LINEAR else linear[:0])
+
+    def draw(self, per_column: float, earlier: Combinations, gains: np.ndarray) -> Combinations:
+        """Return the best linear predictors, the best `earlier` sums, and new ones.
+
+        A new sum adds or subtracts two parents, each a column or an earlier sum. `gains` says
+        how much each column of X, and then each earlier sum, has helped: its chance to be a parent.
+        """
+        columns = self.empty.columns
+        if not len(columns):
+            return self.empty
+        if not self.learns:
+            earlier, gains = self.empty, np.ones(len(gains))
+        size = min(round(per_column * len(columns)), _MOST_SUMS)
+        own_gains = gains[len(gains) - len(earlier) :]
+        parents = np.vstack([np.eye(len(columns)) * _STEPS_PER_DEVIATION, earlier.coefficients])
+        chances = np.append(gains[columns], own_gains)
+        chances = (chances + 1e-3 * (chances.mean() or 1.0)) ** 0.5
+        kept = earlier.coefficients[np.argsort(-own_gains, kind="stable")[: size // 3]]
+        pairs = self.rng.choice(len(parents), (3 * size, 2), p=chances / chances.sum())
+        first, second = pairs[pairs[:, 0] != pairs[:, 1]][: size - len(kept)].T
+        ratios = self.rng.choice([-1, 1], len(first)) * self.rng.lognormal(0, 0.3, len(first))
+        new = self._normalise(parents[first] + ratios[:, None] * parents[second])
+        return self.empty.with_coefficients(np.vstack([self.linear, kept, new]))
+
+    def _normalise(self, coefficients: np.ndarray) -> np.ndarray:
+        variances = ((coefficients @ self.correlations) * coefficients).sum(axis=1)
+        varies = variances > 1e-12 * (coefficients**2).sum(axis=1)
+        return coefficients[varies] * (_STEPS_PER_DEVIATION / np.sqrt(variances[varies, None]))
+
+
+def _measure_columns(X: np.ndarray, columns: np.ndarray) -> Combinations:
+    """Find the centre and scale of each column that varies, without its most extreme values."""
+    values = np.sort(read_columns(X, columns).astype(np.float64), axis=1)
+    counts = np.maximum((~np.isnan(values)).sum(axis=1, keepdims=True), 1)
+    ends = np.take_along_axis(values, np.hstack([counts // 200, counts - 1 - counts // 200]), 1)
+    with np.errstate(all="ignore"):
+        low, span = ends[:, :1], np.diff(ends)
+        values = ((values - low) / span).clip(0, 1)
+        means = np.nansum(values, axis=1, keepdims=True) / counts
+        deviations = np.sqrt(np.nansum((values - means) ** 2, axis=1, keepdims=True) / counts)
+        centres, scales = (low + span * means)[:, 0], (span * deviations)[:, 0]
+    usable = np.isfinite(centres) & (scales > 0)
+    none = np.zeros((0, usable.sum()), np.float32)
+    return Combinations(columns[usable], centres[usable], scales[usable], none)

@@ -1,0 +1,160 @@
+"""The blend for regression."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import RegressorMixin
+
+from skstump._input import TrainingSet
+from skstump._input.parameters import check_real
+from skstump.blend._base import BlendedForest, Result
+from skstump.blend._rows import thinning
+from skstump.forest._bagging import Bagging
+from skstump.forest._intervals import Calibration, calibrate
+from skstump.forest._out_of_bag import r_squared, spread_over, unit_of, vote_out_of_bag
+from skstump.forest._parameters import Parameters, check_levels
+from skstump.trees import Forest
+
+_SPREAD_TREES = 48
+
+
+class BlendedForestRegressor(RegressorMixin, BlendedForest):
+    """The most accurate regressor here, with nothing to tune.
+
+    It fits boosted stumps, boosted trees and two forests whose trees also split on sums of columns.
+    It weighs them by how well they predict rows that they left out, so no rows are held back.
+    Predictions stay within the range of the training targets.
+
+    Parameters
+    ----------
+    n_estimators : int, default=120
+        The most trees in each forest, and in each fold of the boosted trees. Time and size grow in
+        proportion. More may help a little where the target has little noise.
+    quantiles : float or array-like of float, optional
+        What `predict` gives in place of the mean, for searches and `cross_val_predict`.
+    categorical_features : "from_dtype", or names, indices or a mask, default="from_dtype"
+        Columns to split as unordered categories, besides strings and categorical types.
+    monotonic_cst : array-like or dict, optional
+        For each column, +1 if the prediction may only rise with it, -1 if it may only fall, else 0.
+    n_jobs : int or None, default=-1
+        The number of threads; -1 is all cores. It never changes the result.
+    random_state : int, str, RandomState or None, default=0
+    verbose : int, default=0
+        1 shows progress.
+
+    Attributes
+    ----------
+    members_ : dict of str to float
+        The weight of each member that was kept.
+    oob_prediction_ : ndarray of shape (n_samples,)
+        Each training row's prediction by the trees that left it out; NaN if its weight is 0.
+    oob_score_ : float
+        Its R².
+    feature_importances_ : ndarray of shape (n_features,)
+        Shares of the decrease in that squared error.
+    intercept_ : float
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_friedman1
+    >>> from skstump import BlendedForestRegressor
+    >>> X, y = make_friedman1(1000, noise=1, random_state=0)
+    >>> model = BlendedForestRegressor().fit(X, y)
+    >>> round(model.oob_score_, 1)
+    0.9
+    >>> model.predict_interval(X[:3], coverage=0.9).shape
+    (3, 2)
+    """
+
+    # Under metadata routing, a Pipeline would otherwise refuse the keyword.
+    __metadata_request__predict: ClassVar = {"quantiles": True}
+
+    oob_prediction_: np.ndarray
+    target_range_: np.ndarray
+    spread_forest_: Forest  # where its trees disagree, errors are larger
+    calibration_: Calibration
+
+    def __init__(
+        self,
+        n_estimators: int = 120,
+        *,
+        quantiles: Any = None,
+        categorical_features: Any = "from_dtype",
+        monotonic_cst: Any = None,
+        n_jobs: int | None = -1,
+        random_state: Any = 0,
+        verbose: int = 0,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.quantiles = quantiles
+        self.categorical_features = categorical_features
+        self.monotonic_cst = monotonic_cst
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def predict(self, X: Any, quantiles: Any = None) -> np.ndarray:
+        """Predict the mean of the target, or its quantiles.
+
+        Parameters
+        ----------
+        X : table
+        quantiles : float or array-like of float, optional
+            Levels strictly between 0 and 1. They are calibrated on out-of-bag rows and never cross.
+            By default, those given to the constructor.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_quantiles)
+        """
+        fitted = self._snapshot()
+        X, quantiles = fitted._read(X), self.quantiles if quantiles is None else quantiles
+        mean = fitted.blend_.predict(X, self.n_jobs)[:, 0].clip(*fitted.target_range_)
+        if quantiles is None:
+            return mean
+        levels, forest = check_levels(quantiles), fitted.spread_forest_
+        predicted = fitted.calibration_.predict(forest, X, levels.ravel(), self.n_jobs, mean)
+        return predicted if levels.ndim else predicted[:, 0]
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
+        """Predict a range for each target, wider where the noise is larger.
+
+        Parameters
+        ----------
+        X : table
+        coverage : float, default=0.9
+            The share of new targets that should fall inside. As many fall below as above.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, 2)
+            The lower and upper ends.
+        """
+        tail = (1 - check_real("coverage", coverage, 0, 1, closed="neither")) / 2
+        return self.predict(X, quantiles=[tail, 1 - tail])
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if self.quantiles is not None:
+            check_levels(self.quantiles)
+
+    def _calibrate(self, training: TrainingSet, result: Result) -> dict[str, Any]:
+        y = training.y
+        target_range = np.array([y.min(), y.max()])
+        prediction = result.held_out[:, 0].clip(*target_range)
+        share = 0.5 * thinning(len(y))
+        parameters = Parameters(
+            _SPREAD_TREES, result.seed, self.n_jobs, 1 / 3, 5, max_samples=share
+        )
+        bagging = Bagging.of(training, result.ranked, parameters)
+        forest = bagging.grow()
+        votes = vote_out_of_bag(bagging, forest, unit_of(y))
+        return {
+            "target_range_": target_range,
+            "oob_prediction_": spread_over(prediction, training.kept, training.n_given, np.nan),
+            "oob_score_": r_squared(y, prediction, training.weights),
+            "spread_forest_": forest,
+            "calibration_": calibrate(bagging, [votes], prediction),
+        }
