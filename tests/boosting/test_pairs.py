@@ -93,6 +93,14 @@ def test_levels_dates_and_missing_values_are_axes():
     assert np.isfinite(model.predict(X.assign(shop="new"))).all()
 
 
+def test_a_few_missing_values_are_enough_to_rank_a_pair():
+    rng = np.random.default_rng(0)
+    X, is_missing = rng.normal(size=(2000, 40)), rng.random(2000) < 0.03
+    y = 1.5 * is_missing * np.sign(X[:, 30]) + rng.normal(size=2000)
+    X[is_missing, 7] = np.nan
+    assert list(StumpBoostRegressor(5, interactions=1).fit(X, y).pair_functions_) == [(7, 30)]
+
+
 def test_many_levels_without_main_effects():
     rng = np.random.default_rng(0)
     X = rng.integers(40, size=(6000, 3)).astype(float)
@@ -336,11 +344,12 @@ def test_sparse_rows_can_be_fitted():
     assert rmse(model, X_val, y_val) < 0.4
 
 
-def test_units_do_not_matter():
+@pytest.mark.parametrize("unit", [2.0**600, 3.7, 1e-9])
+def test_units_do_not_matter(unit):
     X, y = crossed()
     model = StumpBoostRegressor(interactions="auto")
     expected, X = model.fit(X, y).predict(X), X * [1e-200, 1e200, 3, 1]
-    assert_allclose(model.fit(X, y * 2.0**600).predict(X) / 2.0**600, expected, atol=1e-9)
+    assert_allclose(model.fit(X, (y + 5) * unit).predict(X) / unit - 5, expected, atol=1e-9)
 
 
 def test_a_wide_table_is_searched_among_its_important_columns(monkeypatch):

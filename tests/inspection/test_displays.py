@@ -80,9 +80,43 @@ def test_several_classes_on_given_axes(table):
         StepFunctionDisplay.from_estimator(model, ["typo"])
 
 
+def test_a_pair_is_a_heat_map(table):
+    X, y = table
+    pairs = [(NOT_MATHEMATICS, "day"), ("shop", "wait")]
+    y = y * (X["day"].dt.day > 15) * (1 + (X["wait"] > pd.Timedelta("20h")))
+    model = StumpBoostRegressor(20, interactions=pairs, cv=2).fit(X, y)
+    display = StepFunctionDisplay.from_estimator(model)
+    first, second = display.axes_[-2:]
+    # No day was missing, so that bin has no score and is left out.
+    scores = model.pair_functions_[pairs[0]].scores[:, :-1]
+    assert_array_equal(first.collections[0].get_array(), scores.T)
+    assert first.get_xticklabels()[-1].get_text() == "missing"
+    assert first.get_yticklabels()[0].get_text().startswith("2024-01-")
+    assert second.get_xlabel() == "shop (16 of 40)"
+    assert first.get_ylim() != display.axes_[0].get_ylim() == display.axes_[1].get_ylim()
+    assert r"$\nope{$ &lt;b&gt;" in render(display)
+
+    (turned,) = StepFunctionDisplay.from_estimator(model, [("day", 0)]).axes_
+    assert_array_equal(turned.collections[0].get_array(), scores)
+    with pytest.raises(ValueError, match="not one of the model's pairs"):
+        StepFunctionDisplay.from_estimator(model, [("day", "wait")])
+
+
+def test_a_heat_map_shows_one_of_several_classes(table):
+    X, y = table[0][["day", "wait"]], np.digitize(table[1], [100, 180])
+    y[(X["day"].dt.day > 15) & (X["wait"] > pd.Timedelta("20h"))] = 0
+    model = StumpBoostClassifier(5, interactions=[(0, 1)], cv=2).fit(X, y)
+    (ax,) = StepFunctionDisplay.from_estimator(model, [(0, 1)], class_label=2).axes_
+    assert_array_equal(ax.collections[0].get_array().T, model.model_.pairs[0].scores[:-1, :-1, 2])
+    assert ax.collections[0].colorbar.ax.get_ylabel() == "score of class 2"
+    with pytest.raises(ValueError, match="class_label"):
+        StepFunctionDisplay.from_estimator(model, class_label=7)
+
+
 @pytest.mark.parametrize("pair", [(1, np.inf), (-np.inf, 1), (1e308, 1.7e308), (7, np.nan)])
 def test_extreme_thresholds_can_be_drawn(pair):
-    model = StumpBoostRegressor(3).fit(np.repeat(pair, 50)[:, None], np.repeat([0, 1], 50))
+    model = StumpBoostRegressor(3, interactions=[(0, 1)])
+    model.fit(np.c_[np.repeat(pair, 50), np.resize(pair, 100)], np.repeat([0, 1], 50))
     display = StepFunctionDisplay.from_estimator(model)
     render(display)
     assert np.isfinite(display.axes_[0].get_xlim()).all()

@@ -9,7 +9,7 @@ corner be found one axis at a time.
 import numpy as np
 
 from skstump._kernels.boosting.choice import draw_below
-from skstump._kernels.boosting.state import NEARLY_ZERO
+from skstump._kernels.boosting.state import NEARLY_ZERO, TIE
 from skstump._kernels.jit import kernel, step
 from skstump._kernels.llvm.machine import choose, pointers
 from skstump._kernels.llvm.vectors import on_stack
@@ -26,7 +26,7 @@ from skstump._kernels.pairs.state import (
     PairRules,
 )
 
-N_PROPOSALS = 4
+_N_PROPOSALS = 4
 #: A histogram is (bins of the searched axis, sides of the fixed cut, sums).
 _BIN_SIZE = 2 * CELL_SIZE
 _HISTOGRAM_SIZE = MAX_BINS * _BIN_SIZE
@@ -134,7 +134,7 @@ def _best_cut(
             gain -= g * _newton_step(g, h, count, l2, min_leaf)
             g, h = total[side + GRADIENT] - g, total[side + HESSIAN] - h
             gain -= g * _newton_step(g, h, total[side + COUNT] - count, l2, min_leaf)
-        if gain > best_gain:
+        if gain > best_gain * (1 + TIE):
             best_cut, best_gain = cut, gain
     return best_cut, best_gain
 
@@ -175,8 +175,8 @@ def choose_cross(
         on_stack(2, np.int64),
         on_stack(4, np.float64),
     )
-    best_gain, best_output, first_value = -np.inf, -1, 4 * round_ * rules.n_outputs
-    for _ in range(N_PROPOSALS):
+    best_gain, best_output, first_value = -1.0, -1, 4 * round_ * rules.n_outputs
+    for _ in range(_N_PROPOSALS):
         output, fixed = draw_below(fold.random, rules.n_outputs), draw_below(fold.random, 2)
         earlier = draw_below(fold.random, 2 * (round_ + fold.n_pairs))
         if earlier < round_:  # up to half of the time, as winners build up
@@ -198,7 +198,7 @@ def choose_cross(
         _find_values(histogram, n_bins, fixed, cuts[1 - fixed], rules, fold, values)
 
         gain *= allowed_share(rows, fold, pair, cuts, values)
-        if gain > best_gain:
+        if gain > best_gain * (1 + TIE):
             best_gain, best_output, crosses.pair[round_] = gain, output, pair
             crosses.cuts[2 * round_], crosses.cuts[2 * round_ + 1] = cuts[0], cuts[1]
             for quadrant in range(4):

@@ -52,7 +52,8 @@ def _measure_strengths(fold: PairRounds, rows: np.ndarray) -> np.ndarray:
     strengths, codes = np.zeros((n_axes, n_axes)), fold.grid.codes[:, rows]
     counts = np.array([np.bincount(axis, minlength=MAX_BINS) for axis in codes])
     for orders, derivatives in zip(fold.orders, fold.derivatives, strict=True):
-        coarse = np.take_along_axis(_coarsen(counts, orders), codes, axis=1).ravel()
+        coarse = _coarsen(counts, orders, fold.grid.rows.n_bins)
+        coarse = np.take_along_axis(coarse, codes, axis=1).ravel()
         derivatives = derivatives[rows]
         l2 = _L2_ROWS * derivatives[:, 1].mean() + NEARLY_ZERO
         for first in range(n_axes - 1):
@@ -61,10 +62,15 @@ def _measure_strengths(fold: PairRounds, rows: np.ndarray) -> np.ndarray:
     return strengths
 
 
-def _coarsen(counts: np.ndarray, orders: np.ndarray) -> np.ndarray:
-    """Return, for each axis, the coarse bin of each bin. Each takes equally many that have rows."""
-    is_used = np.take_along_axis(counts, orders, axis=1) > 0
-    places = (is_used.cumsum(axis=1) - is_used) * COARSE_BINS // is_used.sum(axis=1, keepdims=True)
+def _coarsen(counts: np.ndarray, orders: np.ndarray, n_bins: np.ndarray) -> np.ndarray:
+    """Return, for each axis, the coarse bin of each bin.
+
+    Missing values get the last to themselves. The others take equally many bins that have rows.
+    """
+    is_missing = np.arange(MAX_BINS) == n_bins[:, None] - 1
+    is_used = (np.take_along_axis(counts, orders, axis=1) > 0) & ~is_missing
+    room = COARSE_BINS - (counts[is_missing] > 0)[:, None]
+    places = (is_used.cumsum(axis=1) - is_used) * room // is_used.sum(axis=1, keepdims=True).clip(1)
     coarse = np.empty(counts.shape, np.int8)
-    np.put_along_axis(coarse, orders, places, axis=1)
+    np.put_along_axis(coarse, orders, np.where(is_missing, COARSE_BINS - 1, places), axis=1)
     return coarse
