@@ -62,6 +62,21 @@ def tables(options: Options) -> None:
     report.own_figures(run(on_table, [], [(f, name) for f in FAMILIES for name in sets], options))
 
 
+def on_float32(library: str, case: tuple[str, str], options: Options) -> Figures:
+    family, name = case
+    split = load(name, options.data).as_numbers().split()
+    model = libraries.our_estimator(family, split, n_estimators=scaled(10, options))
+    X = split.X_train.astype(np.float32)
+    working = footprint(model.set_params(n_jobs=options.threads), X, split.y_train)[1]
+    return {"X, MB": X.nbytes / MEGABYTE, "working memory over X": working / X.nbytes}
+
+
+def float32(options: Options) -> None:
+    """10 trees or rounds on float32 tables"""
+    sets = options.sets or ["smooth-200000x20", "smooth-100000x100", "smooth-4000x1000"]
+    report.own_figures(run(on_float32, [], [(f, name) for f in FAMILIES for name in sets], options))
+
+
 def on_sparse(library: str, case: tuple[str, int], options: Options) -> Figures:
     family, n_rows = case
     rng = np.random.default_rng(0)
@@ -108,4 +123,4 @@ def images(options: Options) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, [tables, sparse_matrices, images])
+    main(__doc__, [tables, float32, sparse_matrices, images])

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.tree import DecisionTreeRegressor
 
-from benchmarks import libraries, report
+from benchmarks import libraries, nearest, report
 from benchmarks.datasets import Split, load
 from benchmarks.harness import OURS, Figures, Options, main, measure, run, scaled
 
@@ -50,6 +51,8 @@ def contain(X: pd.DataFrame, container: str) -> Any:
         import polars
 
         return polars.from_pandas(X)
+    if container == "dicts":
+        return X.to_dict("records")
     return X if container == "pandas" else np.ascontiguousarray(X)
 
 
@@ -68,6 +71,11 @@ def time_methods(library: str, case: tuple[str, str, str], options: Options) -> 
     for name in filter(partial(hasattr, model), STAGED_METHODS):
         calls[name] = lambda name=name: deque(getattr(model, name)(X), maxlen=0)
     calls["one row"] = partial(model.predict, X[:1])
+    if container == "pandas":  # scikit-learn needs a table made of them first
+        records = contain(X[:1], "dicts")
+        kinds = X.select_dtypes("category").dtypes.to_dict()
+        convert = None if library == OURS else lambda rows: pd.DataFrame(rows).astype(kinds)
+        calls["one dict"] = partial(call_on, model.predict, records, convert)
     quick = Options(**vars(options) | {"seconds": options.seconds / 10})  # there are hundreds
     return {name: measure(call, quick) for name, call in calls.items()}
 
@@ -99,7 +107,7 @@ def methods(options: Options) -> None:
         key: row["scikit-learn"]["time"].seconds / row[OURS]["time"].seconds
         for key, row in pairs.items()
     }
-    names = ["fit", "score", *METHODS, *STAGED_METHODS, "one row"]
+    names = ["fit", "score", *METHODS, *STAGED_METHODS, "one row", "one dict"]
     rounded = {key: round(value, 1) for key, value in ratios.items()}
     rows = [[case, *(rounded.get((*case, name)) for name in names)] for case in results]
     report.table(["case", *names], rows)
@@ -134,6 +142,46 @@ def functions(options: Options) -> None:
     report.speeds("Other functions", results, "time", options)
 
 
+def time_scoring(library: str, model: str, options: Options) -> Figures | None:
+    make, peer = nearest.MODELS[model]
+    if library not in (OURS, peer):
+        return None
+    split = load("smooth-2000x10").split()
+    X, y = split.X_train, split.y_train
+    on_array, on_frame = [make(library, table, y, options.threads) for table in (X.to_numpy(), X)]
+    quick, figures = Options(**vars(options) | {"seconds": options.seconds / 4}), {}
+    for container, n_rows in product([*CONTAINERS, "dicts"], [1, 10_000]):
+        rows = contain(X.sample(n_rows, replace=True, random_state=0), container)
+        # A peer's user has to make a pandas table first where the peer takes nothing else.
+        convert = None
+        if library != OURS and container == "dicts":
+            convert = pd.DataFrame
+        elif library == "optbinning" and container == "Polars":
+            convert = type(rows).to_pandas
+        for method, call in (on_array if container == "NumPy" else on_frame).items():
+            timed = partial(call_on, call, rows, convert)
+            figures[method, container, n_rows] = measure(timed, quick)
+    return figures
+
+
+def call_on(call: Callable, rows: Any, convert: Callable | None) -> None:
+    call(convert(rows) if convert else rows)
+
+
+def scoring(options: Options) -> None:
+    """Shapley values, sets, the blend, pairs and scorecards, each beside its nearest peer"""
+    peers = [peer for _, peer in nearest.MODELS.values()]
+    results = run(time_scoring, peers, options.sets or list(nearest.MODELS), options)
+    pairs = {
+        (model, *case): {
+            OURS if name == OURS else "peer": {"time": row[name][case]} for name in row
+        }
+        for model, row in results.items()
+        for case in row.get(OURS, ())
+    }
+    report.speeds("Scoring 1 and 10,000 rows of 10 columns", pairs, "time", options)
+
+
 def time_search(library: str, case: tuple[str, str, int | None], options: Options) -> Figures:
     family, tool, n_jobs = case
     split = load("skewed-5000x10" + "-2classes" * (family == "stumps")).as_numbers().split()
@@ -162,4 +210,4 @@ def searches(options: Options) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, [methods, functions, searches])
+    main(__doc__, [methods, functions, scoring, searches])
