@@ -72,6 +72,8 @@ def _check_column(column: Column) -> None:
 
 def _check_schema(schema: Schema) -> None:
     _require(schema.columns and set(map(type, schema.columns)) == {Column}, "list of columns")
+    positions = range(len(schema.columns))
+    _require(all(type(j) is int and j in positions for j in schema.had_missing), "list of gaps")
     for names in (schema.names, schema.other_labels):
         is_whole = type(names) is tuple and len(names) == len(schema.columns)
         _require(names is None or (is_whole and set(map(type, names)) == {str}), "list of names")

@@ -181,6 +181,7 @@ _FROM_VERSION_1 = {
     "LinearCombinations": _extractor("center", "scale", "columns", "names"),
     "PixelDifferences": _extractor("height", "width"),
     "HaarFeatures": _extractor("height", "width"),
+    "Schema": lambda fields: fields | {"had_missing": ()},  # unknown, so dicts need every key
     "Forest": _forest,
     "StumpTable": _stump_table,
     "StepModel": _step_model,

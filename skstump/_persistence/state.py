@@ -153,7 +153,13 @@ MODELS = {
 RECORDS = {
     # Tables
     "Schema": Record(
-        Schema, {"names": tuple | None, "columns": tuple, "other_labels": tuple | None}
+        Schema,
+        {
+            "names": tuple | None,
+            "columns": tuple,
+            "other_labels": tuple | None,
+            "had_missing": tuple,
+        },
     ),
     "Column": Record(Column, {"kind": str, "levels": tuple, "spelled": Flag}),
     # Forests. A `Forest` itself is its `__getstate__`: see `trees/_arrays.py`.

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skstump._base import Estimator
 from skstump._input import TrainingSet
+from skstump._input.levels import forget_unused_levels
 from skstump._input.parameters import check_choice, check_integer, check_real
 from skstump._kernels.boosting.state import TRAINING
 from skstump._parallel import count_threads
@@ -107,7 +108,10 @@ class StumpBooster(Estimator):
         bins = read_bins(self, training.schema)
         stumps = fit_in_bins(self, problem, bins)
         fit = stumps if pairs is None else fit_pairs(self, stumps, pairs, bins)
-        self._adopt(training, **fit.attributes())
+        fitted = fit.attributes()
+        model = fitted["model_"]
+        used = np.r_[model.features, model.pair_features.ravel(), fitted["stumps_"].feature]
+        self._adopt(forget_unused_levels(training, used), **fitted)
         return fit
 
     def _pose(self, training: TrainingSet, validation: Validation | None) -> Problem:

@@ -64,6 +64,7 @@ SHALLOW = {"max_depth": 1, "max_features": None}
         (skstump.StumpBoostRegressor(), b"once.example"),
         (skstump.BreimanForestRegressor(20, **SHALLOW), b".example"),
         (skstump.DebiasedForestRegressor(20, max_stages=2, **SHALLOW), b".example"),
+        (skstump.StumpBoostRegressor(5), b".example"),
     ],
 )
 def test_needless_names_are_in_no_form_of_the_model(model, secret, tmp_path):

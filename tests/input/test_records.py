@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 
+import skstump
 from skstump import BreimanForestRegressor, StumpBoostRegressor
 from skstump.extractors import LinearCombinations
 from tests.input.readers import fit
@@ -101,3 +102,12 @@ def test_estimators_predict_from_records(estimator, extractor):
     for records in X[["b", "a"]].to_dict("records"), X.to_dict("list"):
         assert_array_equal(model.predict(records), model.predict(X))
     assert_array_equal(model.predict(X.iloc[3].to_dict()), model.predict(X[3:4]))
+
+
+def test_a_saved_model_remembers_which_keys_may_be_absent(tmp_path):
+    model = StumpBoostRegressor(5, min_samples_leaf=1).fit(FRAME[["area", "rooms"]], [1, 5, 2])
+    skstump.save(model, tmp_path / "model")
+    loaded = skstump.load(tmp_path / "model")
+    assert_array_equal(loaded.predict({"rooms": 3}), model.predict(FRAME[["area", "rooms"]][1:2]))
+    with pytest.raises(ValueError, match="lacks 'rooms'"):
+        loaded.predict({"area": 50})
