@@ -39,7 +39,7 @@ def draw_heat_map(
     """Draw a pair's table, with its first feature across and its second upwards."""
     scores, (first, second) = term.function.scores, term.features
     if class_names:
-        k = np.abs(scores).sum(axis=(0, 1)).argmax() if shown_class is None else shown_class
+        k = int(np.abs(scores).sum(axis=(0, 1)).argmax()) if shown_class is None else shown_class
         scores, score_name = scores[..., k], f"{score_name} of class {shorten(class_names[k], 16)}"
     across = _lay_out(term.function.axes[0], first, scores)
     upwards = _lay_out(term.function.axes[1], second, scores.T)

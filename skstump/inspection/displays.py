@@ -213,7 +213,7 @@ def _choose_terms(model: Any, features: Any) -> list[Term | PairTerm]:
     def find(key: Any) -> Term | PairTerm:
         if not isinstance(key, tuple | list):
             return known.get(key) or _unused_term(model, key)
-        columns = tuple(known[part].column if part in known else None for part in key)
+        columns = tuple(known[part].column if part in known else -1 for part in key)
         if columns in pairs:
             return PairTerm((known[columns[0]], known[columns[1]]), pairs[columns])
         if columns[::-1] in pairs:

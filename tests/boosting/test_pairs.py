@@ -252,7 +252,7 @@ def test_each_cross_takes_newton_steps_and_ranking_finds_the_best_one(monkeypatc
     assert ranking._measure_strengths(fold, rows)[0, 1] == pytest.approx(best)
 
 
-@pytest.mark.parametrize("signs", [[1, 0, 0], [1, -1, 0], [-1, 0, -1]])
+@pytest.mark.parametrize("signs", [[1, 0, 0], [1, -1, 0], [1, 1, -1]])
 @pytest.mark.parametrize("loss", ["squared_error", "poisson", Square()], ids=str)
 def test_a_constraint_holds_exactly_for_the_whole_model(signs, loss, monkeypatch):
     monkeypatch.setattr(selection, "MAX_ROUNDS", 150)

@@ -1,83 +1,22 @@
-"""Divide columns into the bins of the pair tables, and find each row's bins."""
+"""Divide a column into the bins of the pair tables."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from skstump._input import Column
-from skstump._kernels.llvm.lanes import WIDTH
-from skstump._kernels.pairs.state import MAX_BINS, BinnedRows
-from skstump._parallel import run_threads
-from skstump.boosting._bins import BinRequest
+from skstump._kernels.pairs.state import MAX_BINS
+from skstump._kernels.ranks import thresholds_between
 from skstump.boosting._bins.merging import merge_intervals, merge_levels
-from skstump.boosting._features import column_reader
-from skstump.boosting._problem import Problem
-from skstump.steps import Axis, StepFunction, StepModel
+from skstump.steps import Axis, StepFunction
 
 #: The most intervals on an axis, and the most levels that get a bin of their own.
 _MOST_INTERVALS = 48
 _MOST_LEVELS = MAX_BINS - 3
 
 
-class Grid:
-    """An axis for each of some columns, with the bins of the training and validation rows."""
-
-    def __init__(
-        self,
-        problem: Problem,
-        model: StepModel,
-        columns: Sequence[int],
-        bins: BinRequest,
-        min_leaf: int,
-    ) -> None:
-        training, validation = problem.training, problem.validation
-        assert training.schema is not None
-        kinds, functions = training.schema.columns, model.functions_by_column()
-        matrices = [training.X] if validation is None else [training.X, validation.X]
-        readers = list(map(column_reader, matrices))
-        self.columns = np.array(columns, np.int64)
-        self.n_all = sum(X.shape[0] for X in matrices)
-        self.codes = np.zeros((len(columns), -(-self.n_all // WIDTH) * WIDTH), np.int8)
-
-        def fill(i: int) -> Axis:
-            values = [read(columns[i]) for read in readers]
-            j = columns[i]
-            axis = make_axis(values[0], kinds[j], functions.get(j), tuple(bins.special.get(j, ())))
-            if bins.most_bins(j) or j in bins.cuts:
-                axis = limit_axis(
-                    axis,
-                    values[0],
-                    kinds[j],
-                    functions.get(j),
-                    bins.cuts.get(j),
-                    bins.most_bins(j),
-                    min_leaf,
-                )
-            self.codes[i, : self.n_all] = axis(np.concatenate(values))
-            return axis
-
-        self.axes = run_threads(fill, range(len(columns)), problem.n_threads)
-        signs = np.zeros(len(kinds)) if training.constraints is None else training.constraints
-        self.rows = BinnedRows(
-            n_rows=len(training.y),
-            n_padded=self.codes.shape[1],
-            n_axes=len(columns),
-            codes=self.codes.ravel(),
-            n_bins=np.array([axis.n_bins for axis in self.axes], np.int64),
-            is_unordered=(training.schema.n_levels[self.columns] > 0).astype(np.int8),
-            sign=signs[self.columns].astype(np.float64),
-        )
-        self.slack = np.zeros((len(columns), MAX_BINS))
-        for i in np.flatnonzero(self.rows.sign):
-            if columns[i] in functions:
-                rises = self.rows.sign[i] * _jumps_at_edges(functions[columns[i]], self.axes[i])
-                # A little is held back, so that rounding cannot tip the sum over.
-                self.slack[i, 1 : len(rises) + 1] = 0.999 * rises / problem.objective.unit
-
-
 def make_axis(
-    values: np.ndarray, column: Column, function: StepFunction | None, special: tuple = ()
+    values: np.ndarray, column: Column, function: StepFunction | None, special: tuple
 ) -> Axis:
     """Return the axis for a column's training values, given its step function if it has one."""
     is_plain = ~(np.isnan(values) | np.isin(values, special))
@@ -113,13 +52,8 @@ def limit_axis(
         if cuts is not None:
             function = StepFunction(cuts, np.arange(len(cuts) + 1), 0)
     most = min(max_bins or _MOST_INTERVALS, _MOST_INTERVALS)
-    rows = (
-        replace(function, special={}),
-        values,
-        np.ones(len(values)),
-        most,
-        min_leaf if max_bins else 1,
-    )
+    fewest = min_leaf if max_bins else 1
+    rows = replace(function, special={}), values, np.ones(len(values)), most, fewest
     if column.kind != "category":
         return _ordered_axis(merge_intervals(*rows), column, axis.special)
     groups = merge_levels(*rows)
@@ -140,8 +74,8 @@ def _choose_thresholds(
 
     The cut falls where the step function jumps most, since an interaction is likely to turn there.
     """
-    thresholds = midpoints(distinct[:-1], distinct[1:])
-    jumps = np.zeros(len(thresholds))
+    thresholds, jumps = np.zeros((2, len(distinct[1:])))
+    thresholds_between(distinct[:-1], distinct[1:], thresholds)
     if function is not None and len(thresholds):
         scores, edges = replace(function, special={}).as_intervals()
         gaps = distinct.searchsorted(edges) - 1
@@ -158,19 +92,3 @@ def _choose_thresholds(
     runs = places.round().clip(1, _MOST_INTERVALS - 1)
     order = np.lexsort([np.abs(places - runs), -jumps, runs])
     return thresholds[order[np.unique(runs[order], return_index=True)[1]]]
-
-
-def midpoints(below, above):
-    with np.errstate(invalid="ignore", under="ignore"):
-        middle = below / 2 + above / 2
-    return np.where((below < middle) & (middle <= above), middle, above)
-
-
-def _jumps_at_edges(function: StepFunction, axis: Axis) -> np.ndarray:
-    """Return the step function's jump at the start of each ordered bin after the first."""
-    if axis.levels is None:
-        edges = axis.thresholds
-    else:
-        edges = 1.0 + np.flatnonzero(np.diff(axis.level_bins))
-    function = replace(function, special={})
-    return function(edges) - function(np.nextafter(edges, -np.inf))

@@ -38,7 +38,8 @@ def _parse(value: Any, training: TrainingSet) -> Request:
         )
     if training.schema is None:
         return Request(limit=len(value))
-    names, pairs = training.names, {}
+    names = training.names
+    pairs: dict[frozenset, tuple[int, int]] = {}
     for keys in value:
         first, second = find_columns("interactions", list(keys), names, training.X.shape[1])
         if first == second:

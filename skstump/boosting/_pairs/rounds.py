@@ -9,7 +9,7 @@ from skstump._kernels.pairs.state import MAX_BINS, Crosses, Fold, PairRules
 from skstump._parallel import stop_if_cancelled
 from skstump.boosting._early_stopping import pull_in
 from skstump.boosting._objective import CERTAINTY
-from skstump.boosting._pairs.axes import Grid
+from skstump.boosting._pairs.grid import Grid
 from skstump.boosting._problem import Problem
 from skstump.losses import line_search
 

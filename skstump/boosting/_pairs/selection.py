@@ -1,6 +1,7 @@
 """Let the held-out rows decide how many rounds, and which pairs, are kept."""
 
 from collections.abc import Callable
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ def boost_pairs(folds: list[PairRounds], n_threads: int, report: Callable[[int],
     level, curve = np.mean([fold.mean_losses(fold.start)[1] for fold in folds]), np.zeros(1)
     while (done := len(curve) - 1) < MAX_ROUNDS and not has_converged(level + curve, _COST):
         count = min(patience(done, _COST) // 2, most_at_once, MAX_ROUNDS - done)
-        falls = run_threads(lambda fold, count=count: fold.advance(count), folds, n_threads)
+        falls = run_threads(methodcaller("advance", count), folds, n_threads)
         curve = np.append(curve, curve[-1] - np.mean(falls, axis=0).cumsum())
         report(count)
     for fold in folds:

@@ -1,5 +1,6 @@
 """The stage that fits the pairs, and its result."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +12,7 @@ from skstump._kernels.pairs.state import PairRules
 from skstump._parallel import progress, run_threads
 from skstump.boosting._bins import BinRequest
 from skstump.boosting._folds import assign_roles
-from skstump.boosting._pairs.axes import Grid
+from skstump.boosting._pairs.grid import Grid
 from skstump.boosting._pairs.ranking import choose_candidates, choose_columns
 from skstump.boosting._pairs.request import Request
 from skstump.boosting._pairs.rounds import NumpyPairRounds, Pair, PairRounds
@@ -20,6 +21,8 @@ from skstump.boosting._pairs.tables import add_pairs, sum_crosses
 from skstump.boosting._stumps import StumpFit, count_leaf_rows
 
 _LEARNING_RATE, _L2_ROWS = 0.3, 10.0
+#: With more rows than this a step is surer, and the rate grows to at most twice its size.
+_FEW_ROWS = 3000
 #: Below this many scores in a fold, a batch of rounds is too short to pay for threads.
 _SCORES_WORTH_THREADS = 500
 
@@ -124,9 +127,10 @@ def _start_folds(
 ) -> list[PairRounds]:
     problem, objective = stumps.problem, stumps.problem.objective
     rate, l2 = booster.learning_rate, booster.l2_regularization
+    growth = np.clip(math.sqrt(len(roles[0]) / _FEW_ROWS), 1, 2)
     rules = PairRules(
         n_outputs=len(objective.start),
-        learning_rate=_LEARNING_RATE if rate == "auto" else float(rate),
+        learning_rate=float(_LEARNING_RATE * growth if rate == "auto" else rate),
         max_step=float(objective.max_step),
         l2=0.0 if l2 == "auto" else min(float(l2), 1e50),
         l2_rows=_L2_ROWS if l2 == "auto" else 0.0,

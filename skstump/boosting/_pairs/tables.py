@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from skstump._kernels.pairs.rounds import add_to_table
-from skstump.boosting._pairs.axes import Grid
+from skstump.boosting._pairs.grid import Grid
 from skstump.boosting._pairs.rounds import Pair, PairRounds
 from skstump.steps import Axis, PairFunction, StepFunction, StepModel
 
@@ -46,8 +46,9 @@ def add_pairs(
 ) -> StepModel:
     """Return the model with these tables, whose main effects go to the step functions."""
     shape, functions = np.shape(model.intercept), model.functions_by_column()
-    snap = _Rounding(model, tables, is_needed=grid.rows.sign.any())
-    intercept, pairs, effects = np.ravel(model.intercept), [], {}
+    snap = _Rounding(model, tables, is_needed=bool(grid.rows.sign.any()))
+    intercept, pairs = np.ravel(model.intercept), []
+    effects: dict[int, np.ndarray] = {}
     for (first, second), table in tables.items():
         table, size = snap(table), table.shape[:2]
         cells = np.ravel_multi_index(tuple(grid.codes[[first, second], : grid.rows.n_rows]), size)
@@ -109,7 +110,9 @@ def _add(one: StepFunction, other: StepFunction) -> StepFunction:
     thresholds = np.union1d(one.thresholds, other.thresholds)
     if one.levels is None:
         starts = np.append(-np.inf, thresholds)
-        scores = sum(f.scores[f.thresholds.searchsorted(starts, "right")] for f in (one, other))
+        scores = np.add(
+            *(f.scores[f.thresholds.searchsorted(starts, "right")] for f in (one, other))
+        )
     else:
         scores = one.scores + other.scores
     missing, unseen = one.missing + other.missing, one.unseen + other.unseen
