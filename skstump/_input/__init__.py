@@ -1,7 +1,9 @@
 """The one place where users' data and parameters become canonical arrays.
 
 Features pass through three stages: `tables` opens any container, `cells` reads a column's values,
-and `schema` turns them into the numbers that the model was fitted on.
+and `schema` turns them into the numbers that the model was fitted on. `records` opens dicts.
+For a fit, `targets` reads y and the weights, `copies` finds repeated rows, `levels` forgets
+needless names, and `training` holds the result.
 """
 
 from skstump._input.arrays import Matrix

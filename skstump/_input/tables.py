@@ -126,7 +126,8 @@ class PandasTable(Table):
         return read_series(self.data.iloc[:, column])
 
     def rows(self) -> list | None:
-        if self.shape[0] == 1:  # several times quicker with many columns of text
+        # Picking one row is several times quicker, but only text keeps it from casting the values.
+        if self.shape[0] == 1 and any(map(_holds_objects, self.data.dtypes.tolist())):
             return [self.data.iloc[0].tolist()]
         return self.data.to_numpy(object).tolist()
 
@@ -214,6 +215,10 @@ def take_rows(X: Any, rows: np.ndarray) -> Any:
     if isinstance(frame, nw.DataFrame | nw.Series):
         return frame[rows].to_native()
     return [X[row] for row in rows.tolist()]
+
+
+def _holds_objects(dtype: Any) -> bool:
+    return (dtype.categories.dtype if hasattr(dtype, "categories") else dtype).kind == "O"
 
 
 def _unread(times: Any) -> list:

@@ -61,7 +61,7 @@ SHALLOW = {"max_depth": 1, "max_features": None}
     ("model", "secret"),
     [
         (skstump.BreimanForestRegressor(20), b"once.example"),
-        (skstump.StumpBoostRegressor(), b"once.example"),
+        (skstump.StumpBoostRegressor(500), b"once.example"),
         (skstump.BreimanForestRegressor(20, **SHALLOW), b".example"),
         (skstump.DebiasedForestRegressor(20, max_stages=2, **SHALLOW), b".example"),
         (skstump.StumpBoostRegressor(5), b".example"),

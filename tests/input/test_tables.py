@@ -1,6 +1,7 @@
 """Every container gives the matrix that the same values give as a float64 array."""
 
 import datetime as dt
+import itertools
 import pickle
 import re
 from decimal import Decimal
@@ -435,3 +436,31 @@ def test_a_level_in_another_case_or_with_blanks_is_named(typed):
         with pytest.warns(UserWarning, match=f"'x'.*{re.escape(repr(typed))}.*'yes'"):
             assert_array_equal(read(model, X), [0, 2])
     assert_array_equal(read(model, column(["maybe"], pd.CategoricalDtype(["maybe", typed]))), [2])
+
+
+PANDAS_COLUMNS = [
+    pd.Series([1, 2**53 + 1, 3]),
+    pd.Series([1, 2, 3], dtype="u1"),
+    pd.Series([0.1, nan, 3], dtype="f4"),
+    pd.Series([True, False, True]),
+    pd.Series([None, 2, 3], dtype="Int64"),
+    pd.Series([None, 0.1, 3], dtype="Float32"),
+    pd.Series([None, True, False], dtype="boolean"),
+    pd.Series([None, 0.1, 3], dtype="double[pyarrow]"),
+    pd.Series([0, 0, 3], dtype="Sparse[int]"),
+    pd.Series(pd.Categorical([None, 2, 2**60 + 1])),
+    pd.Series(pd.Categorical([None, True, False])),
+    pd.Series(pd.Categorical([None, "a", "b"])),
+    pd.Series([None, "a", "b"], dtype="string"),
+    pd.Series(np.array(["NaT", "2024-01-01", "9000-01-01"], "M8[s]")),
+    pd.Series(np.array([1, "NaT", 10**18], "M8[ns]")),
+    pd.Series(np.array([1, "NaT", 5], "m8[ms]")),
+]
+
+
+@pytest.mark.filterwarnings("error")
+def test_one_pandas_row_equals_a_batch_for_any_two_dtypes():
+    for first, second in itertools.combinations(PANDAS_COLUMNS, 2):
+        X = pd.DataFrame({"a": first, "b": second})
+        model = fit(X)
+        assert_array_equal([read(model, X[i : i + 1]) for i in range(3)], model.training_.X)

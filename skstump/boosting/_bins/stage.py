@@ -77,7 +77,7 @@ def _list_flags(X: Any, special: dict[int, np.ndarray]) -> dict[int, list[Flag]]
         if sparse.issparse(X) and code == 0:
             occurs[code] = (X != 0).sum(axis=0) < X.shape[0]
         else:
-            occurs[code] = (code == X).sum(axis=0) > 0
+            occurs[code] = (np.float64(code) == X).sum(axis=0) > 0  # never as float32
     flags, read = {}, column_reader(X)
     for j, codes in special.items():
         if found := [code for code in codes.tolist() if occurs[code][j]]:
