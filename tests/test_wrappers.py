@@ -1,10 +1,11 @@
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import GridSearchCV
 
-from skstump import BreimanForestRegressor
+from skstump import BreimanForestRegressor, StumpBoostClassifier, export, inspection
 from skstump._wrappers import unwrap
 
 X = np.random.default_rng(0).normal(size=(60, 2))
@@ -33,3 +34,42 @@ def test_a_wrapper_without_a_fitted_estimator_is_refused():
             unwrap(model)
     with pytest.raises(ValueError, match="refit=True"):
         unwrap(make_search(refit=False).fit(X, y))
+
+
+def write_dlib(model, folder):
+    export.to_dlib(model, folder / "forest")
+    return (folder / "forest").read_bytes()
+
+
+def draw(display):
+    plt.close(display.figure_)
+    return display.figure_.axes[0].lines[-1].get_ydata()
+
+
+ON_FORESTS = {
+    "OOBCurveDisplay": lambda m, _: draw(inspection.OOBCurveDisplay.from_estimator(m, X, y)),
+    "explain": lambda m, _: inspection.explain(m, X).values,
+    "oob_curve": lambda m, _: inspection.oob_curve(m, X, y),
+    "oob_permutation_importance": lambda m, _: dict(inspection.oob_permutation_importance(m, X, y)),
+    "tree_to_text": lambda m, _: inspection.tree_to_text(m),
+    "to_dlib": write_dlib,
+    "to_onnx": lambda m, _: export.to_onnx(m).SerializeToString(),
+    "to_shap": lambda m, _: export.to_shap(m)["trees"][0]["values"],
+}
+ON_BOOSTERS = {
+    "Scorecard": lambda m, _: str(inspection.Scorecard.from_estimator(m, good_class=True)),
+    "StepFunctionDisplay": lambda m, _: draw(inspection.StepFunctionDisplay.from_estimator(m)),
+    "to_sql": lambda m, _: export.to_sql(m),
+}
+
+
+@pytest.mark.parametrize("name", sorted({*inspection.__all__, *export.__all__} - {"from_dlib"}))
+def test_every_inspection_and_export_takes_a_wrapper(name, tmp_path):
+    if name in ON_FORESTS:
+        call, search = ON_FORESTS[name], make_search().fit(X, y)
+    else:
+        search = GridSearchCV(StumpBoostClassifier(3), {"learning_rate": [0.5]}, cv=2)
+        call, search = ON_BOOSTERS[name], search.fit(X, y > 0)
+    expected = call(search.best_estimator_, tmp_path)
+    for wrapper in (search, FrozenEstimator(search.best_estimator_)):
+        np.testing.assert_equal(call(wrapper, tmp_path), expected)

@@ -52,7 +52,7 @@ def explain(model: Any, X: Any) -> Any:
     if model.schema_ is None:
         (names, data), shown = _read_features(model, X), None
     else:
-        names = model.schema_.names or [f"x{j}" for j in range(values.shape[1])]
+        names = list(model.schema_.names or (f"x{j}" for j in range(values.shape[1])))
         data, shown = _read_table(model.schema_, X, type(model).__name__)
     outputs = None
     if values.ndim == 3:

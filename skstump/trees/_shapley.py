@@ -95,12 +95,12 @@ class Explainer:
         credits = Credits(self.inputs.ravel(), n_inputs, self.walker.scale / n_inputs, sums)
         read_keys = self._open_keys(X, rows, width)
         step = max(_CELLS_BETWEEN_PAUSES // (self.n_outputs * self.n_points * width), 1)
-        forest, top = (self.walker.trees, self.plan, self.quadrature), 0
+        trees, plan, rules, top = self.walker.trees, self.plan, self.quadrature, 0
         for start in range(0, len(self.slots), step):
             stop_if_cancelled()
             keys, slots = read_keys(self.slots[start : start + step])
             splits = start, start + len(slots), keys.ravel(), slots
-            top = sweep(*forest, *splits, path, finished, top, credits, n_groups)
+            top = sweep(trees, plan, rules, *splits, path, finished, top, credits, n_groups)
         sums = sums.reshape(len(self.credited), self.n_outputs, width)
         return sums[:, :, :n_rows].transpose(2, 0, 1) / self.divisor
 
@@ -118,7 +118,8 @@ class Explainer:
             needed, slots = np.unique(slots, return_inverse=True)
             values = np.full((len(needed), rows.stop - rows.start), np.nan)
             wanted = features[self.tested[needed]], np.arange(rows.start, rows.stop)
-            extract_values(*X.for_kernels(features.dtype), *wanted, values)
+            address, data = X.for_kernels(features.dtype)
+            extract_values(address, data, *wanted, values)
             return _as_keys(values, np.zeros(len(needed), bool), width), slots.astype(np.int32)
 
         return extract
