@@ -171,7 +171,7 @@ def _plan_forest(
         pending=np.empty(n_nodes + 3, np.int64),
         path=np.empty(n_nodes, np.int64),
         n_columns=np.empty(n_nodes, np.int64),
-        last_edge=np.zeros(n_features, np.int64),
+        last_edge=np.zeros(n_features + 1, np.int64),
     )
     total, leaf_weights = np.zeros(max(trees.n_outputs, 1)), frozen(leaf_weights)
     for tree in range(walker.n_trees):

@@ -12,8 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from numba import int64
 
-from skstump._kernels.forest.nodes import COLUMN_MASK, JUMP_SHIFT, SPAN_MASK, SPAN_SHIFT
+from skstump._kernels.forest.nodes import JUMP_SHIFT, SPAN_MASK, SPAN_SHIFT
 from skstump._kernels.forest.state import Trees
+from skstump._kernels.forest.walk import column_of
 from skstump._kernels.jit import kernel, step
 from skstump._kernels.llvm.machine import reinterpret
 
@@ -37,7 +38,7 @@ class Subtrees(NamedTuple):
     pending: np.ndarray  # a stack of (node, edge)
     path: np.ndarray  # by depth: the split's place in the plan
     n_columns: np.ndarray  # by depth: the distinct columns on the path so far
-    last_edge: np.ndarray  # by column: the last edge of the path that tests it; 0 between trees
+    last_edge: np.ndarray  # by column, from 1: the path's last edge that tests it, or 0
 
 
 @step
@@ -61,11 +62,6 @@ def read_entry(trees: Trees, leaf: int, i: int) -> tuple[int, float]:
 @step
 def depth_below(edge: int) -> int:
     return (edge + 1) >> 1
-
-
-@step
-def column_of(trees: Trees, node: int) -> int:
-    return (trees.nodes[2 * node + 1] & COLUMN_MASK) - 1
 
 
 @step

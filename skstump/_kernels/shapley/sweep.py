@@ -27,13 +27,13 @@ from numba import int64
 
 from skstump._kernels.forest.nodes import JUMP_SHIFT, LEVEL_BITS, LEVEL_LIST
 from skstump._kernels.forest.state import Trees
-from skstump._kernels.forest.walk import goes_right
+from skstump._kernels.forest.walk import column_of, goes_right
 from skstump._kernels.jit import kernel, step
 from skstump._kernels.llvm.lanes import WIDTH, load, repeat, store
 from skstump._kernels.llvm.machine import choose, pointers, prefetch
 from skstump._kernels.llvm.vectors import multiply_add
 from skstump._kernels.shapley.finished import VARYING, Finished, add_output, drop, locate
-from skstump._kernels.shapley.plan import Plan, column_of, count_entries, depth_below, read_entry
+from skstump._kernels.shapley.plan import Plan, count_entries, depth_below, read_entry
 from skstump._kernels.shapley.rows import count_groups, for_all_rows, read, write
 
 
@@ -232,7 +232,7 @@ def sweep(
                         add_output(finished, top, output, value * credits.scale, n_groups)
                     top += 1
             top -= 1
-            feature = column_of(trees, node)
+            feature = column_of(trees, node) - 1
             carry_up(plan, level, feature, path, finished, top - 1, credits, n_groups)
             if not level:
                 top -= 1
