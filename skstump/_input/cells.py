@@ -16,6 +16,7 @@ from skstump._input.arrays import REAL_KINDS, as_floats, refuse_complex
 
 _PLAIN_TYPES = {float, int, bool, np.float64, np.int64, type(None)}
 _EPOCH = dt.datetime(1970, 1, 1)
+_UTC_EPOCH = _EPOCH.replace(tzinfo=dt.UTC)
 _TICKS_A_SECOND = {"ms": 10**3, "us": 10**6, "ns": 10**9, "ps": 10**12, "fs": 10**15, "as": 10**18}
 
 
@@ -121,8 +122,7 @@ def factorize(objects: list) -> tuple[np.ndarray, list]:
 
 def seconds_since_epoch(moment: dt.datetime) -> float:
     """A moment without a time zone is taken to be in UTC."""
-    epoch = _EPOCH if moment.tzinfo is None else _EPOCH.replace(tzinfo=dt.UTC)
-    return _length(moment - epoch)
+    return _length(moment - (_EPOCH if moment.tzinfo is None else _UTC_EPOCH))
 
 
 def first_microsecond(seconds: float) -> int:

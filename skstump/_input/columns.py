@@ -77,16 +77,16 @@ class Column:
     def read_one(self, value: Any) -> float | None:
         """Return what `encode` would make of one value, or None if only it can tell."""
         try:
+            if type(value) is str and self.has_text_levels:
+                is_new = value.strip().casefold() not in self._by_plain_spelling
+                return self.other_code if is_new else self.codes.get(value)
+            if type(value) is str and self.kind in ("date", "duration"):
+                return text.parse_one(value, self.kind)
             kind, value = read_scalar(value)
             if kind == "missing" or self.kind == "empty":
                 return np.nan
-            if kind == "text" and self.has_text_levels:
-                is_new = value.strip().casefold() not in self._by_plain_spelling
-                return self.codes.get(value, self.other_code if is_new else None)
-            if kind == "number" and self.levels:
-                return self.codes.get(value) if abs(value) < 2**53 else None
-            if kind == "text" and self.kind in ("date", "duration"):
-                return text.parse_one(value, self.kind)
+            if kind == "number" and self.levels and not self.has_text_levels:
+                return self.codes.get(value, self.other_code) if abs(value) < 2**53 else None
             return float(value) if kind == self.kind else None
         except (TypeError, ValueError, OverflowError):
             return None

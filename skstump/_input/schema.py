@@ -16,7 +16,7 @@ from skstump._input.names import Names, check_labels, label, mark_categorical, s
 from skstump._input.records import is_records, open_records
 from skstump._input.tables import SparseTable, Table, open_table
 
-_PLAIN_NUMBERS = frozenset({float, bool, np.float64, np.float32, np.int64, np.int32, np.bool_})
+_PLAIN_NUMBERS = frozenset({float, int, bool, np.float64, np.float32, np.int64, np.int32, np.bool_})
 #: Python reads about this many cells in the time that a library takes to hand over one column.
 _CELLS_FOR_A_CALL = 200
 #: Numeric columns of a mixed table are copied in blocks of about this many cells.
@@ -83,8 +83,8 @@ class Schema:
             return as_dense_matrix(X)
         table = self.open(X, owner)
         is_small = table.shape[0] * table.shape[1] <= _CELLS_FOR_A_CALL * (self._n_special + 0.5)
-        if is_small and (rows := table.rows()):
-            return self._read_rows(table, rows)
+        if is_small and (matrix := self._read_rows(table)) is not None:
+            return matrix
         together = table.numeric() & self._takes_numbers
         apart = ((j, self._encode(table, j)) for j in np.flatnonzero(~together).tolist())
         return assemble(table, together, apart)
@@ -129,12 +129,14 @@ class Schema:
         values = list(map(record.get, self.names))
         if self._settle(values) or not record.keys() >= self._required:
             return None
-        return np.array([values], np.float64)
+        return _as_matrix([values])
 
-    def _read_rows(self, table: Table, rows: list) -> np.ndarray:
-        rows = list(map(list, rows))
+    def _read_rows(self, table: Table) -> np.ndarray | None:
+        """Read a few rows value by value, or return None."""
+        rows = list(map(list, table.rows() or ()))
         unsettled = {j for row in rows for j in self._settle(row)}
-        matrix = np.array(rows, np.float64)
+        if not rows or (matrix := _as_matrix(rows)) is None:
+            return None
         for j in sorted(unsettled):
             matrix[:, j] = self._encode(table, j)
         return matrix
@@ -144,11 +146,9 @@ class Schema:
         unsettled = []
         for j, column in enumerate(self.columns):
             value = row[j]
-            kind = type(value)
-            is_plain = kind in _PLAIN_NUMBERS or (kind is int and abs(value) < 2**63)
-            if is_plain and column.kind == "number":
+            if column.kind == "number" and type(value) in _PLAIN_NUMBERS:
                 continue
-            if kind is not str or (number := column.codes.get(value)) is None:
+            if type(value) is not str or (number := column.codes.get(value)) is None:
                 number = column.read_one(value)
             if number is None:
                 unsettled.append(j)
@@ -198,6 +198,13 @@ def assemble(table: Table, together: np.ndarray, apart: Iterator) -> Matrix:
     for j, values in apart:
         matrix[:, j] = values
     return matrix
+
+
+def _as_matrix(rows: list[list]) -> np.ndarray | None:
+    try:
+        return np.array(rows, np.float64)
+    except OverflowError:  # a huge integer; reading by column will name it
+        return None
 
 
 @contextmanager
