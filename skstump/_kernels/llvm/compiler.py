@@ -16,6 +16,8 @@ from typing import Any
 import numba
 from numba.core import event
 from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 
 from skstump._kernels.llvm import NEWEST_TESTED
 
@@ -29,7 +31,35 @@ _OPTIONS = {
 
 
 def compile_step(function: Callable[..., Any]) -> Any:
-    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+    options = {"forceinline": True, "no_cpython_wrapper": True, "pipeline_class": _StepCompiler}
+    return numba.njit(**options, **_OPTIONS)(function)
+
+
+class _StepCompiler(Compiler):
+    """Takes a step as far as LLVM's IR. The kernel that it ends up in does the rest.
+
+    Left to itself, Numba optimises each step together with all that it calls, and makes machine
+    code that nothing runs. A deep step would be compiled again for every caller above it.
+    """
+
+    def compile_extra(self, function: Any) -> Any:
+        context = self.state.targetctx
+        self.state.library = _StepLibrary(context.codegen(), function.__qualname__)
+        self.state.flags.no_compile = True
+        result = super().compile_extra(function)
+        # Callers find their callee by its entry point, which must be a built-in but is only a key.
+        result = result._replace(entry_point={}.update)
+        context.insert_user_function(result.entry_point, result.fndesc, [result.library])
+        return result
+
+
+class _StepLibrary(JITCodeLibrary):
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalize_dynamic_globals()
+        self._finalized = True
 
 
 def compile_kernel(function: Callable[..., Any]) -> Any:
