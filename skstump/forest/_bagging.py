@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import threading
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import Self
@@ -11,7 +12,7 @@ import joblib
 from skstump._input import TrainingSet
 from skstump._parallel import count_threads, stream_threads, uses_other_processes
 from skstump.forest._cluster import stream_remote_batches
-from skstump.forest._grower import Job, grow_batch
+from skstump.forest._grower import Grower, Job
 from skstump.forest._parameters import Parameters
 from skstump.forest._ranked_data import RankedData
 from skstump.forest._sampling import Sampling
@@ -76,6 +77,13 @@ def _stream_batches(job: Job, trees: range, n_jobs: int | None) -> Generator[Bat
     if tree_seconds * len(trees) < _SECONDS_FOR_THREADS or (source and not source.native):
         n_threads = 1
     # A batch needs about 50 bytes a leaf. Keep that to a byte a cell of X, unless X is small.
-    room = max(job.training.n_rows * job.limits.n_features, 400_000) // (50 * job.max_leaves)
+    room = max(job.training.n_rows * job.limits.n_features, 2_000_000) // (50 * job.max_leaves)
     tasks = cut_up(min(_BATCH_SECONDS, max(room - 0.5, 0.5) * tree_seconds), n_threads)
-    return stream_threads(lambda task: grow_batch(job, *task), tasks, n_threads)
+    mine = threading.local()  # each thread keeps its memory, as fresh memory is slow to touch
+
+    def grow(task: tuple[int, int]) -> Batch:
+        if not hasattr(mine, "grower"):
+            mine.grower = Grower(job, tasks[0][1])
+        return mine.grower.grow(*task)
+
+    return stream_threads(grow, tasks, n_threads)

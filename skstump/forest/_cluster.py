@@ -9,7 +9,7 @@ from typing import Any
 import joblib
 
 from skstump._parallel import active_backend
-from skstump.forest._grower import Job, grow_batch
+from skstump.forest._grower import Grower, Job
 from skstump.forest._ranked_data import RankedData
 from skstump.trees._packed import Batch
 
@@ -38,7 +38,7 @@ def stream_remote_batches(
 def _grow(columns: Any, job: Any, first_tree: int, n_trees: int) -> Batch:
     if not isinstance(job, Job):  # with a single worker, joblib runs tasks where they were made
         columns, job = columns.result(), job.result()
-    return grow_batch(replace(job, columns=columns), first_tree, n_trees)
+    return Grower(replace(job, columns=columns), n_trees).grow(first_tree)
 
 
 def _send_columns(client: Any, columns: RankedData) -> Any:

@@ -25,8 +25,8 @@ if TYPE_CHECKING:
 
 POOL = 1024  # features drawn from an extractor at a time, at least
 LIGHTEST = 1e-150  # weights have mean 1, and are raised to at least this
-MAX_DIRECT = 64
-MAX_BUCKETS = 1024
+MAX_RANKED = 128
+MAX_BINS = 1024
 _MAX_HISTOGRAM_CELLS = 2**15
 _LARGE = 2**40
 _CELLS_BETWEEN_PAUSES = 10_000_000
@@ -128,20 +128,15 @@ def _make_limits(
         min_split=max(min_split, 2 * min_leaf),
         min_leaf_share=parameters.min_weight_fraction_leaf,
         max_depth=min(parameters.max_depth or _LARGE, _LARGE),
-        max_direct=MAX_DIRECT,
-        max_buckets=min(MAX_BUCKETS, max(_MAX_HISTOGRAM_CELLS // n_groups, 16)),
+        max_ranked=MAX_RANKED,
+        max_bins=min(MAX_BINS, max(_MAX_HISTOGRAM_CELLS // n_groups, 16)),
     )
 
 
-def grow_batch(job: Job, first_tree: int, n_trees: int) -> Batch:
-    """Grow trees. Each depends on its own number alone, not on the batch or the worker."""
-    return Grower(job, n_trees).grow(first_tree)
-
-
 class Grower:
-    """The kernel's input and memory, for batches of `n_trees`.
+    """The kernel's input and memory, for batches of up to `n_trees`. One thread uses it at a time.
 
-    Boosting keeps one for many batches, and changes the job's targets in place between them.
+    Boosting changes the job's targets in place between batches.
     """
 
     def __init__(self, job: Job, n_trees: int) -> None:
@@ -149,28 +144,30 @@ class Grower:
         self.training, self.bag = _read_only(job.training), _read_only(job.bag)
         self.scratch, self.grown = make_workspace(job), make_output(job, n_trees)
         self.dense = columns.dense and _read_only(columns.dense)
+        self.values = columns.values and _read_only(columns.values)
         self.stored = columns.sparse and _read_only(columns.sparse)._replace(
             places=np.zeros(job.training.n_rows, np.int32)
         )
         self.levels = make_levels(columns.n_levels) if columns.n_levels.any() else None
         self.ranking: Any = make_ranking(job.max_rows) if self.levels or columns.source else None
 
-    def grow(self, first_tree: int) -> Batch:
-        job, columns = self.job, self.job.columns
+    def grow(self, first_tree: int, n_trees: int | None = None) -> Batch:
+        """Grow trees. Each depends on its own number alone, not on the batch or the worker."""
+        job, columns, n_trees = self.job, self.job.columns, n_trees or self.n_trees
         self.grown.counters[:] = 0
         if columns.source is None:
-            while not self._advance(None, first_tree, self.n_trees, 2**62):
+            while not self._advance(None, first_tree, n_trees, 2**62):
                 pass
-            return _collect(job, self.grown, None)
+            return _collect(job, self.grown, self.values, None)
         extracted, n_draws = None, max(job.limits.n_features, POOL)
-        for tree in range(self.n_trees):
+        for tree in range(n_trees):
             rng, done = np.random.default_rng([job.bag.seed, first_tree + tree]), False
             while not done:
                 pool = columns.draw_pool(rng, job.limits.n_features)
                 extracted = _with_pool(extracted, pool, columns, len(self.grown.measures))
                 done = self._advance(extracted, first_tree, tree + 1, n_draws)
         assert extracted is not None
-        return _collect(job, self.grown, extracted.chosen)
+        return _collect(job, self.grown, None, extracted.chosen)
 
     def _advance(self, extracted: Any, first_tree: int, until: int, n_draws: int) -> bool:
         stop_if_cancelled()
@@ -207,19 +204,24 @@ def _read_only(arrays: Any) -> Any:
     return arrays._make(frozen(item) if isinstance(item, np.ndarray) else item for item in arrays)
 
 
-def _collect(job: Job, grown: state.Grown, chosen: np.ndarray | None) -> Batch:
+def _collect(
+    job: Job, grown: state.Grown, values: state.DenseValues | None, chosen: np.ndarray | None
+) -> Batch:
     n_nodes, n_levels, n_entries = grown.counters[[state.N_NODES, state.N_LEVELS, state.N_ENTRIES]]
-    nodes, roots = grown.nodes[: 2 * n_nodes].copy(), np.append(grown.roots, n_nodes)
+    nodes, roots = (
+        grown.nodes[: 2 * n_nodes].copy(),
+        np.append(grown.roots[: grown.counters[state.N_TREES]], n_nodes),
+    )
     tests, links = nodes[0::2], nodes[1::2]
     features, n_columns = None, job.limits.n_features
     if chosen is not None:
         splits = np.flatnonzero(links)
         features, n_columns = chosen[splits], len(splits)
         links[splits] = (links[splits] & ~COLUMN_MASK) + np.arange(1, n_columns + 1)
-    if values := job.columns.values:
-        place_thresholds(_read_only(values), nodes, np.empty(n_nodes // 2 + 1, np.int64))
+    if values:
+        place_thresholds(values, nodes, np.empty(n_nodes // 2 + 1, np.int64))
     gains = np.zeros(n_columns + 1, np.int64)
-    leaf_weights = np.empty((n_nodes + len(grown.roots)) // 2, np.float32)
+    leaf_weights = np.empty((n_nodes + len(roots) - 1) // 2, np.float32)
     measure_trees(nodes, roots, grown.measures, gains, leaf_weights)
 
     levels = grown.levels[:n_levels]

@@ -9,7 +9,7 @@ from skstump.forest._grower import output_scales
 from skstump.trees import Forest
 
 # Past so many nodes, more trees would add time but hardly any precision.
-_ENOUGH_NODES = 2**16
+_ENOUGH_NODES = 2**15
 _NODES_A_FEATURE = 2**9
 _FEWEST_TREES = 8
 _LEAVES_AT_ONCE = 2**20

@@ -15,14 +15,14 @@ from skstump._kernels.forest import state
 from skstump._kernels.jit import flattened
 from skstump._parallel import count_threads
 from skstump.extractors._source import FeatureSource
-from skstump.forest._grower import POOL, Job, grow_batch
+from skstump.forest._grower import POOL, Grower, Job
 from skstump.forest._parameters import Parameters
 from skstump.forest._sampling import Sampling
 from skstump.trees._packed import distinct_rows
 from skstump.trees._walker import Walker
 
-_ROWS_FOR_A_PILOT = 2**17
-_PILOT_ROWS = 2**13
+_ROWS_FOR_A_PILOT = 2**13
+_PILOT_ROWS = 2**13 - 1  # at most
 
 
 @dataclass(frozen=True)
@@ -95,12 +95,14 @@ def _order_rows(training: TrainingSet, parameters: Parameters) -> np.ndarray:
 
 def _pilot_leaves(training: TrainingSet, parameters: Parameters) -> np.ndarray:
     """Return each row's leaf in one tree that is grown on a sample."""
-    rows = np.linspace(0, len(training.y) - 1, _PILOT_ROWS).astype(np.int64)
+    rows = np.linspace(0, len(training.y) - 1, min(len(training.y) // 8, _PILOT_ROWS)).astype(
+        np.int64
+    )
     plain: dict = dict.fromkeys(["weights", "sample_weights", "groups", "kept", "constraints"])
     sample = replace(training, X=training.X[rows], y=training.y[rows], n_given=len(rows), **plain)
-    pilot = Parameters(1, parameters.seed, parameters.n_jobs, min_samples_leaf=4)
+    pilot = Parameters(1, parameters.seed, parameters.n_jobs, max_features=0.5, min_samples_leaf=4)
     job = Job.of(sample, rank_data(sample, pilot), pilot, Sampling.of(sample, pilot))
-    walker = Walker(grow_batch(job, 0, 1).trees, None, job.columns.n_levels > 0)
+    walker = Walker(Grower(job, 1).grow(0).trees, None, job.columns.n_levels > 0)
     # NumPy sorts 16-bit integers in linear time.
     return walker.find_leaves(training.X, range(1), pilot.n_jobs)[0].astype(np.uint16)
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from skstump._kernels.forest import state
+from skstump._kernels.forest.histogram import MOST_PARTS
 from skstump._kernels.jit import frozen
 from skstump._kernels.llvm.lanes import WIDTH
 
@@ -19,10 +20,10 @@ def make_workspace(job: "Job") -> state.Workspace:
     n_rows = job.max_rows
     n_groups = max(training.n_classes, training.n_outputs)
     rows, region = n_rows + WIDTH, n_rows * training.n_outputs + n_groups + WIDTH
-    stride = limits.max_buckets + 2 * WIDTH
-    # Each round of buckets resolves some of a key's bits, and leaves at most `stride` runs waiting.
+    stride = max(limits.max_bins, min(limits.max_ranked, region)) + 3 * WIDTH
+    # Each round of bins resolves some of a key's bits, and leaves at most `stride` runs waiting.
     key_bits = 30 if job.columns.source else training.n_rows.bit_length()
-    n_rounds = key_bits // (limits.max_buckets.bit_length() - 2) + 2
+    n_rounds = key_bits // (limits.max_bins.bit_length() - 2) + 2
     n_runs = min(n_rounds * stride, region) + 1
     amounts = np.empty(max(3 * region, job.bag.n_units // 2 + 1), np.int64)
     return state.Workspace(
@@ -46,10 +47,11 @@ def make_workspace(job: "Job") -> state.Workspace:
         amounts=amounts,
         weights=np.empty(3 * region * training.weighted, np.int64),
         groups=np.empty(3 * region, np.int32),
-        buckets=np.empty(region, np.int32),
+        bins=np.empty(region, np.int32),
         picked=np.empty(region, np.int32),
-        histogram=np.empty(3 * (n_groups + 2) * stride, np.int64),
-        bounds=np.empty(stride),
+        histogram=np.empty((MOST_PARTS + 1) * (n_groups + 2) * stride, np.int64),
+        gains=np.empty(stride),
+        live=np.empty(stride // WIDTH, np.int64),
         run_of=np.empty(stride, np.int32),
         runs=np.empty(2 * n_runs, np.int64),
         prefixes=np.empty((n_groups + 2) * n_runs, np.int64),
@@ -69,9 +71,9 @@ def make_levels(n_levels: np.ndarray) -> state.Levels:
 
 def make_ranking(n_rows: int) -> state.Ranking:
     size = 2 * n_rows + WIDTH
-    origins, buckets = np.empty((2, size), np.int32)
+    origins, bins = np.empty((2, size), np.int32)
     keys, runs = np.empty((2, size), np.int64)
-    return state.Ranking(keys, origins, buckets, np.empty(2**11 + 2, np.int32), runs)
+    return state.Ranking(keys, origins, bins, np.empty(2**11 + 2, np.int32), runs)
 
 
 def make_output(job: "Job", n_trees: int) -> state.Grown:

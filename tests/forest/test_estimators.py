@@ -104,7 +104,6 @@ def test_the_order_of_a_pilot_tree_changes_only_rounding(task, monkeypatch):
     model, X, y = task
     expected = model.set_params(n_estimators=5).fit(X, y, 1 + X[:, 0]).forest_.predict(X)
     monkeypatch.setattr(_ranked_data, "_ROWS_FOR_A_PILOT", 1000)
-    monkeypatch.setattr(_ranked_data, "_PILOT_ROWS", 200)
     assert np.allclose(model.fit(X, y, 1 + X[:, 0]).forest_.predict(X), expected, rtol=1e-12)
 
 

@@ -21,9 +21,9 @@ from tests.forest.reference import (
 )
 
 PATHS = {
-    "default": (_grower.MAX_DIRECT, _grower.MAX_BUCKETS),
-    "direct": (10**6, 1024),
-    "buckets": (0, 16),
+    "default": (_grower.MAX_RANKED, _grower.MAX_BINS),
+    "ranks": (10**6, 1024),
+    "bins": (0, 16),
     "mixed": (6, 32),
 }
 
@@ -34,8 +34,8 @@ class ExtractedColumns(DenseExtractor):
 
 @pytest.fixture(params=PATHS)
 def path(request, monkeypatch):
-    monkeypatch.setattr(_grower, "MAX_DIRECT", PATHS[request.param][0])
-    monkeypatch.setattr(_grower, "MAX_BUCKETS", PATHS[request.param][1])
+    monkeypatch.setattr(_grower, "MAX_RANKED", PATHS[request.param][0])
+    monkeypatch.setattr(_grower, "MAX_BINS", PATHS[request.param][1])
 
 
 def awkward_table(n, seed=0, missing=0.0):

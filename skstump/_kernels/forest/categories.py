@@ -26,6 +26,7 @@ from skstump._kernels.llvm.lanes import (
     load,
     positions,
     repeat,
+    small_to_float,
     sum_of,
     where,
 )
@@ -44,7 +45,7 @@ def node_variance(s: Workspace, node: Node) -> float:
         inside = positions() < node.n_items - i
         amounts = where(inside, load(s.amounts, i), 0)
         weights = load(s.weights, i) if node.weighted else amounts & ((1 << node.draw_bits) - 1)
-        sizes = convert(amounts >> node.draw_bits, np.float64)
+        sizes = small_to_float(amounts >> node.draw_bits)
         masses = convert(where(inside, weights, 0), np.float64)
         squares += sizes * sizes
         weight_squares += masses * masses

@@ -12,7 +12,8 @@ from skstump._kernels.forest.categories import LAST_RESORT, list_levels
 from skstump._kernels.forest.gather import gather, gather_rows, prepare_sources
 from skstump._kernels.forest.nodes import JUMP_SHIFT, MISSING_RIGHT
 from skstump._kernels.forest.sampling import GOLDEN, count_draws, random_below, random_share
-from skstump._kernels.forest.search import NO_CUT, TIE, search, winner
+from skstump._kernels.forest.score import TIE
+from skstump._kernels.forest.search import NO_CUT, search
 from skstump._kernels.forest.split import divide_interval, numeric_test, partition, weigh_left
 from skstump._kernels.forest.state import (
     N_LEVELS,
@@ -21,7 +22,7 @@ from skstump._kernels.forest.state import (
     N_TREES,
     RANDOM_STATE,
     Bag,
-    BestCuts,
+    Cut,
     DenseColumns,
     Extracted,
     Feature,
@@ -36,7 +37,6 @@ from skstump._kernels.forest.state import (
 )
 from skstump._kernels.forest.targets import make_items, make_leaf, summarise
 from skstump._kernels.jit import kernel, step
-from skstump._kernels.llvm.lanes import max_of, repeat
 from skstump._kernels.llvm.machine import choose, pointers
 
 _BY_CHANCE = 2**62  # marks the tag of a category that shows nothing beyond chance
@@ -103,9 +103,9 @@ def search_features(
     """Return the tag and gain of the best cut of the drawn features, and how many were drawn."""
     for slot in range(node.n_groups + 2):
         s.prefixes[slot] = 0
-    best, tag, state = BestCuts(repeat(-1.0), repeat(NO_CUT)), NO_CUT, grown.counters[RANDOM_STATE]
+    best, state = Cut(-1.0, int64(NO_CUT)), grown.counters[RANDOM_STATE]
     n_drawn = int64(0)
-    while tag >= _BY_CHANCE and n_drawn < limits.max_candidates:
+    while n_drawn < (limits.max_candidates if best.tag >= _BY_CHANCE else limits.n_candidates):
         state += GOLDEN
         other = n_drawn + random_below(state, limits.n_features - n_drawn)
         column = int64(s.features[other])
@@ -121,10 +121,8 @@ def search_features(
             )
             best = search(s, node, limits, feature, best, start, stop)
         n_drawn += 1
-        if n_drawn >= limits.n_candidates:
-            tag = winner(node, best)
     grown.counters[RANDOM_STATE] = state
-    return tag, max_of(best.gains), n_drawn
+    return best.tag, best.gain, n_drawn
 
 
 @step

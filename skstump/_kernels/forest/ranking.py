@@ -1,7 +1,7 @@
 """Rank floats within a node, for features that have no ranks from the start.
 
 Whole numbers are their own keys. A few other values are ranked by counting the lower ones, which is
-quadratic but free of branches. More are dealt into buckets first: evenly by value, and after that
+quadratic but free of branches. More are dealt into bins first: evenly by value, and after that
 by their bits, which bounds the depth.
 """
 
@@ -34,11 +34,9 @@ def count_lower(r: Ranking, start: int, stop: int, base: int, ranks: np.ndarray)
         keys, lower = load(r.keys, first), repeat(base)
         for i in range(start, stop):
             lower = where(keys > r.keys[i], lower + 1, lower)
-        store(
-            r.buckets, first - start, convert(where(keys > MISSING_KEY, lower, MISSING), np.int32)
-        )
+        store(r.bins, first - start, convert(where(keys > MISSING_KEY, lower, MISSING), np.int32))
     for i in range(start, stop):
-        ranks[r.origins[i]] = r.buckets[i - start]
+        ranks[r.origins[i]] = r.bins[i - start]
 
 
 @step
@@ -86,30 +84,30 @@ def rank_values(r: Ranking, values: np.ndarray, size: int, ranks: np.ndarray) ->
                 scale = (1 << bits) / (most - least)
                 for i in range(size):
                     position = (values[i] - least) * scale + 1
-                    r.buckets[i] = np.int32(choose(position >= 1, position, 0.0))
+                    r.bins[i] = np.int32(choose(position >= 1, position, 0.0))
             else:
                 shift = max(bit_length(highest - lowest) - bits, 0)
                 for i in range(start, stop):
-                    r.buckets[i - start] = (r.keys[i] >> shift) - (lowest >> shift)
+                    r.bins[i - start] = (r.keys[i] >> shift) - (lowest >> shift)
             by_value = False
-            for bucket in range((1 << bits) + 2):
-                r.cursors[bucket] = 0
+            for number in range((1 << bits) + 2):
+                r.cursors[number] = 0
             for i in range(stop - start):
-                r.cursors[r.buckets[i]] += 1
+                r.cursors[r.bins[i]] += 1
             place = run_start = base if start >= size else base + size
-            for bucket in range((1 << bits) + 2):
-                count = r.cursors[bucket]
+            for number in range((1 << bits) + 2):
+                count = r.cursors[number]
                 if place + count - run_start > WIDTH and place > run_start:
                     r.runs[2 * n_runs], r.runs[2 * n_runs + 1] = run_start, place
                     n_runs, run_start = n_runs + 1, place
-                r.cursors[bucket] = place
+                r.cursors[number] = place
                 place += count
             if place > run_start:
                 r.runs[2 * n_runs], r.runs[2 * n_runs + 1] = run_start, place
                 n_runs += 1
             for i in range(start, stop):
-                place = r.cursors[r.buckets[i - start]]
-                r.cursors[r.buckets[i - start]] = place + 1
+                place = r.cursors[r.bins[i - start]]
+                r.cursors[r.bins[i - start]] = place + 1
                 r.keys[place], r.origins[place] = r.keys[i], r.origins[i]
         if not n_runs:
             return

@@ -24,20 +24,20 @@ def find_entry(columns: SparseColumns, start: int, stop: int, row: int) -> int:
 
 @step
 def pick_stored(columns: SparseColumns, s: Workspace, node: Node, feature: int) -> int:
-    """List the node's rows that the column stores, in `picked`, and their ranks, in `buckets`."""
+    """List the node's rows that the column stores, in `picked`, and their ranks, in `bins`."""
     start, stop, n_picked = columns.starts[feature], columns.starts[feature + 1], 0
     if 16 * node.n_rows < stop - start:
         for i in range(node.n_rows):
             row = s.rows[i]
             start = find_entry(columns, start, stop, row)
             if start < stop and columns.rows[start] == row:
-                s.picked[n_picked], s.buckets[n_picked] = i, columns.ranks[start]
+                s.picked[n_picked], s.bins[n_picked] = i, columns.ranks[start]
                 n_picked += 1
         return n_picked
     for entry in range(start, stop):
         row = columns.rows[entry]
         place = min(columns.places[row], node.n_rows - 1)
-        s.picked[n_picked], s.buckets[n_picked] = place, columns.ranks[entry]
+        s.picked[n_picked], s.bins[n_picked] = place, columns.ranks[entry]
         n_picked += s.rows[place] == row
     return n_picked
 
@@ -48,7 +48,7 @@ def spread_keys(columns: SparseColumns, s: Workspace, node: Node, feature: int) 
     for i in range(node.n_rows):
         s.keys[i] = columns.zero_ranks[feature]
     for i in range(pick_stored(columns, s, node, feature)):
-        s.keys[s.picked[i]] = s.buckets[i]
+        s.keys[s.picked[i]] = s.bins[i]
 
 
 @step
@@ -64,7 +64,7 @@ def gather_sparse(columns: SparseColumns, s: Workspace, node: Node, feature: int
         zero_amount = s.totals[group]
         while i < n_picked and s.groups[first_item + s.picked[i]] == group:
             item = first_item + s.picked[i]
-            s.keys[stop], s.amounts[stop], s.groups[stop] = s.buckets[i], s.amounts[item], group
+            s.keys[stop], s.amounts[stop], s.groups[stop] = s.bins[i], s.amounts[item], group
             zero_amount -= s.amounts[item]
             if node.weighted:
                 s.weights[stop] = s.weights[item]

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from skstump._kernels.forest.nodes import COLUMN_MASK, LEVEL_BITS, LEVEL_LIST, unsigned_key
+from skstump._kernels.forest.search import LAST_KEY
 from skstump._kernels.forest.sparse import sparse_value
 from skstump._kernels.forest.state import (
     MISSING,
@@ -19,7 +20,6 @@ from skstump._kernels.jit import kernel, step
 from skstump._kernels.llvm.lanes import (
     WIDTH,
     bits_of,
-    convert,
     load,
     max_of,
     min_of,
@@ -48,13 +48,19 @@ def numeric_test(
     extracted: Extracted | None,
 ) -> int:
     """Return a split's first word. For dense columns that is a note to `place_thresholds`."""
-    below, above = repeat(0), repeat(2**63 - 1)
+    below, above = repeat(np.int32(-1)), repeat(np.int32(LAST_KEY))
+    low_rows = high_rows = repeat(np.int32(0))
     for i in range(0, node.n_rows, WIDTH):
-        keys, places = load(s.keys, i), positions() + i
-        tagged = convert(keys, np.int64) << 32 | convert(places, np.int64)
-        below = where((places < node.n_rows) & (keys <= cut), max(below, tagged), below)
-        above = where((places < node.n_rows) & (keys > cut), min(above, tagged), above)
-    low, high = max_of(below) & ROW_MASK, min(min_of(above) & ROW_MASK, node.n_rows - 1)
+        places = positions() + i
+        keys = where(places < node.n_rows, load(s.keys, i), -1)
+        left, right = where(keys <= cut, keys, -1), where(keys > cut, keys, LAST_KEY)
+        low_rows, high_rows = (
+            where(left > below, places, low_rows),
+            where(right < above, places, high_rows),
+        )
+        below, above = max(below, left), min(above, right)
+    low = max_of(where(below == max_of(below), low_rows, 0))
+    high = max_of(where(above == min_of(above), high_rows, 0))
     alone = s.keys[low] == MISSING
     if extracted is not None:
         return word_between(extracted.values[low], extracted.values[high], alone)

@@ -46,8 +46,8 @@ class Limits(NamedTuple):
     min_split: int
     min_leaf_share: float
     max_depth: int
-    max_direct: int  # up to so many distinct cuts are tried without buckets
-    max_buckets: int
+    max_ranked: int  # up to so many items get a bin each
+    max_bins: int
 
 
 class DenseColumns(NamedTuple):
@@ -101,7 +101,7 @@ class Ranking(NamedTuple):
 
     keys: np.ndarray
     origins: np.ndarray
-    buckets: np.ndarray
+    bins: np.ndarray
     cursors: np.ndarray
     runs: np.ndarray
 
@@ -131,14 +131,15 @@ class Workspace(NamedTuple):
     weights: np.ndarray
     groups: np.ndarray
     # The search
-    buckets: np.ndarray
+    bins: np.ndarray  # by item
     picked: np.ndarray
     histogram: np.ndarray
-    bounds: np.ndarray
+    gains: np.ndarray  # by bin
+    live: np.ndarray  # a bit for each bin that might hold the best cut
     run_of: np.ndarray
     runs: np.ndarray  # (start, stop) of the items that are still to be searched
-    prefixes: np.ndarray  # what lies left of each run: amounts by group, draws, weight
-    missing: np.ndarray  # the same sums for the missing rows
+    prefixes: np.ndarray  # what lies left of each run: amounts by group, and then weight
+    missing: np.ndarray  # the same sums for the missing rows, and then all their amounts
 
 
 class Node(NamedTuple):
@@ -157,11 +158,32 @@ class Node(NamedTuple):
     gain_unit: float  # turns a gain into a decrease of squared error
 
 
-class BestCuts(NamedTuple):
-    """The best cut so far in each lane. Comparing across lanes is slow, so that waits."""
+class Cut(NamedTuple):
+    """The best cut so far."""
 
-    gains: Any  # negative where there is none
-    tags: Any  # draw << 32 | key << 1 | missing_right; of cuts that tie, the lowest tag wins
+    gain: float  # negative if there is none
+    tag: int  # draw << 32 | key << 1 | missing_right; of cuts that tie, the lowest tag wins
+
+
+class Run(NamedTuple):
+    """Items that are searched together."""
+
+    start: int
+    stop: int
+    prefix: int  # where `Workspace.prefixes` says what lies left of them
+    has_missing: bool
+
+
+class Bins(NamedTuple):
+    """The shape of a run's histograms, and which keys each bin holds."""
+
+    count: int
+    n_parts: int
+    stride: int  # the length of a row
+    size: int  # of one histogram
+    lowest: int
+    highest: int
+    shift: int
 
 
 class Feature(NamedTuple):

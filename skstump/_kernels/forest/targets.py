@@ -22,6 +22,8 @@ from skstump._kernels.llvm.lanes import (
     max_of,
     positions,
     repeat,
+    round_small,
+    small_to_float,
     store,
     sum_of,
     take,
@@ -30,6 +32,7 @@ from skstump._kernels.llvm.lanes import (
 from skstump._kernels.llvm.machine import bit_length, reinterpret
 
 _FULL_SCALE = 2.0**61
+_FEWEST_DRAW_BITS = 11  # so that sums of residuals stay below 2**51, and convert quickly
 _TINY = 1e-280  # keeps the fixed-point scale finite
 
 
@@ -41,7 +44,7 @@ def summarise(training: Training, s: Workspace, start: int, n_rows: int) -> tupl
         # Lanes past the end repeat the first row, without its draws.
         members = where(positions() < n_rows - i, load(s.members, start + i), first_row)
         store(s.rows, i, convert(members, np.int32))
-        row_masses = convert(convert(members >> 32, np.int32), np.float64)
+        row_masses = small_to_float(members >> 32)
         if training.weighted:
             row_masses = row_masses * take(training.weights, 0, s.rows, i)
         store(s.masses, i, row_masses)
@@ -100,7 +103,7 @@ def make_items(
     mass: float,
 ) -> Node:
     """Write the node's amounts, weights and groups, and return what the search must know."""
-    n_outputs, draw_bits = training.n_outputs, bit_length(draws)
+    n_outputs, draw_bits = training.n_outputs, max(bit_length(draws), _FEWEST_DRAW_BITS)
     n_classes = count_classes(s, n_rows) if training.n_classes else 0
     # Gini gain is squared error on one-hot targets; for two classes one target is enough.
     one_hot = n_classes > 2
@@ -119,7 +122,7 @@ def make_items(
             item, inside = output * n_rows + i, positions() < n_rows - i
             masses = load(s.masses, i)
             amounts = masses if one_hot else masses * load(s.residuals, item)
-            fixed = convert(amounts * scale, np.int64)
+            fixed = round_small(amounts * scale)
             # A row's draws and weight count once, with its first output.
             once = inside & (repeat(output) == 0)
             counts = where(once, load(s.members, start + i) >> 32, 0)

@@ -16,6 +16,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 WIDTH = 16
 
 _INDEX = ir.IntType(32)
+_ROUNDER = 1.5 * 2.0**52  # floats this large step by 1, so their low bits count as integers do
 
 
 class Lanes(types.Type):
@@ -176,15 +177,29 @@ def convert(_: Any, lanes: Any, number: Any) -> Any:
 
 
 @intrinsic
-def square_root(_: Any, lanes: Any) -> Any:
-    """Return the square root of each float64."""
+def small_to_float(_: Any, lanes: Any) -> Any:
+    """Convert int64 of a size below 2**51, in two operations. Only AVX-512 has `convert` as one."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        kind = ir.FunctionType(args[0].type, [args[0].type])
-        root = cgutils.get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{WIDTH}f64")
-        return builder.call(root, args)
+        floats = context.get_value_type(signature.return_type)
+        rounder = floats([_ROUNDER] * WIDTH)
+        bits = builder.add(args[0], builder.bitcast(rounder, args[0].type))
+        return builder.fsub(builder.bitcast(bits, floats), rounder)
 
-    return lanes(lanes), generate
+    return Lanes(types.float64)(lanes), generate
+
+
+@intrinsic
+def round_small(_: Any, lanes: Any) -> Any:
+    """Round float64 of a size below 2**51 to the nearest int64: `small_to_float` in reverse."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        integers = context.get_value_type(signature.return_type)
+        rounder = args[0].type([_ROUNDER] * WIDTH)
+        bits = builder.bitcast(builder.fadd(args[0], rounder), integers)
+        return builder.sub(bits, builder.bitcast(rounder, integers))
+
+    return Lanes(types.int64)(lanes), generate
 
 
 @intrinsic
