@@ -22,7 +22,7 @@ from skstump.boosting._folds import assign_roles
 from skstump.forest._parameters import Parameters
 from skstump.forest._ranked_data import RankedData, rank_data
 
-_N_FOLDS = 4
+_N_FOLDS = 3
 
 
 class Result(NamedTuple):
@@ -149,7 +149,8 @@ def fit_members(task: Task) -> dict[str, Candidate]:
         return {}
     n_folds = min(_N_FOLDS, n_groups)
     folds = assign_roles(n_folds, training, task.rng)[:n_folds]  # one division, without repeats
-    members = {"stumps": boost_stumps(task, folds), "boosted trees": boost_trees(task, folds)}
+    trees = boost_trees(task, folds)
+    members = {"stumps": boost_stumps(task, folds, rival=trees), "boosted trees": trees}
 
     forests, start = Forests(task), np.tile(task.constant, (len(training.y), 1))
     if task.loss.classify:
@@ -157,9 +158,7 @@ def fit_members(task: Task) -> dict[str, Candidate]:
     else:
         members["oblique forest"] = forests.fit_residuals(start)
     if len(task.constant) == 1:
-        members["residual forest"] = forests.fit_residuals(
-            start + members["boosted trees"].held_out
-        )
+        members["residual forest"] = forests.fit_residuals(start + trees.held_out)
     return members
 
 

@@ -1,6 +1,8 @@
 """The member "boosted trees": gradient boosting of shallow trees in each fold, averaged."""
 
 import math
+import threading
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +12,7 @@ from skstump._kernels.blend.leaves import find_leaves, sum_by_leaf
 from skstump._kernels.boosting.state import HELD_OUT
 from skstump._kernels.forest.nodes import SPAN_SHIFT
 from skstump._kernels.forest.state import Trees
-from skstump._parallel import count_threads, run_threads
+from skstump._parallel import count_threads, run_threads, stream_threads
 from skstump.blend._candidate import Candidate, Run, Task, join_runs
 from skstump.blend._rows import Rows, WideTable, thinning
 from skstump.forest._grower import Grower, Job
@@ -21,7 +23,8 @@ from skstump.trees._walker import Walker
 
 _RATE = 0.15
 _DEPTH = 7
-_SHARE_OF_ROWS = 0.7
+_DRAWN = 1.3
+_SHARE_OF_ROWS = 0.6
 _LEAF_ROWS = 3
 _L2_ROWS = 2.0  # a leaf is shrunk as if it had so many more rows, with no residual
 _SUMS_A_COLUMN = 1.0
@@ -33,49 +36,62 @@ _CELLS_WORTH_THREADS = 20_000
 
 
 def boost_trees(task: Task, folds: list[np.ndarray]) -> Candidate:
-    """Advance the folds together, and keep the rounds that are best for all held-out rows."""
+    """Advance the folds together, and keep the runs that are best for all held-out rows."""
     n_threads = count_threads(task.n_jobs) if task.training.X.size > _CELLS_WORTH_THREADS else 1
-    starts = zip([roles == HELD_OUT for roles in folds], task.rng.spawn(len(folds)), strict=True)
+    n_threads = min(n_threads, len(folds))
+    starts = zip(folds, task.rng.spawn(len(folds)), strict=True)
     boosters = run_threads(lambda start: _Booster(task, *start), starts, n_threads)
-    scores = best_scores = np.tile(task.constant, (len(task.loss.weights), 1))
-    losses, runs = [task.loss.total(scores)], list[list[Run]]()
-    for done in range(0, task.n_estimators, _TREES_A_RUN):
-        n_trees = min(_TREES_A_RUN, task.n_estimators - done)
-        new = run_threads(lambda booster, n=n_trees: booster.advance(n), boosters, n_threads)  # type: ignore[misc]
-        scores = np.empty_like(scores)
-        for booster in boosters:
-            held_out = booster.rows.held_out
-            scores[booster.rows.origins[held_out]] = booster.scores[held_out]
-        losses.append(task.loss.total(scores))
-        gain = (losses[-2] - losses[-1]) / len(folds)
-        runs.append([run._replace(factor=n_trees / len(folds), gain=gain) for run in new])
-        task.report(n_trees * len(folds))
-        n_best = 1 + int(np.argmin(losses[1:]))
-        if n_best == len(runs):
-            best_scores = scores
-        elif len(runs) - n_best >= _PATIENCE:
-            break
-    model, gains = join_runs([run for step in runs[:n_best] for run in step], task.training.schema)
-    return Candidate(model, best_scores - task.constant, gains)
+    n_runs, gains, best = -(-task.n_estimators // _TREES_A_RUN), [0.0], np.empty(0)
+    # A free thread takes the next fold's turn, without waiting for the others to end their run.
+    with closing(stream_threads(_Booster.advance, boosters * n_runs, n_threads)) as turns:
+        for run in range(n_runs):
+            held_out = np.empty_like(task.loss.targets)
+            for booster in boosters:
+                task.report(next(turns))
+                held_out[booster.rows.origins[booster.rows.held_out]] = booster.held_out[run]
+            gains.append(task.gain(held_out - task.constant))
+            n_best = 1 + int(np.argmax(gains[1:]))
+            if n_best == run + 1:
+                best = held_out - task.constant
+            elif run + 1 - n_best >= _PATIENCE:
+                break
+    runs = [
+        run._replace(factor=run.factor / len(folds), gain=gain / len(folds))
+        for booster in boosters
+        for run, gain in zip(booster.runs[:n_best], np.diff(gains), strict=False)
+    ]
+    model, column_gains = join_runs(runs, task.training.schema)
+    return Candidate(model, best, column_gains)
 
 
 class _Booster:
     """One fold's rounds. Every other tree may also split on sums of columns."""
 
-    def __init__(self, task: Task, is_held_out: np.ndarray, rng: np.random.Generator) -> None:
-        self.rows = Rows(task.training, task.ranked, is_held_out, rng)
+    def __init__(self, task: Task, roles: np.ndarray, rng: np.random.Generator) -> None:
+        self.rows = Rows(task.training, task.ranked, roles == HELD_OUT, rng)
         self.loss = self.rows.loss.take(self.rows.trained)
-        self.scores = np.tile(task.constant, (len(is_held_out), 1))
+        self.scores = np.tile(task.constant, (len(roles), 1))
         self.l2 = _L2_ROWS * task.loss.derivatives(self.scores)[1].mean()
-        self.share = _SHARE_OF_ROWS * thinning(len(is_held_out))
-        self.depth = _DEPTH - round(math.log2(thinning(len(is_held_out))))
-        self.combinations, self.gains = self.rows.pool.empty, np.ones(task.ranked.n_features)
+        self.share = _SHARE_OF_ROWS * thinning(len(roles))
+        self.depth = _DEPTH - round(math.log2(thinning(len(roles))))
+        self.n_left, self.lock = task.n_estimators, threading.Lock()
+        self.runs: list[Run] = []
+        self.held_out: list[np.ndarray] = []  # their scores after each run
 
-    def advance(self, n_trees: int) -> Run:
-        """Add trees that split on a fresh set of sums."""
+    def advance(self) -> int:
+        """Add the next run, and return its number of trees."""
+        with self.lock:
+            n_trees = min(_TREES_A_RUN, self.n_left)
+            self.n_left -= n_trees
+            self.runs.append(self._grow_run(n_trees))
+            self.held_out.append(self.scores[self.rows.held_out].copy())
+        return n_trees
+
+    def _grow_run(self, n_trees: int) -> Run:
+        """Grow trees that split on a fresh set of sums."""
         rows, n_outputs = self.rows, self.scores.shape[1]
-        self.combinations = rows.pool.draw(_SUMS_A_COLUMN, self.combinations, self.gains)
-        table = rows.widen(self.combinations)
+        combinations = rows.pool.draw(_SUMS_A_COLUMN)
+        table = rows.widen(combinations)
         job = self._make_job(table, min(n_outputs, _MOST_OUTPUTS))
         targets = job.training.targets.reshape(job.training.n_outputs, -1)
         limits = [_drawing_from(job, width) for width in (rows.X.shape[1], table.X.shape[1])]
@@ -93,13 +109,13 @@ class _Booster:
                 targets[:] = residuals.T
             grower.job = limits[tree % 2]
             batch = grower.grow(tree)
-            leaves = _find_leaves(batch.trees, self.depth, table)
+            leaves = _find_leaves(batch.trees, table)
             steps = _RATE * self._find_steps(batch.trees, leaves, residuals, hessians)
             self.scores += steps.take(leaves, axis=0)
             gains[: len(batch.gains)] += batch.gains
             joiner.add(batch._replace(trees=_with_leaves(batch.trees, steps), gains=gains[:0]))
-        self.gains = gains.astype(np.float64)
-        return Run(self.combinations, joiner.finish()._replace(gains=gains), n_trees, 0.0)
+        rows.pool.breed_from(combinations, gains)
+        return Run(combinations, joiner.finish()._replace(gains=gains), n_trees, 0.0)
 
     def _make_job(self, table: WideTable, n_outputs: int) -> Job:
         """Plan trees whose targets are filled in before each one."""
@@ -126,17 +142,18 @@ class _Booster:
 
 def _drawing_from(job: Job, width: int) -> Job:
     """Return the job with its nodes drawing from only the first `width` columns."""
-    n_drawn = max(round(min(0.4 * width, 2.5 * math.sqrt(width))), 1)
+    n_drawn = max(round(min(0.4 * width, _DRAWN * math.sqrt(width))), 1)
     limits = job.limits._replace(n_features=width, max_candidates=width, n_candidates=n_drawn)
     return replace(job, limits=limits)
 
 
-def _find_leaves(tree: Trees, depth: int, table: WideTable) -> np.ndarray:
-    n_levels = table.ranked.n_levels
+def _find_leaves(tree: Trees, table: WideTable) -> np.ndarray:
     if sparse.issparse(table.X):
-        return Walker(tree, None, n_levels > 0).find_leaves(table.X, range(1), 1)[0]
+        walker = Walker(tree, None, table.ranked.n_levels > 0)
+        return walker.find_leaves(table.X, range(1), 1)[0]
     leaves = np.empty(len(table.X), np.int64)
-    find_leaves(tree, depth, table.X.ravel("F"), n_levels, leaves)
+    scratch = np.empty(2 * len(leaves) + len(tree.nodes), np.int32)
+    find_leaves(tree, table.X.ravel("F"), scratch, leaves)
     return leaves
 
 

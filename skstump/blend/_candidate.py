@@ -32,6 +32,10 @@ class Task:
     rng: np.random.Generator
     report: Callable[[int], object]
 
+    def gain(self, change: np.ndarray) -> float:
+        """Return by how much the loss falls if this is added to the constant."""
+        return self.loss.fall(self.constant, change)
+
 
 class Candidate(NamedTuple):
     """A member that has not been weighed. It adds `offset + factor * model` to the constant."""

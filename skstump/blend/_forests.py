@@ -22,9 +22,11 @@ _N_RUNS = 8
 _RATE = 0.8
 _LEAST_STEP = 0.1  # two runs in a row that deserve less end the forest
 _LEAST_HESSIAN = 0.01
-_LEAF_ROWS = 5
+_LEAF_ROWS = 8
 _SHARE = 0.5
-_TREES = 1.0
+_TREES = 0.7
+_DRAWN = 1.0
+_SUMS = 3
 
 # The forest of votes
 _SMOOTHINGS = (0.003, 0.01, 0.03, 0.1, 0.3)
@@ -36,29 +38,29 @@ class Forests:
     def __init__(self, task: Task) -> None:
         self.task, nothing = task, np.zeros(len(task.loss.weights), bool)
         self.rows = Rows(task.training, task.ranked, nothing, task.rng)
-        self.combinations, self.gains = self.rows.pool.empty, np.ones(task.ranked.n_features)
 
     def fit_residuals(self, start: np.ndarray) -> Candidate:
         """Fit each run to the out-of-bag residuals of those before, which begin at `start`."""
         rows, loss = self.rows, self.rows.loss
         scores, runs, n_idle = start[rows.origins], list[Run](), 0
         while len(runs) < _N_RUNS and n_idle < 2:
-            self.combinations = rows.pool.draw(3, self.combinations, self.gains)
-            _, training, ranked = rows.widen(self.combinations)
+            combinations = rows.pool.draw(_SUMS)
+            _, training, ranked = rows.widen(combinations)
             y, weights = loss.newton_targets(scores, _LEAST_HESSIAN)
             training = replace(training, y=y, classes=None, class_weights=None)
             if loss.classify:
                 training = replace(training, weights=weights / weights.mean())
             width = ranked.n_features
-            n_drawn = min(max(0.2 * width, math.sqrt(width)), 2 * math.sqrt(width))
+            n_drawn = _DRAWN * math.sqrt(width)
             batch, votes = self._grow(training, ranked, _TREES, n_drawn, _LEAF_ROWS, _SHARE)
-            self.gains, change = batch.gains.astype(np.float64), np.nan_to_num(votes.mean)
+            rows.pool.breed_from(combinations, batch.gains)
+            change = np.nan_to_num(votes.mean)
 
             best_step = (weights * change * y).sum() / ((weights * change**2).sum() or 1.0)
             n_idle = n_idle + 1 if best_step < _LEAST_STEP else 0
             step, before = 0.0 if n_idle else _RATE * min(best_step, 1.0), loss.total(scores)
             scores = scores + step * change[:, None]
-            runs.append(Run(self.combinations, batch, step, before - loss.total(scores)))
+            runs.append(Run(combinations, batch, step, before - loss.total(scores)))
         model, gains = join_runs([run for run in runs if run.factor] or runs, rows.training.schema)
         return Candidate(model, self._in_given_order(scores) - start, gains)
 
@@ -67,9 +69,8 @@ class Forests:
         rows, runs = self.rows, list[Run]()
         prior = np.average(rows.loss.targets, axis=0, weights=rows.loss.weights)
         totals, counts = np.zeros_like(rows.loss.targets), np.zeros((len(rows.origins), 1))
-        column_gains = np.ones(rows.X.shape[1])
         for _ in range(_N_RUNS):
-            combinations = rows.pool.draw(6, rows.pool.empty, column_gains)
+            combinations = rows.pool.draw(6)
             _, training, ranked = rows.widen(combinations)
             batch, votes = self._grow(
                 training, ranked, 2, 0.6 * math.sqrt(ranked.n_features), 1, 0.7
@@ -77,6 +78,7 @@ class Forests:
             totals += np.nan_to_num(votes.mean).reshape(totals.shape) * votes.counts[:, None]
             counts += votes.counts[:, None]
             column_gains = combinations.share_out(batch.gains[None].astype(np.float64))[0]
+            rows.pool.breed_from(rows.pool.empty, column_gains)  # pairs suit votes best
             runs.append(Run(combinations, batch, 1 / _N_RUNS, 1.0))
         shares = self._in_given_order(np.where(counts, totals / np.maximum(counts, 1), prior))
         model, gains = join_runs(runs, rows.training.schema)
@@ -86,10 +88,10 @@ class Forests:
             centre = votes_to_scores(prior[None], smoothing)[0]
             scores = votes_to_scores(shares, smoothing) - centre
             factor = float(fit_weights(loss, constant, scores[None], pull=0.1)[0])
-            trials.append((loss.total(constant + factor * scores), smoothing, factor, centre))
-        lowest, smoothing, factor, centre = min(trials, key=lambda trial: trial[0])
+            trials.append((self.task.gain(factor * scores), smoothing, factor, centre))
+        gain, smoothing, factor, centre = max(trials, key=lambda trial: trial[0])
         held_out = factor * (votes_to_scores(shares, smoothing) - centre)
-        gains *= max(loss.total(constant + 0 * held_out) - lowest, 0.0) / _N_RUNS
+        gains *= max(gain, 0.0) / _N_RUNS
         model = replace(model, smoothing=smoothing)
         return Candidate(model, held_out, gains, -factor * centre, factor)
 

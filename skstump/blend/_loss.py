@@ -61,6 +61,10 @@ class Loss:
     def total(self, scores: np.ndarray) -> float:
         return float((self.by_row(scores) * self.weights).sum())
 
+    def fall(self, scores: np.ndarray, change: np.ndarray) -> float:
+        """Return by how much the total falls if `change` is added to `scores`."""
+        return self.total(np.broadcast_to(scores, change.shape)) - self.total(scores + change)
+
     def derivatives(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the residuals, which are the negative gradients, and the weighted hessians."""
         mean, weights = to_mean(scores, self.classify), self.weights[:, None]

@@ -45,34 +45,36 @@ class Pool:
         best = best[: len(best) * (len(best) > 1)]
         parts = every.columns[best], every.centres[best], every.scales[best]
         self.empty = Combinations(*parts, np.zeros((0, len(best)), np.float32))
-        self.rng = rng
+        self.rng, self.earlier, self.gains = rng, self.empty, np.ones(len(best))
         self.correlations = (values[best] * shares) @ values[best].T
         penalty = np.eye(len(best)) * _RIDGE * len(best) / len(rows)
         linear = np.linalg.solve(self.correlations + penalty, covariances[best]).T
         self.linear = self._normalise(linear if rows_a_column >= _ROWS_FOR_LINEAR else linear[:0])
 
-    def draw(self, per_column: float, earlier: Combinations, gains: np.ndarray) -> Combinations:
-        """Return the best linear predictors, the best `earlier` sums, and new ones.
+    def draw(self, per_column: float) -> Combinations:
+        """Return the best linear predictors, the best sums of the last run, and new ones.
 
-        A new sum adds or subtracts two parents, each a column or an earlier sum. `gains` says
-        how much each column of X, and then each earlier sum, has helped: its chance to be a parent.
+        A new sum adds or subtracts two parents. Each is a column or a sum of the last run, and is
+        more likely to be drawn the more it has helped.
         """
-        columns = self.empty.columns
-        if not len(columns):
+        n_columns, earlier = len(self.empty.columns), self.earlier.coefficients
+        if not n_columns:
             return self.empty
-        if not self.learns:
-            earlier, gains = self.empty, np.ones(len(gains))
-        size = min(round(per_column * len(columns)), _MOST_SUMS)
-        own_gains = gains[len(gains) - len(earlier) :]
-        parents = np.vstack([np.eye(len(columns)) * _STEPS_PER_DEVIATION, earlier.coefficients])
-        chances = np.append(gains[columns], own_gains)
-        chances = (chances + 1e-3 * (chances.mean() or 1.0)) ** 0.5
-        kept = earlier.coefficients[np.argsort(-own_gains, kind="stable")[: size // 3]]
+        size = min(round(per_column * n_columns), _MOST_SUMS)
+        parents = np.vstack([np.eye(n_columns) * _STEPS_PER_DEVIATION, earlier])
+        chances = np.sqrt(self.gains + 1e-3 * (self.gains.mean() or 1.0))
+        kept = earlier[np.argsort(-self.gains[n_columns:], kind="stable")[: size // 3]]
         pairs = self.rng.choice(len(parents), (3 * size, 2), p=chances / chances.sum())
         first, second = pairs[pairs[:, 0] != pairs[:, 1]][: size - len(kept)].T
         ratios = self.rng.choice([-1, 1], len(first)) * self.rng.lognormal(0, 0.3, len(first))
         new = self._normalise(parents[first] + ratios[:, None] * parents[second])
         return self.empty.with_coefficients(np.vstack([self.linear, kept, new]))
+
+    def breed_from(self, sums: Combinations, gains: np.ndarray) -> None:
+        """Make these the last run's sums. `gains` has one for each column of X, then each sum."""
+        if self.learns:
+            own_gains = gains[len(gains) - len(sums) :]
+            self.earlier, self.gains = sums, np.append(gains[self.empty.columns], own_gains)
 
     def _normalise(self, coefficients: np.ndarray) -> np.ndarray:
         variances = ((coefficients @ self.correlations) * coefficients).sum(axis=1)

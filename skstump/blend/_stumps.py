@@ -9,17 +9,22 @@ from skstump.blend._rows import thinning
 from skstump.boosting import StumpBoostClassifier, StumpBoostRegressor
 from skstump.boosting._stumps import fit_stumps
 
-_ROUNDS_A_TREE = 8
+_TRIAL_ROUNDS, _MOST_ROUNDS = 1.25, 10  # for each of n_estimators
+_WITHIN_REACH = 1.25
 
 
-def boost_stumps(task: Task, folds: list[np.ndarray]) -> Candidate:
+def boost_stumps(task: Task, folds: list[np.ndarray], rival: Candidate) -> Candidate:
+    """Fit a short trial. Go on to many rounds only if its loss comes near the rival's."""
     kind = StumpBoostClassifier if task.loss.classify else StumpBoostRegressor
     booster = kind(cv=2, n_jobs=task.n_jobs, random_state=int(task.rng.integers(2**31)))
-    most = round(_ROUNDS_A_TREE * task.n_estimators * thinning(len(folds[0])) ** 0.5)
-    problem = replace(booster._pose(task.training, None), folds=folds, max_rounds=most)
-    fit = fit_stumps(booster, problem)
-    fitted, scores = fit.attributes(), fit.out_of_fold_scores().reshape(len(folds[0]), -1)
-    held_out = scores - task.constant
-    gain = max(task.loss.total(scores - held_out) - task.loss.total(scores), 0.0)
-    gains = gain * fitted["feature_importances_"]
+    problem = replace(booster._pose(task.training, None), folds=folds)
+    reach = _WITHIN_REACH * task.loss.total(task.constant + rival.held_out)
+    for rounds in (_TRIAL_ROUNDS, _MOST_ROUNDS * thinning(len(folds[0])) ** 0.5):
+        budget = round(rounds * task.n_estimators)
+        fit = fit_stumps(booster, replace(problem, max_rounds=budget))
+        scores = fit.out_of_fold_scores().reshape(rival.held_out.shape)
+        if task.loss.total(scores) > reach or len(fit.rounds.training_loss) < budget / 2:
+            break
+    fitted, held_out = fit.attributes(), scores - task.constant
+    gains = max(task.gain(held_out), 0.0) * fitted["feature_importances_"]
     return Candidate(fitted["model_"], held_out, gains, offset=-task.constant)

@@ -28,7 +28,7 @@ def choose_weights(loss: Loss, constant: np.ndarray, members: np.ndarray) -> np.
 
 def _credibility(loss: Loss, constant: np.ndarray, change: np.ndarray) -> float:
     """Return a factor that is 0 if chance could beat the constant by as much, and soon nears 1."""
-    fall = loss.total(constant + 0 * change) - loss.total(constant + change)
+    fall = loss.fall(constant, change)
     by_chance = _GAIN_BY_CHANCE * loss.dispersion(constant + change)
     return 1 - (by_chance / fall) ** 2 if fall > by_chance else 0.0
 

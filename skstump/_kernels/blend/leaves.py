@@ -1,44 +1,54 @@
 """Find each row's leaf in one boosted tree, and add up the rows of each leaf.
 
 A forest's walk first turns every cell of a row into a key, which pays only over many trees. Here
-one shallow tree reads just the cells that it tests.
+each split of one tree partitions its rows in turn, and reads only the column that it tests.
 """
 
 import numpy as np
+from numba import int64
 
-from skstump._kernels.forest.nodes import unsigned_key
+from skstump._kernels.forest.nodes import JUMP_SHIFT, LEVEL_BITS, LEVEL_LIST, unsigned_key
 from skstump._kernels.forest.state import Trees
-from skstump._kernels.forest.walk import child_of, column_of, level_key
+from skstump._kernels.forest.walk import column_of, goes_right, level_key
 from skstump._kernels.jit import kernel
-from skstump._kernels.llvm.machine import choose, pointers
+from skstump._kernels.llvm.machine import pointers
 
-_ROWS_AT_ONCE = 256  # these take each step in turn, so that their waits for memory overlap
+_ON_LEVELS = LEVEL_BITS | LEVEL_LIST
 
 
 @kernel
-def find_leaves(
-    tree: Trees, depth: int, columns: np.ndarray, n_levels: np.ndarray, leaves: np.ndarray
-) -> None:
-    """Write the node that each row reaches. `columns` is X, flat, one column after another."""
-    n_rows = len(leaves)
-    trees, columns, n_levels, leaves = (
-        pointers(tree),
-        pointers(columns),
-        pointers(n_levels),
-        pointers(leaves),
-    )
-    for first in range(0, n_rows, _ROWS_AT_ONCE):
-        stop = min(first + _ROWS_AT_ONCE, n_rows)
-        for row in range(first, stop):
-            leaves[row] = 0
-        for _ in range(depth):
-            for row in range(first, stop):
-                node = leaves[row]
-                tested = column_of(trees, node)  # from 1; a leaf tests 0, and stays where it is
-                column = max(tested - 1, 0)
-                value = columns[column * n_rows + row]
-                key = choose(n_levels[column] != 0, level_key(value), unsigned_key(value))
-                leaves[row] = child_of(trees, node, choose(tested != 0, key, 0))
+def find_leaves(tree: Trees, columns: np.ndarray, scratch: np.ndarray, leaves: np.ndarray) -> None:
+    """Write the node that each row reaches. `columns` is X, flat, one column after another.
+
+    `scratch` has room for twice the rows and twice the nodes.
+    """
+    n_rows, n_nodes = len(leaves), len(tree.nodes) // 2
+    rows, spare, spans = pointers(scratch), pointers(scratch[n_rows:]), scratch[2 * n_rows :]
+    trees, leaves = pointers(tree), pointers(leaves)
+    for row in range(n_rows):
+        rows[row] = row
+    spans[0], spans[1] = 0, n_rows
+    for node in range(n_nodes):  # a parent comes before its children
+        start, stop = spans[2 * node], spans[2 * node + 1]
+        test, link = trees.nodes[2 * node], trees.nodes[2 * node + 1]
+        if not link:
+            for i in range(start, stop):
+                leaves[rows[i]] = node
+            continue
+        values, middle = pointers(columns[(column_of(trees, node) - 1) * n_rows :]), start
+        for i in range(start, stop):
+            row = rows[middle] = spare[i - middle] = rows[i]
+            if link & _ON_LEVELS:
+                right = goes_right(test, link, trees.levels, level_key(values[row]))
+            else:  # the mask lets the compiler drop the tests of levels
+                right = goes_right(
+                    test, link & ~_ON_LEVELS, trees.levels, unsigned_key(values[row])
+                )
+            middle += int64(not right)
+        for i in range(middle, stop):
+            rows[i] = spare[i - middle]
+        left = 2 * (node + (link >> JUMP_SHIFT))
+        spans[left], spans[left + 1], spans[left + 2], spans[left + 3] = start, middle, middle, stop
 
 
 @kernel
