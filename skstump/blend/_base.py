@@ -22,7 +22,8 @@ from skstump.boosting._folds import assign_roles
 from skstump.forest._parameters import Parameters
 from skstump.forest._ranked_data import RankedData, rank_data
 
-_N_FOLDS = 3
+#: A small table can afford more folds, and misses the rows that each holds out more.
+_FOLDS, _FOLDS_IF_SMALL, _SMALL = 3, 5, 1000
 
 
 class Result(NamedTuple):
@@ -147,7 +148,7 @@ def fit_members(task: Task) -> dict[str, Candidate]:
     n_groups = len(training.y) if training.groups is None else int(training.groups.max()) + 1
     if n_groups == 1 or training.y.min() == training.y.max():
         return {}
-    n_folds = min(_N_FOLDS, n_groups)
+    n_folds = min(_FOLDS_IF_SMALL if len(training.y) < _SMALL else _FOLDS, n_groups)
     folds = assign_roles(n_folds, training, task.rng)[:n_folds]  # one division, without repeats
     trees = boost_trees(task, folds)
     members = {"stumps": boost_stumps(task, folds, rival=trees), "boosted trees": trees}

@@ -8,7 +8,7 @@ import numpy as np
 from skstump._input import TrainingSet
 from skstump.blend._candidate import Candidate, Run, Task, join_runs
 from skstump.blend._loss import votes_to_scores
-from skstump.blend._rows import Rows, thinning
+from skstump.blend._rows import Rows, leaf_rows, thinning
 from skstump.blend._weights import fit_weights
 from skstump.forest._bagging import Bagging
 from skstump.forest._out_of_bag import Votes, vote_out_of_bag
@@ -22,7 +22,6 @@ _N_RUNS = 8
 _RATE = 0.8
 _LEAST_STEP = 0.1  # two runs in a row that deserve less end the forest
 _LEAST_HESSIAN = 0.01
-_LEAF_ROWS = 8
 _SHARE = 0.5
 _TREES = 0.7
 _DRAWN = 1.0
@@ -52,7 +51,7 @@ class Forests:
                 training = replace(training, weights=weights / weights.mean())
             width = ranked.n_features
             n_drawn = _DRAWN * math.sqrt(width)
-            batch, votes = self._grow(training, ranked, _TREES, n_drawn, _LEAF_ROWS, _SHARE)
+            batch, votes = self._grow(training, ranked, _TREES, n_drawn, leaf_rows(len(y)), _SHARE)
             rows.pool.breed_from(combinations, batch.gains)
             change = np.nan_to_num(votes.mean)
 

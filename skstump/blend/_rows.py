@@ -24,6 +24,11 @@ def thinning(n_rows: int) -> float:
     return min(math.sqrt(_PLENTY_OF_ROWS / n_rows), 1.0)
 
 
+def leaf_rows(n_rows: int) -> int:
+    """Return the fewest rows in a leaf of a forest of numbers."""
+    return max(round(min(n_rows, _PLENTY_OF_ROWS) ** 0.4 / 4), 1)
+
+
 class WideTable(NamedTuple):
     """Rows with sums of their columns as further columns."""
 

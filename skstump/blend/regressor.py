@@ -8,7 +8,7 @@ from sklearn.base import RegressorMixin
 from skstump._input import TrainingSet
 from skstump._input.parameters import check_real
 from skstump.blend._base import BlendedForest, Result
-from skstump.blend._rows import thinning
+from skstump.blend._rows import leaf_rows, thinning
 from skstump.forest._bagging import Bagging
 from skstump.forest._intervals import Calibration, calibrate
 from skstump.forest._out_of_bag import r_squared, spread_over, unit_of, vote_out_of_bag
@@ -146,7 +146,7 @@ class BlendedForestRegressor(RegressorMixin, BlendedForest):
         prediction = result.held_out[:, 0].clip(*target_range)
         share = 0.5 * thinning(len(y))
         parameters = Parameters(
-            _SPREAD_TREES, result.seed, self.n_jobs, "sqrt", 8, max_samples=share
+            _SPREAD_TREES, result.seed, self.n_jobs, 1 / 3, leaf_rows(len(y)), max_samples=share
         )
         bagging = Bagging.of(training, result.ranked, parameters)
         forest = bagging.grow()

@@ -8,6 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skstump._input import Schema
 from skstump._input.names import label
+from skstump.blend._base import BlendedForest
 from skstump.boosting._booster import StumpBooster
 from skstump.export._step_trees import list_trees
 from skstump.forest._base import FittedForest
@@ -33,14 +34,18 @@ class Ensemble(NamedTuple):
 
 def open_ensemble(model: Any, purpose: str) -> Ensemble:
     """Return the trees of a fitted estimator or a `Forest`, or say why `purpose` cannot."""
+    if isinstance(model, BlendedForest):
+        raise TypeError(
+            f"{purpose} cannot export a blend, whose trees split on sums of columns. Use to_onnx, "
+            "or skstump.inspection.explain."
+        )
     if isinstance(model, FittedForest | StumpBooster):
         check_is_fitted(model)
     elif not isinstance(model, Forest):
         raise TypeError(
             f"{purpose} takes a fitted skstump estimator or a Forest; got {type(model).__name__}."
         )
-    if getattr(model, "quantiles", None) is not None:
-        raise ValueError(f"{purpose} exports the mean, not quantiles. Set quantiles=None first.")
+    refuse_quantiles(model, purpose)
     schema = model.schema if isinstance(model, Forest) else model.schema_
     if schema is None:
         raise ValueError(
@@ -50,6 +55,11 @@ def open_ensemble(model: Any, purpose: str) -> Ensemble:
         trees = (model if isinstance(model, Forest) else model.forest_).trees
         return Ensemble(trees, len(trees), schema)
     return Ensemble(list_trees(model.model_), 1, schema)
+
+
+def refuse_quantiles(model: Any, purpose: str) -> None:
+    if getattr(model, "quantiles", None) is not None:
+        raise ValueError(f"{purpose} exports the mean, not quantiles. Set quantiles=None first.")
 
 
 def sum_below(tree: Tree, amounts: np.ndarray) -> np.ndarray:

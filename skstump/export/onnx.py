@@ -7,8 +7,11 @@ from sklearn.base import ClassifierMixin
 
 from skstump._input import Schema
 from skstump._wrappers import unwrap
+from skstump.blend._base import BlendedForest
+from skstump.blend.classifier import WIDEST_GAP
 from skstump.boosting._booster import StumpBooster
-from skstump.export._ensemble import open_ensemble
+from skstump.export._ensemble import open_ensemble, refuse_quantiles
+from skstump.export._onnx_blend import add_blend, clip
 from skstump.export._onnx_graph import Graph
 from skstump.export._onnx_inputs import read_columns
 from skstump.export._onnx_trees import add_trees, list_attributes, mark_tested_levels
@@ -44,6 +47,8 @@ def to_onnx(model: Any) -> Any:
     ['label', 'probabilities']
     """
     model = unwrap(model)
+    if isinstance(model, BlendedForest):
+        return _export_blend(model)
     ensemble = open_ensemble(model, "to_onnx")
     graph, trees = Graph(ensemble.schema.names), list_attributes(ensemble.trees, ensemble.divisor)
     tested = mark_tested_levels(trees, ensemble.schema)
@@ -57,10 +62,21 @@ def to_onnx(model: Any) -> Any:
     if isinstance(model, StumpBooster) and _link(model, "identity", "log") == "log":
         scores = graph.add("Exp", graph.add("Min", scores, np.log(np.finfo(float).max)))
     if isinstance(model, DebiasedForestRegressor):
-        lowest, highest = model.target_range_
-        scores = graph.add("Min", graph.add("Max", scores, lowest), highest)
+        scores = clip(graph, scores, *model.target_range_)
     shape = ensemble.trees[0].leaves.shape[1:]
     graph.output("prediction", graph.add("Reshape", scores, [-1, *shape]), np.float64, *shape)
+    return graph.model
+
+
+def _export_blend(model: Any) -> Any:
+    refuse_quantiles(model, "to_onnx")
+    graph = Graph(model.schema_.names)
+    scores = add_blend(graph, model.blend_, model.schema_)
+    if isinstance(model, ClassifierMixin):
+        _classify(graph, model, scores)
+    else:
+        scores = clip(graph, scores, *model.target_range_)
+        graph.output("prediction", graph.add("Reshape", scores, [-1]), np.float64)
     return graph.model
 
 
@@ -84,6 +100,10 @@ def _classify(graph: Graph, model: Any, scores: str) -> None:
     classes, n_classes = _plain_labels(model.classes_), len(model.classes_)
     if n_classes == 1:
         scores = shares = graph.add("Add", graph.add("Mul", scores, 0.0), 1.0)
+    elif isinstance(model, BlendedForest):
+        scores = graph.add("Mul", scores, [0.0, 1.0]) if n_classes == 2 else scores
+        floor = graph.add("Sub", graph.add("ReduceMax", scores, [1]), WIDEST_GAP)
+        shares = graph.add("Softmax", graph.add("Max", scores, floor), axis=1)
     elif not isinstance(model, StumpBooster):
         if n_classes == 2:
             scores = graph.add("Concat", graph.add("Sub", 1.0, scores), scores, axis=1)
