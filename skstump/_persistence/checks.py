@@ -21,6 +21,7 @@ from skstump.extractors import (
 from skstump.forest._base import FittedForest
 from skstump.forest._intervals import Calibration
 from skstump.forest._sampling import Sampling
+from skstump.inspection import Scorecard
 from skstump.trees import Forest
 
 #: Beyond this, a forest needs a stored value for each output: they cost memory at every prediction.
@@ -29,12 +30,12 @@ _FREE_OUTPUTS = 2**16
 
 def check_model(model: Any) -> None:
     """Raise unless this is a fitted model of the kinds that a file holds."""
-    if not isinstance(model, Estimator | Forest | FeatureExtractor):
+    if not isinstance(model, Estimator | Forest | FeatureExtractor | Scorecard):
         raise TypeError(
-            "model must be a skstump estimator, a Forest or a FeatureExtractor; "
+            "model must be a skstump estimator, a Scorecard, a Forest or a FeatureExtractor; "
             f"got {type(model).__name__}. Keep anything else with pickle or joblib."
         )
-    if not isinstance(model, Forest) and not _is_fitted(model):
+    if not isinstance(model, Forest | Scorecard) and not _is_fitted(model):
         raise NotFittedError(f"This {type(model).__name__} is not fitted yet. Call fit first.")
 
 
@@ -189,9 +190,13 @@ def _check_booster(model: Any) -> tuple[int, ...]:
     _require((stumps.round < model.n_iter_).all(), "stump's round")
     n_levels = (schema.n_levels if schema else np.zeros(steps.n_features, int))[stumps.feature]
     _require((np.isnan(stumps.threshold) == (n_levels > 0)).all(), "stump's threshold")
-    _require(
-        (stumps.left_levels < np.repeat(n_levels, stumps.n_left_levels)).all(), "stump's level"
-    )
+    n_special = np.array([len(function.special) for function in steps.functions], int)
+    n_codes = n_levels + n_special[steps.features.searchsorted(stumps.feature)]
+    _require((stumps.left_levels < n_codes.repeat(stumps.n_left_levels)).all(), "stump's level")
+    if population := vars(model).get("population_"):
+        _require(np.isfinite(population.log_odds_shift), "population")
+        for shares, function in zip(population.shares, steps.functions, strict=True):
+            _require(_is_array(shares, "f", function.all_scores.shape), "population")
     _require(_is_array(model.feature_importances_, "f", (steps.n_features,)), "importance")
     _require(_is_array(model.train_score_, "f", (model.n_iter_,)), "train_score_")
     held_out = model.validation_score_

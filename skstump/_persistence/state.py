@@ -13,11 +13,13 @@ import numpy as np
 
 from skstump import boosting, extractors, forest, losses
 from skstump._input import Column, Schema
+from skstump.boosting._population import Population
 from skstump.forest._distribution import Distribution
 from skstump.forest._intervals import Calibration
 from skstump.forest._out_of_bag import OutOfBag
 from skstump.forest._sampling import Sampling
 from skstump.forest._sets import SetCalibration
+from skstump.inspection import Scorecard
 from skstump.steps import Axis, PairFunction, StepFunction, StepModel
 from skstump.stumps import StumpTable
 from skstump.trees import Forest
@@ -118,6 +120,7 @@ _BOOSTER = ESTIMATOR | {
     "model": ("model_", StepModel),
     "stumps": ("stumps_", StumpTable),
     "loss": ("loss_", losses.Loss),
+    "population": ("population_", Population | Absent),
     "n_rounds": ("n_iter_", Integral),
     "training_loss": ("train_score_", Array),
     "held_out_loss": ("validation_score_", Array),
@@ -251,6 +254,17 @@ RECORDS = {
             "left_levels": Array,
             "missing_seen": Array,
             "unseen_level": Array,
+        },
+    ),
+    "Population": Record(Population, {"log_odds_shift": Real, "shares": tuple}),
+    "Scorecard": Record(
+        Scorecard,
+        {
+            "estimator": boosting.StumpBoostClassifier,
+            "table": StepModel,
+            "averages": Array,
+            "good_position": Integral,
+            "decimals": Integral | None,
         },
     ),
     # Losses

@@ -21,6 +21,7 @@ from skstump.boosting._features import column_reader, extract
 from skstump.boosting._folds import assign_roles, check_folds
 from skstump.boosting._objective import Objective
 from skstump.boosting._pairs import PairFit, fit_pairs, read_interactions
+from skstump.boosting._population import describe_population
 from skstump.boosting._problem import Problem, Validation, weigh_validation
 from skstump.boosting._stumps import StumpFit
 from skstump.boosting._to_model import stages
@@ -109,6 +110,9 @@ class StumpBooster(Estimator):
         stumps = fit_in_bins(self, problem, bins)
         fit = stumps if pairs is None else fit_pairs(self, stumps, pairs, bins)
         fitted = fit.attributes()
+        has_two_classes = training.classes is not None and len(training.classes) == 2
+        if has_two_classes and (bins.max_bins or bins.cuts or self.class_weight is not None):
+            fitted["population_"] = describe_population(training, fitted)
         model = fitted["model_"]
         used = np.r_[model.features, model.pair_features.ravel(), fitted["stumps_"].feature]
         self._adopt(forget_unused_levels(training, used), **fitted)

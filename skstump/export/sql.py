@@ -7,7 +7,8 @@ from typing import Any
 
 from skstump._input import Column, text
 from skstump._input.cells import first_microsecond
-from skstump._input.parameters import check_choice
+from skstump._input.names import find_columns
+from skstump._input.parameters import check_choice, check_integer
 from skstump._wrappers import unwrap
 from skstump.export._dialects import DIALECTS, Dialect
 from skstump.inspection._boosters import Term, find_class, list_terms
@@ -26,6 +27,8 @@ def to_sql(
     *,
     feature_names: Sequence[str] | None = None,
     class_label: Any = None,
+    feature: str | int | None = None,
+    reason: int | None = None,
 ) -> str:
     """Write a booster's raw score, or a scorecard's points, as one SQL expression.
 
@@ -39,11 +42,16 @@ def to_sql(
         x0, x1, and so on.
     class_label : label, default=None
         With more than two classes, the class whose score is written.
+    feature : str or int, default=None
+        Write only this feature's points, or its contribution. By its name in fit, or its index.
+    reason : int, default=None
+        Write a scorecard's first, second or later reason, counting from 1: a feature's name as in
+        `Scorecard.reasons`, or NULL.
 
     Returns
     -------
     str
-        An expression that is never NULL, for use as in `SELECT {expression} FROM table`.
+        An expression for use as in `SELECT {expression} FROM table`. Only a reason is ever NULL.
 
     Examples
     --------
@@ -58,9 +66,10 @@ def to_sql(
     """
     sql = DIALECTS[check_choice("dialect", dialect, DIALECTS)]
     model = unwrap(model)
-    if isinstance(model, Scorecard):
-        terms, intercept, divisor = model._terms, model._steps.intercept, model._units_a_point
-        model = model._model
+    card = model if isinstance(model, Scorecard) else None
+    if card is not None:
+        terms, intercept, divisor = card._terms, card.table.intercept, card._units_a_point
+        model = card.estimator
     else:
         terms, intercept, divisor = list_terms(model, "to_sql"), model.model_.intercept, 1
     if model.schema_ is None:
@@ -68,30 +77,50 @@ def to_sql(
     pairs = model.model_.pairs_by_columns()
     if len(getattr(model, "classes_", ())) > 2:
         k = find_class(model, class_label, "With more than two classes, class_label")
-        terms = [
-            t._replace(function=t.function.with_scores(t.function.all_scores[:, k])) for t in terms
-        ]
+        terms = [t._replace(function=t.function.map_scores(lambda s: s[:, k])) for t in terms]
         pairs = {key: PairFunction(pair.axes, pair.scores[..., k]) for key, pair in pairs.items()}
         intercept = intercept[k]
     elif class_label is not None:
         raise ValueError("class_label must be None unless the model has more than two classes.")
 
-    names = _name_columns(terms, feature_names, len(model.schema_.columns), sql)
-    parts = [f"CAST({sql.score(float(intercept))} AS {sql.real})"]
-    for term, name in zip(terms, names, strict=True):
-        parts.append(_write_function(term.function, name, model.schema_.columns[term.column], sql))
-    named = {term.column: name for term, name in zip(terms, names, strict=True)}
-    for columns, pair in pairs.items():
-        row, column = (
-            _write_function(axis.numbering, named[j], model.schema_.columns[j], sql)
-            for j, axis in zip(columns, pair.axes, strict=True)
-        )
+    columns = model.schema_.columns
+    names = _name_columns(terms, feature_names, len(columns), sql)
+    if feature is not None:
+        known = model.schema_.names or tuple(f"x{j}" for j in range(len(columns)))
+        (j,) = find_columns("feature", [feature], known, len(columns))
+        terms, intercept = [term for term in terms if term.column == j], 0.0
+        pairs = {key: PairFunction(p.axes, p.scores / 2) for key, p in pairs.items() if j in key}
+
+    def write(j: int, function: StepFunction) -> str:
+        return _write_function(function, names[j], columns[j], sql)
+
+    parts = [write(term.column, term.function) for term in terms]
+    if reason is not None:
+        if card is None or feature is not None:
+            raise ValueError("reason needs a Scorecard, and cannot be given with feature.")
+        return _write_reason(card, parts, check_integer("reason", reason, 1), sql)
+    for key, pair in pairs.items():
+        row, column = (write(j, axis.numbering) for j, axis in zip(key, pair.axes, strict=True))
         position = f"CAST({row} * {pair.scores.shape[1]} + {column} AS INTEGER)"
         parts.append(sql.item(pair.scores.ravel().tolist(), position))
-    return _add(parts) if divisor == 1 else f"({_add(parts)} / {divisor})"
+    total = _add([sql.as_real(sql.score(float(intercept))), *parts])
+    return total if divisor == 1 else f"({total} / {divisor})"
 
 
-def _name_columns(terms: list[Term], given: Any, n_columns: int, sql: Dialect) -> list[str]:
+def _write_reason(card: Scorecard, points: list[str], rank: int, sql: Dialect) -> str:
+    """Sort a small table of the features' shortfalls, for each row."""
+    rows = []
+    for place, (term, average) in enumerate(zip(card._terms, card.averages.tolist(), strict=True)):
+        shortfall = f"{sql.as_real(sql.exact(average))} - {sql.as_real(points[place])}"
+        rows.append(f"({place}, {sql.string(term.name)}, {shortfall})")
+    if not rows:
+        return "CAST(NULL AS TEXT)"
+    table = "WITH reasons(place, name, shortfall) AS (VALUES " + ",\n".join(rows) + ")"
+    order = f"ORDER BY shortfall DESC, place LIMIT 1 OFFSET {rank - 1}"
+    return f"({table} SELECT name FROM reasons WHERE shortfall > 0 {order})"
+
+
+def _name_columns(terms: list[Term], given: Any, n_columns: int, sql: Dialect) -> dict[int, str]:
     if given is None:
         names = [term.name for term in terms]
     else:
@@ -109,7 +138,7 @@ def _name_columns(terms: list[Term], given: Any, n_columns: int, sql: Dialect) -
                 "Pass feature_names."
             )
         seen[identity] = name
-    return [sql.identifier(name) for name in names]
+    return {term.column: sql.identifier(name) for term, name in zip(terms, names, strict=True)}
 
 
 def _write_function(function: StepFunction, name: str, column: Column, sql: Dialect) -> str:

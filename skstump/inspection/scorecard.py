@@ -1,25 +1,56 @@
 """A two-class booster as a table of points."""
 
-import copy
 import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from skstump._input.parameters import check_integer, check_real
+from skstump._input.targets import read_weights
+from skstump._input.training import read_known_target
 from skstump._optional import import_optional
+from skstump._record import CheckedRecord
+from skstump._wrappers import unwrap
+from skstump.boosting._features import column_reader
 from skstump.inspection._boosters import Term, find_class, list_terms, write_value
+from skstump.inspection._validation import compare_shares, count_in_deciles
 from skstump.steps import StepFunction, StepModel
 
-_COLUMNS = "feature", "value", "points", "lower", "upper", "level"
 _MOST_POINTS = 10**12
 
 
-class Scorecard:
+class _Row(NamedTuple):
+    """One line of a card."""
+
+    feature: str
+    value: str
+    points: float
+    lower: float = math.nan
+    upper: float = math.nan
+    level: Any = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Scorecard(CheckedRecord):
     """Points that a person can look up and add. Make one with `from_estimator`.
 
     Printing a scorecard shows its table. Fit the model with `max_bins` to keep that short.
+
+    Attributes
+    ----------
+    estimator : StumpBoostClassifier
+        The model as it was when the card was made.
+    table : skstump.steps.StepModel
+        The points, in units of the last decimal, so that every sum of them is exact.
+    averages : ndarray of shape (n_used,)
+        Each used feature's mean over the training rows, in the same units.
+    good_position : int
+        Where the good class is in the estimator's `classes_`.
+    decimals : int or None
 
     Examples
     --------
@@ -33,17 +64,30 @@ class Scorecard:
     (base)               500
     x0       < 5          27
              >= 5        -53
-             missing      27
+             missing       0
     >>> card.points([[2], [7]])
     array([527., 447.])
     """
 
-    def __init__(self, model: Any, base: float, terms: list[Term], decimals: int | None) -> None:
-        # Points are held in units of the last decimal, so that every sum of them is exact.
-        self._model, self._terms, self._decimals = model, terms, decimals
-        self._units_a_point = 10 ** (decimals or 0)
-        functions = tuple(term.function for term in terms)
-        self._steps = StepModel(base, model.model_.features, functions, model.model_.n_features)
+    estimator: Any
+    table: StepModel
+    averages: np.ndarray
+    good_position: int
+    decimals: int | None
+
+    def __post_init__(self) -> None:
+        averages = self._keep_array("averages", np.float64, 1)
+        check_integer("good_position", self.good_position, 0, 1)
+        check_integer("decimals", self.decimals, 0, 9, also=[None])
+        layouts = [
+            (steps.n_features, steps.features.tolist(), [each.levels for each in steps.functions])
+            for steps in (self.table, _check_model(self.estimator))
+        ]
+        is_plain = np.ndim(self.table.intercept) == 0 and not self.table.pairs
+        if not (
+            is_plain and layouts[0] == layouts[1] and averages.shape == self.table.features.shape
+        ):
+            raise ValueError("A Scorecard's table and averages must match its estimator.")
 
     @classmethod
     def from_estimator(
@@ -60,11 +104,12 @@ class Scorecard:
         Parameters
         ----------
         model : StumpBoostClassifier
-            Fitted on two classes. Fitting it again later does not change the scorecard.
+            Fitted on two classes, without pairs. Fitting it again later does not change the card.
         good_class : label
             The class that higher points favour.
         base_points : float, default=600
-            The total at which the odds of `good_class` are `base_odds` to 1.
+            The total at which the odds of `good_class` are `base_odds` to 1. These are the odds
+            in the training rows with their `sample_weight`, whatever `class_weight` was.
         base_odds : float, default=50
         points_to_double : float, default=20
             The points that double those odds.
@@ -76,17 +121,8 @@ class Scorecard:
         -------
         Scorecard
         """
-        terms = list_terms(model, "Scorecard")
-        if len(getattr(model, "classes_", ())) != 2:
-            raise ValueError("A Scorecard needs a classifier that was fitted on two classes.")
-        if model.model_.pairs:
-            raise ValueError(
-                "A Scorecard gives points to one feature at a time, so it cannot hold pairs. "
-                "Fit with interactions=0."
-            )
-        probe = np.array([-2.0, 0.5, 3.0])
-        if not np.allclose(model._decide(probe), probe):
-            raise ValueError("A Scorecard needs a loss whose scores are log-odds.")
+        model = unwrap(model)
+        steps, averages = _check_model(model), []
         sign = 1 if find_class(model, good_class, "good_class") else -1
         base_points = check_real("base_points", base_points, -_MOST_POINTS, _MOST_POINTS)
         base_odds = check_real("base_odds", base_odds, 0, closed="neither")
@@ -99,18 +135,19 @@ class Scorecard:
         def in_units(points: Any) -> Any:
             return points if decimals is None else np.round(points * 10**decimals) + 0.0  # no -0
 
-        def rescale(function: StepFunction) -> StepFunction:
-            scores, thresholds = in_units(sign * factor * function.scores), function.thresholds
-            if function.levels is None:
-                changes = scores[1:] != scores[:-1]
-                scores, thresholds = scores[np.r_[True, changes]], thresholds[changes]
-            missing = in_units(sign * factor * function.missing)
-            unseen = in_units(sign * factor * function.unseen)
-            return StepFunction(thresholds, scores, missing, function.levels, unseen)
-
-        base = base_points + factor * (sign * model.model_.intercept - math.log(base_odds))
-        terms = [term._replace(function=rescale(term.function)) for term in terms]
-        return cls(copy.copy(model), in_units(base), terms, decimals)
+        log_odds, all_shares = _describe_population(model)
+        functions = []
+        for function, shares in zip(steps.functions, all_shares, strict=True):
+            scores = function.all_scores
+            mean = scores @ shares
+            is_unseen = (shares == 0) & (scores == 0)  # and so is to stay at the average
+            points = in_units(sign * factor * np.where(is_unseen, 0, scores - mean))
+            functions.append(_merge_equal_intervals(function.with_scores(points)))
+            averages.append(points @ shares)
+            log_odds += mean
+        base = in_units(base_points + factor * (sign * log_odds - math.log(base_odds)))
+        table = replace(steps, intercept=base, functions=tuple(functions))
+        return cls(model, table, np.round(averages, 9), int(sign > 0), decimals)
 
     def points(self, X: Any) -> np.ndarray:
         """Add up the table for each row of X.
@@ -119,66 +156,205 @@ class Scorecard:
         -------
         ndarray of shape (n_samples,)
         """
-        return self._steps.predict(self._model._read_columns(X)) / self._units_a_point
+        return self.table.predict(self.estimator._read_columns(X)) / self._units_a_point
+
+    def feature_points(self, X: Any) -> np.ndarray:
+        """Look up each feature's points. With the base points, they add up to `points`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+            0 for a feature that is not on the card.
+        """
+        return self.table.contributions(self.estimator._read_columns(X)) / self._units_a_point
 
     def reasons(self, X: Any, top: int = 3) -> np.ndarray:
-        """Name the features that are furthest below their best points, the furthest first.
+        """Name the features that are furthest below their average over the training rows.
 
-        A feature at its best is no reason, so a row with fewer than `top` reasons ends in None.
-        Ties go to the feature that comes first in the table.
+        The furthest comes first, and ties go to the earlier feature. One that is at or above its
+        average is no reason, so a row with fewer than `top` reasons ends in None.
 
         Returns
         -------
         ndarray of str or None, of shape (n_samples, top)
         """
         top = check_integer("top", top, 1)
-        rows, functions = self._model._read_columns(X), self._steps.functions
+        rows, functions = self.estimator._read_columns(X), self.table.functions
         used = StepModel(0.0, np.arange(len(functions)), functions, len(functions))
-        best = [max(function.scores.max(), function.missing) for function in functions]
-        shortfall = best - used.contributions(rows[:, self._steps.features])
+        shortfall = self.averages - used.contributions(rows[:, self.table.features])
         order = np.argsort(-shortfall, axis=1, kind="stable")[:, :top]
         names = np.array([term.name for term in self._terms], object)[order]
-        names[np.take_along_axis(shortfall, order, axis=1) == 0] = None
+        names[np.take_along_axis(shortfall, order, axis=1) <= 0] = None
         return np.hstack([names, np.full((len(names), top - names.shape[1]), None)])
 
     def to_frame(self) -> Any:
-        """Return the table: the base points, then each feature's rows and its missing row.
+        """Return the table: the base points, and then each feature's rows.
+
+        Those are its intervals and special values, or its levels and "other", and then "missing".
 
         Returns
         -------
         pandas.DataFrame
             `feature`, `value` (as text) and `points`. For programs, an interval also has `lower`
             and `upper`, meaning `lower <= x < upper` (dates and durations in seconds; an `upper` of
-            inf on a feature's last interval includes inf), and a category has `level`.
+            inf on a feature's last interval includes inf). A level or a special value has `level`.
         """
         pandas = import_optional("pandas", "Scorecard.to_frame")
-        frame = pandas.DataFrame(self._rows(), columns=_COLUMNS, dtype=object)
-        return frame.astype(dict(zip(_COLUMNS, [str, str, float, float, float], strict=False)))
+        frame = pandas.DataFrame(self._rows(), columns=_Row._fields, dtype=object)
+        return frame.astype(dict(zip(_Row._fields, [str, str, float, float, float], strict=False)))
+
+    def report(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
+        """Return `to_frame()`, with what each of its rows holds of this sample.
+
+        Parameters
+        ----------
+        X, y
+            Any rows, and their classes. Both classes must occur.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Counts each row so many times.
+
+        Returns
+        -------
+        pandas.DataFrame
+            It adds `count`, `share`, `bad_rate`, `woe` (the log of the share of the good rows over
+            the share of the bad) and `iv` (their difference times `woe`; a feature's information
+            value is the sum). A class that is absent from a bin counts there as half a row.
+        """
+        rows = self.estimator._read_columns(X)
+        n_rows, classes = rows.shape[0], self.estimator.classes_
+        is_good = read_known_target(y, n_rows, classes, several=False) == self.good_position
+        read_weights(sample_weight, n_rows)  # to check them
+        weights = (
+            np.ones(n_rows) if sample_weight is None else np.full(n_rows, sample_weight, float)
+        )
+        good, bad = weights * is_good, weights * ~is_good
+        if not (good.any() and bad.any()):
+            raise ValueError(f"y must hold both of the classes {classes.tolist()}.")
+        goods, bads = ([w.sum(keepdims=True), *self._count(rows, w)] for w in (good, bad))
+        unit = weights.mean()
+        woe, iv = np.hstack(
+            [compare_shares(g / unit, b / unit) for g, b in zip(goods, bads, strict=True)]
+        )
+        counts = np.concatenate(goods) + np.concatenate(bads)
+        return self.to_frame().assign(
+            count=counts.astype(np.int64) if sample_weight is None else counts,
+            share=counts / counts[0],
+            bad_rate=np.concatenate(bads) / np.where(counts, counts, np.nan),
+            woe=woe,
+            iv=iv,
+        )
+
+    def stability(self, X_before: Any, X_now: Any) -> Any:
+        """Measure how far the rows have moved, by the population stability index.
+
+        Returns
+        -------
+        pandas.Series
+            The index of each feature on the card, over its rows in the table, and of `"points"`,
+            over the deciles of `X_before`. A bin that one sample leaves empty counts as half a row.
+        """
+        pandas = import_optional("pandas", "Scorecard.stability")
+        samples = [self.estimator._read_columns(X) for X in (X_before, X_now)]
+        counts = [*zip(*map(self._count, samples), strict=True)]
+        counts.append(tuple(count_in_deciles(*map(self.table.predict, samples))))
+        names = [term.name for term in self._terms] + ["points"]
+        return pandas.Series([compare_shares(*pair)[1].sum() for pair in counts], names, name="psi")
 
     def __repr__(self) -> str:
-        form = "g" if self._decimals is None else f".{self._decimals}f"
-        lines, previous = [_COLUMNS[:3]], None
+        form = "g" if self.decimals is None else f".{self.decimals}f"
+        lines, previous = [_Row._fields[:3]], None
         for feature, value, points, *_ in self._rows():
-            lines.append((feature if feature != previous else "", value, format(points, form)))
+            name = _escape(feature) if feature != previous else ""
+            lines.append((name, value, format(points, form)))
             previous = feature
         left, middle, right = (max(map(len, column)) for column in zip(*lines, strict=True))
         return "\n".join(f"{a:<{left}}  {b:<{middle}}  {c:>{right}}" for a, b, c in lines)
 
-    def _rows(self) -> list[tuple]:
-        unit, nan = self._units_a_point, math.nan
-        rows: list[tuple] = [("(base)", "", self._steps.intercept / unit, nan, nan, None)]
-        for _, name, kind, function in self._terms:
-            points = (function.scores / unit).tolist()
-            if function.levels is None:
-                thresholds = function.thresholds.tolist()
-                edges = [-math.inf, *thresholds, math.inf]
-                for i, text in enumerate(_write_intervals(thresholds, kind)):
-                    rows.append((name, text, points[i], edges[i], edges[i + 1], None))
-            else:
-                for level, score in zip(function.levels, points, strict=True):
-                    rows.append((name, f"is {level}", score, nan, nan, level))
-            rows.append((name, "missing", function.missing / unit, nan, nan, None))
-        return rows
+    @property
+    def _units_a_point(self) -> int:
+        return int(10 ** (self.decimals or 0))
+
+    @cached_property
+    def _terms(self) -> list[Term]:
+        terms = zip(list_terms(self.estimator, "Scorecard"), self.table.functions, strict=True)
+        return [term._replace(function=function) for term, function in terms]
+
+    def _rows(self) -> list[_Row]:
+        rows = [_Row("(base)", "", self.table.intercept)]
+        rows += [row for term in self._terms for row in _list_rows(term) if row]
+        return [row._replace(points=row.points / self._units_a_point) for row in rows]
+
+    def _count(self, rows: Any, weights: np.ndarray | None = None) -> Iterator[np.ndarray]:
+        """Yield for each feature what falls in each of its rows of the table."""
+        read = column_reader(rows)
+        for term in self._terms:
+            is_shown = [row is not None for row in _list_rows(term)]
+            yield term.function.count(read(term.column), weights)[is_shown]
+
+
+def _check_model(model: Any) -> StepModel:
+    """Return the step functions of a model that can be a scorecard, or say why it cannot."""
+    list_terms(model, "Scorecard")
+    if len(getattr(model, "classes_", ())) != 2:
+        raise ValueError("A Scorecard needs a classifier that was fitted on two classes.")
+    if model.model_.pairs:
+        raise ValueError(
+            "A Scorecard gives points to one feature at a time, so it cannot hold pairs. "
+            "Fit with interactions=0."
+        )
+    probe = np.array([-2.0, 0.5, 3.0])
+    if not np.allclose(model._decide(probe), probe):
+        raise ValueError("A Scorecard needs a loss whose scores are log-odds.")
+    return model.model_
+
+
+def _describe_population(model: Any) -> tuple[float, Any]:
+    """Return the intercept without `class_weight`, and the training rows' shares of the steps."""
+    steps = model.model_
+    if hasattr(model, "population_"):
+        return steps.intercept - model.population_.log_odds_shift, model.population_.shares
+    if model.class_weight is not None:
+        raise ValueError("The model has no record of its class_weight's effect. Fit it again.")
+    # Each function's mean is 0 already, which shares of 0 also give.
+    return steps.intercept, [np.zeros(len(function.all_scores)) for function in steps.functions]
+
+
+def _merge_equal_intervals(function: StepFunction) -> StepFunction:
+    if function.levels is not None:
+        return function
+    changes = function.scores[1:] != function.scores[:-1]
+    scores = function.scores[np.r_[True, changes]]
+    return replace(function, thresholds=function.thresholds[changes], scores=scores)
+
+
+def _list_rows(term: Term) -> list[_Row | None]:
+    """Return a row for each of the function's `all_scores`; None for one that no value can get."""
+    _, name, kind, function = term
+    rows: list[_Row | None]
+    if function.levels is None:
+        thresholds = function.thresholds.tolist()
+        texts, spans = (
+            _write_intervals(thresholds, kind),
+            pairwise([-math.inf, *thresholds, math.inf]),
+        )
+        rows = [
+            _Row(name, *row, *span)
+            for *row, span in zip(texts, function.scores, spans, strict=True)
+        ]
+        single = [
+            (code, write_value(code, kind), points) for code, points in function.special.items()
+        ]
+    else:
+        rows, levels = [], function.levels
+        single = list(zip(levels, map(str, levels), function.scores, strict=True))
+    rows += [_Row(name, f"is {_escape(text)}", points, level=x) for x, text, points in single]
+    rows.append(_Row(name, "other", function.unseen) if kind == "category" else None)
+    return [*rows, _Row(name, "missing", function.missing)]
+
+
+def _escape(text: str) -> str:
+    """Spell out line breaks and terminal codes, by which a user's text could pass for our own."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def _write_intervals(thresholds: list[float], kind: str) -> list[str]:

@@ -168,6 +168,41 @@ def test_fitted_boosters_and_scorecards(dialect, loans):
         assert_array_equal(run(dialect, to_sql(card, dialect), data), card.points(X))
 
 
+@each_dialect
+def test_a_card_s_points_and_reasons(dialect, loans):
+    data, _, risk = loans
+    debt = [-999.0 if i % 9 == 0 else x for i, x in enumerate(data["debt"])]
+    data = {"name": data["income"], "it's": debt, "place": data["job"], "unused": [1.0] * 400}
+    X = pd.DataFrame(data)
+    model = StumpBoostClassifier(60, max_bins=4, special_values=[-999]).fit(X, risk > 0)
+    card = Scorecard.from_estimator(model, False, points_to_double=2, decimals=0)  # many ties
+    for name, expected in zip(data, card.feature_points(X).T, strict=True):
+        assert_array_equal(run(dialect, to_sql(card, dialect, feature=name), data), expected)
+    for rank, expected in enumerate(card.reasons(X, 4).T, 1):
+        assert_array_equal(run(dialect, to_sql(card, dialect, reason=rank), data), expected)
+    for options in {"feature": "nope"}, {"reason": 0}, {"reason": 1, "feature": 0}:
+        with pytest.raises(ValueError, match=next(iter(options))):
+            to_sql(card, **options)
+
+
+@each_dialect
+def test_special_values_and_their_neighbours(dialect):
+    codes = np.array([-999, 0, 0.1, 2.5])
+    near = np.r_[codes, np.nextafter(codes, np.inf), np.nextafter(codes, -np.inf)]
+    data = {"x": [*near.tolist(), -0.0, None]}
+    model = numbered_steps(data)
+    function = StepFunction([2.5], [1, 2], -1, special=dict(zip(codes, range(5, 9), strict=True)))
+    model.model_ = StepModel(0.0, [0], [function], 1)
+    assert_agrees(model, data, dialect)
+
+
+def test_a_feature_s_contribution_has_half_of_its_pairs(loans):
+    data, X, risk = loans
+    model = StumpBoostRegressor(20, interactions=[("income", "job")]).fit(X, risk**2)
+    scores = run("sqlite", to_sql(model, feature="job"), data)
+    assert_allclose(scores, model.contributions(X)[:, 2], atol=1e-12)
+
+
 def test_one_class_of_several(loans):
     data, X, risk = loans
     model = StumpBoostClassifier(20).fit(X, np.array(list("abc"))[np.digitize(risk, [-1, 1])])

@@ -1,14 +1,21 @@
+import io
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, special
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import GridSearchCV
 
+import skstump
 from skstump import StumpBoostClassifier, StumpBoostRegressor
+from skstump.export import to_sql
 from skstump.extractors import LinearCombinations
 from skstump.inspection import Scorecard
+from skstump.inspection._validation import count_in_deciles
 from skstump.losses import LogLoss
 
 
@@ -19,19 +26,27 @@ def loans():
     y = np.where(income - debt + (job == 1) + rng.logistic(size=500) > 0, "repaid", "lost")
     job = np.array(["cook", "clerk", None, "missing"])[job]
     X = pd.DataFrame({"income": np.where(income < -1, np.nan, income), "debt": debt, "job": job})
-    return StumpBoostClassifier(150, max_bins=6).fit(X, y), X, y
+    X.loc[::25, "debt"] = -999
+    return StumpBoostClassifier(150, max_bins=6, special_values={"debt": [-999]}).fit(X, y), X, y
+
+
+def find_rows(table, X):
+    """The row of the table for each cell, found as a reader would find it."""
+
+    def find(rows, x):
+        if pd.isna(x):
+            return rows.index[rows.value == "missing"].item()
+        if (rows.level == x).any():
+            return rows.index[rows.level == x].item()
+        fits = rows.value == "other" if isinstance(x, str) else (rows.lower <= x) & (x < rows.upper)
+        return rows.index[fits].item()
+
+    features = table[1:].groupby("feature", sort=False)
+    return pd.DataFrame({name: X[name].map(partial(find, rows)) for name, rows in features})
 
 
 def look_up(table, X):
-    """Each row's points for each feature, found as a reader of the table would find them."""
-    points = {}
-    for feature, rows in table[1:].groupby("feature", sort=False):
-        points[feature] = []
-        for x in X[feature]:
-            fits = (rows.level == x) if isinstance(x, str) else (rows.lower <= x) & (x < rows.upper)
-            row = rows[fits] if fits.any() else rows[rows.value == "missing"]
-            points[feature].append(row.points.item())
-    return pd.DataFrame(points)
+    return find_rows(table, X).map(table.points.get)
 
 
 @pytest.mark.parametrize("decimals", [0, 1])
@@ -39,12 +54,13 @@ def test_points_are_the_table_added_up(loans, decimals):
     model, X, _ = loans
     card = Scorecard.from_estimator(model, "repaid", decimals=decimals)
     table, X = card.to_frame(), X[:40].copy()
-    edges = table.upper[table.feature == "debt"].to_numpy()[:-2]
+    edges = table.upper[table.feature == "debt"].dropna().to_numpy()[:-1]
     X.loc[: len(edges) - 1, "debt"], X.loc[0, "job"], X.loc[39, "debt"] = edges, "new", np.nan
     total = table.points[0] + look_up(table, X).sum(axis=1)
     assert_array_equal(card.points(X), total.round(decimals))
+    assert_array_equal(card.feature_points(X), look_up(table, X))
     assert_array_equal(table.points, table.points.round(decimals))
-    assert len(table) <= 1 + 3 * 7 and len(str(card).splitlines()) == 1 + len(table)
+    assert len(table) <= 1 + 3 * 8 and len(str(card).splitlines()) == 1 + len(table)
 
 
 @pytest.mark.parametrize("good_class", ["lost", "repaid"])
@@ -62,11 +78,101 @@ def test_reasons_are_the_largest_shortfalls(loans):
     card = Scorecard.from_estimator(model, "repaid")
     table = card.to_frame()
     points = look_up(table, X[:40])
-    shortfalls = table.groupby("feature").points.max()[points.columns] - points
+    shortfalls = card.feature_points(X).mean(axis=0) - points
     for reasons, (_, row) in zip(card.reasons(X[:40], 4), shortfalls.iterrows(), strict=True):
         expected = sorted(row.index[row > 0], key=lambda name: -row[name])
         assert reasons.tolist() == expected + [None] * (4 - len(expected))
     assert card.reasons(X, top=1).shape == (500, 1)
+
+
+@pytest.mark.parametrize("max_bins", [None, 5])
+@pytest.mark.parametrize("class_weight", ["balanced", {False: 9}])
+def test_class_weight_changes_neither_the_odds_nor_the_averages(class_weight, max_bins):
+    rng = np.random.default_rng(0)
+    X, weights = rng.normal(size=(4000, 2)), rng.integers(1, 4, 4000)
+    good = 2.5 + X @ [1.5, 0.5] + rng.logistic(size=4000) > 0
+    model = StumpBoostClassifier(100, class_weight=class_weight, max_bins=max_bins)
+    card = Scorecard.from_estimator(model.fit(X, good, weights), True, decimals=None)
+    risk = 1 / (1 + 50 * 2 ** ((card.points(X) - 600) / 20))
+    assert np.average(risk - ~good, weights=weights) == pytest.approx(0, abs=0.012)
+    assert_allclose(np.average(card.feature_points(X), 0, weights), 0, atol=1e-9)
+    assert card.feature_points([[np.nan, np.nan]]).tolist() == [[0, 0]]
+    del model.population_  # as in a file from before it was kept
+    with pytest.raises(ValueError, match="class_weight"):
+        Scorecard.from_estimator(model, True)
+
+
+def test_the_report_counts_each_row_of_the_table(loans):
+    model, X, y = loans
+    card = Scorecard.from_estimator(model, "repaid")
+    X, is_bad = X[:200], y[:200] == "lost"
+    report = card.report(X, y[:200])
+    pd.testing.assert_frame_equal(report.iloc[:, :6], card.to_frame())
+    found = find_rows(report, X).assign(base=0).to_numpy()
+    for i, row in report.iterrows():
+        inside = (found == i).any(axis=1)
+        assert (row["count"], row.share) == (inside.sum(), inside.mean())
+        if not inside.any():
+            assert np.isnan(row.bad_rate) and row.woe == row.iv == 0
+            continue
+        good, bad = (max(side[inside].sum(), 0.5) / side.sum() for side in (~is_bad, is_bad))
+        expected = is_bad[inside].mean(), np.log(good / bad), (good - bad) * np.log(good / bad)
+        assert_allclose(row[["bad_rate", "woe", "iv"]].astype(float), expected)
+    weights = np.arange(200) % 3
+    repeated = card.report(X.loc[X.index.repeat(weights)], y[:200].repeat(weights))
+    weighted = card.report(X, y[:200], weights)
+    pd.testing.assert_frame_equal(weighted, repeated, check_dtype=False, atol=0.01)
+    with pytest.raises(ValueError, match="both"):
+        card.report(X[is_bad], y[:200][is_bad])
+
+
+def test_stability_finds_the_feature_that_moved(loans):
+    model, X, y = loans
+    card = Scorecard.from_estimator(model, "repaid")
+    assert card.stability(X, X[::-1]).to_dict() == dict.fromkeys([*X, "points"], 0)
+    later = X.assign(income=X.income + X.index % 2, job=X.job.mask(X.index < 50, "pilot"))
+    reports = [card.report(rows, y).query("feature == 'income'").share for rows in (X, later)]
+    index = card.stability(X, later)
+    assert index.income == pytest.approx(
+        np.sum(np.subtract(*reports) * np.log(np.divide(*reports)))
+    )
+    assert index.debt == 0 and index.job > 0.25 and 0 < index.points < np.inf
+
+
+def test_the_total_s_bands_keep_ties_together():
+    assert_array_equal(count_in_deciles(np.arange(50), np.array([-9, 5, 99]))[0], [5] * 10)
+    assert_array_equal(count_in_deciles(np.repeat([1, 2], [5, 95]), np.ones(3)), [[5, 95], [3, 0]])
+
+
+def test_users_text_stays_on_its_own_line():
+    levels = ["cook", "x\nincome  >= 5  999", "\x1b[2J", "a\u2028b\u202e", "\r"]
+    X = pd.DataFrame({"job\n(base)": levels * 20})
+    card = Scorecard.from_estimator(StumpBoostClassifier(5).fit(X, X.iloc[:, 0] == "cook"), True)
+    lines = str(card).split("\n")
+    assert len(lines) == 1 + len(card.to_frame()) and all(map(str.isprintable, lines))
+    assert set(card.to_frame().level.dropna()) == set(levels)
+
+
+def test_a_card_and_its_model_go_through_a_file(loans):
+    model, X, y = loans
+    card = Scorecard.from_estimator(model, "lost", decimals=1)
+    skstump.save(card, file := io.BytesIO())
+    loaded = skstump.load(io.BytesIO(file.getvalue()))
+    pd.testing.assert_frame_equal(loaded.report(X, y), card.report(X, y))
+    assert_array_equal(loaded.reasons(X), card.reasons(X))
+    assert_array_equal(
+        Scorecard.from_estimator(loaded.estimator, "lost").averages,
+        Scorecard.from_estimator(model, "lost").averages,
+    )
+
+
+def test_a_search_or_a_frozen_model_stands_for_its_estimator(loans):
+    _, X, y = loans
+    search = GridSearchCV(StumpBoostClassifier(10), {"max_bins": [2, 3]}, cv=2).fit(X, y)
+    card = Scorecard.from_estimator(search.best_estimator_, "repaid")
+    for wrapped in search, FrozenEstimator(search):
+        assert str(Scorecard.from_estimator(wrapped, "repaid")) == str(card)
+        assert to_sql(wrapped) == to_sql(search.best_estimator_)
 
 
 def test_a_scorecard_outlives_its_model(loans):
@@ -81,7 +187,7 @@ def test_a_scorecard_outlives_its_model(loans):
 @pytest.mark.parametrize(
     ("low", "high", "text"),
     [
-        (0.1, 0.2, "0.15000000000000002"),
+        (0.1, 0.2, "0.14999999850988388"),
         (pd.Timestamp("2024-01-01"), pd.Timestamp("2024-01-03"), "2024-01-02"),
         (pd.Timedelta("1h"), pd.Timedelta("2h"), "1:30:00"),
     ],
