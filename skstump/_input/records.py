@@ -1,6 +1,8 @@
 """Rows as a web service has them: a dict, a list of dicts or a dict of lists, matched by key."""
 
+import contextlib
 from collections.abc import Collection, Mapping, Sequence
+from operator import itemgetter
 from typing import Any
 
 from scipy import sparse
@@ -40,6 +42,9 @@ def open_records(X: Any, keys: Sequence[str] | None, optional: Collection[int]) 
     if not keys:
         raise ValueError("X is matched by key, but the model was fitted without column names.")
     if not isinstance(X, Mapping):
+        if set(map(type, X)) == {dict}:
+            with contextlib.suppress(KeyError):  # the usual case, with its loops in C
+                return RecordTable([list(map(itemgetter(key), X)) for key in keys], list(keys))
         if not all(isinstance(record, Mapping) for record in X):
             raise TypeError("X mixes dicts with rows of another type.")
         rows = [_pick(record, keys, optional, f"Row {i} of X") for i, record in enumerate(X)]

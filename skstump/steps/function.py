@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -71,8 +72,11 @@ class StepFunction(CheckedRecord):
 
     def __call__(self, values: Any) -> np.ndarray:
         """Return the scores of numbers, or of positions in `levels`. NaN is missing."""
-        values = np.asarray(values, np.float64).reshape(-1, 1)
-        return Lookup(np.zeros_like(self.missing), {0: self}, {})(values)
+        return self._lookup(np.asarray(values, np.float64).reshape(-1, 1))
+
+    @cached_property
+    def _lookup(self) -> Lookup:
+        return Lookup(np.zeros_like(self.missing), {0: self}, {})
 
     def as_intervals(self) -> tuple[np.ndarray, np.ndarray]:
         """Return scores and thresholds in which every value that is not missing has its interval.

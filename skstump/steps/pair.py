@@ -118,6 +118,9 @@ class PairFunction(CheckedRecord):
         A category's values are positions in its axis's `levels`. NaN is missing.
         """
         values = np.array(np.broadcast_arrays(first, second), np.float64)
-        lookup = Lookup(np.zeros(self.scores.shape[2:]), {}, {(0, 1): self})
-        scores = lookup(values.reshape(2, -1).T)
+        scores = self._lookup(values.reshape(2, -1).T)
         return scores.reshape(values.shape[1:] + self.scores.shape[2:])
+
+    @cached_property
+    def _lookup(self) -> Lookup:
+        return Lookup(np.zeros(self.scores.shape[2:]), {}, {(0, 1): self})
