@@ -23,10 +23,10 @@ def random_model(rng, shape):
     model = StepModel(rng.normal(size=shape), np.arange(1, 9), functions, 10)
     columns = [(1, 2), (6, 3), (3, 8), (7, 8)]
     axes = {j: random_axis(rng, function) for j, function in model.functions_by_column().items()}
-    pairs = [
-        PairFunction((axes[a], axes[b]), rng.normal(size=(axes[a].n_bins, axes[b].n_bins, *shape)))
-        for a, b in columns
-    ]
+    both = [(axes[a], axes[b]) for a, b in columns]
+    # A second axis for column 6, with a threshold of its own, and one for an unused column.
+    columns, both = [*columns, (6, 9)], [*both, (Axis([0.01]), Axis([0.0]))]
+    pairs = [PairFunction((a, b), rng.normal(size=(a.n_bins, b.n_bins, *shape))) for a, b in both]
     return replace(model, pair_features=columns, pairs=pairs)
 
 

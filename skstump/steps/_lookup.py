@@ -12,7 +12,7 @@ from skstump._parallel import count_threads, run_threads
 
 if TYPE_CHECKING:
     from skstump.steps.function import StepFunction
-    from skstump.steps.pair import PairFunction
+    from skstump.steps.pair import Axis, PairFunction
 
 _CELLS_AT_ONCE = 2**20
 
@@ -30,16 +30,19 @@ class Lookup:
         axes = dict.fromkeys(
             axis for columns, pair in pairs.items() for axis in zip(columns, pair.axes, strict=True)
         )
-        position = {axis: i for i, axis in enumerate(axes)}
-        self.n_functions, self.n_axes = len(functions), len(axes)
-        self.n_terms = len(functions) + len(pairs)
+        position: dict[tuple, int] = {axis: i for i, axis in enumerate(axes)}
+        self.n_axes, self.n_terms = len(axes), len(functions) + len(pairs)
 
+        # A column's function feeds one of its axes. Any other axis is fed by a function of zeros.
+        fed = dict(list(axes))
+        searches = [(j, function, fed.get(j)) for j, function in functions.items()]
+        searches += [(j, None, axis) for j, axis in axes if j not in functions or axis != fed[j]]
+        self.n_functions = len(searches)
         entries, numbers = [], [np.ravel(intercept)]
-        numberings = [(column, axis.numbering) for column, axis in axes]
-        for column, function in [*functions.items(), *numberings]:
-            scores, thresholds = function.as_intervals()
-            entries.append((column, len(scores) if function.levels is None else -len(scores), 0))
-            numbers.append(np.concatenate([scores.ravel(), np.ravel(function.missing), thresholds]))
+        for column, function, axis in searches:
+            n_scores, own_numbers = self._pack(function, axis)
+            entries.append((column, n_scores, position.get((column, axis), -1)))
+            numbers.append(own_numbers)
         for columns, pair in pairs.items():
             first, second = (position[axis] for axis in zip(columns, pair.axes, strict=True))
             entries.append((first, second, pair.scores.shape[1]))
@@ -60,11 +63,27 @@ class Lookup:
             self._add_in_batches(X, totals, count_threads(n_jobs))
         return totals.reshape(n_rows, self.n_outputs) if self.shape else totals
 
+    def _pack(self, function: "StepFunction | None", axis: "Axis | None") -> tuple[int, np.ndarray]:
+        """Return a function's N_SCORES and numbers, with its intervals cut where the axis is."""
+        parts = [part for part in (function, axis and axis.numbering) if part is not None]
+        intervals = [part.as_intervals() for part in parts]
+        thresholds = np.union1d(intervals[0][1], intervals[-1][1])
+        starts = np.append(-np.inf, thresholds)
+        tables = [
+            np.append(scores[edges.searchsorted(starts, "right")], part.missing)
+            for part, (scores, edges) in zip(parts, intervals, strict=True)
+        ]
+        scores = np.zeros((len(starts) + 1) * self.n_outputs) if function is None else tables.pop(0)
+        has_levels = all(part.levels is not None for part in parts)
+        return len(starts) * (-1 if has_levels else 1), np.concatenate(
+            [scores, thresholds, *tables]
+        )
+
     def _add(
         self, cells: np.ndarray, row_step: int, column_step: int, layout: np.ndarray, totals: Any
     ) -> None:
         bins = np.empty(self.n_axes * BLOCK, np.int32)
-        terms = layout, self.n_functions, self.n_axes, self.numbers, self.n_outputs
+        terms = layout, self.n_functions, self.numbers, self.n_outputs
         add_terms(cells, row_step, column_step, *terms, bins, totals)
 
     def _add_in_batches(self, X: Any, totals: np.ndarray, n_threads: int) -> None:
@@ -75,7 +94,7 @@ class Lookup:
             cells, row_step, column_step = flattened(X)
         else:  # only the used columns of a batch are made dense float64
             layout = layout.copy()
-            columns = layout[COLUMN::ENTRY_SIZE][: self.n_functions + self.n_axes]
+            columns = layout[COLUMN::ENTRY_SIZE][: self.n_functions]
             used, columns[:] = np.unique(columns, return_inverse=True)
             X = X[:, used] if is_sparse else X
 

@@ -4,8 +4,7 @@ A short function is compared whole with sixteen rows at a time. A long one is bi
 of rows in lockstep, so that no row waits for another. Neither branches on the data, and both add
 the terms in the same order, so a row gets the same bits alone and in a batch.
 
-An axis of a pair is a step function too, whose scores are the numbers of its bins. It is looked up
-once, however many pairs share it.
+The search for a feature's interval also gives its bin on an axis, for all the pairs that use it.
 """
 
 from typing import Any
@@ -18,10 +17,10 @@ from skstump._kernels.llvm.machine import choose, pointers
 from skstump._kernels.llvm.vectors import load_four, load_strided, merge, on_stack, store_four
 
 BLOCK = 256
-#: A layout has an entry for each function, then for each axis, then for each pair. START is where
-#: its numbers begin. Those of a function or an axis are its scores, its missing score, and its
-#: thresholds; N_SCORES is negative for a category's levels.
-COLUMN, N_SCORES, START, ENTRY_SIZE = 0, 1, 3, 4
+#: A layout has an entry for each function, then for each pair. START is where its numbers begin.
+#: A function's are its scores, its missing score and its thresholds; N_SCORES is negative for a
+#: category's levels. If it feeds an AXIS, which is otherwise -1, a bin for each score follows.
+COLUMN, N_SCORES, AXIS, START, ENTRY_SIZE = range(5)
 #: A pair's numbers are its table, row by row.
 FIRST_AXIS, SECOND_AXIS, ROW_LENGTH = range(3)
 _SHORT_FUNCTION = 48
@@ -96,7 +95,6 @@ def add_terms(
     column_step: int,
     layout: np.ndarray,
     n_functions: int,
-    n_axes: int,
     numbers: np.ndarray,
     n_outputs: int,
     bins: np.ndarray,
@@ -104,7 +102,7 @@ def add_terms(
 ) -> None:
     """Fill `totals`, flat (rows, outputs). `numbers` starts with the intercept.
 
-    `bins` is scratch space of shape (n_axes, BLOCK).
+    `bins` is scratch space of shape (axes, BLOCK).
     """
     n_rows, layout_size = len(totals) // n_outputs, len(layout)
     cells, layout, numbers = pointers(cells), pointers(layout), pointers(numbers)
@@ -116,28 +114,27 @@ def add_terms(
             for row in range(first, first + size):
                 totals[row * n_outputs + output] = numbers[output]
 
-        for function in range(n_functions + n_axes):
-            entry, axis = function * ENTRY_SIZE, function - n_functions
+        for entry in range(0, n_functions * ENTRY_SIZE, ENTRY_SIZE):
             cell = first * row_step + layout[entry + COLUMN] * column_step
-            width = choose(axis < 0, n_outputs, 1)
-            is_short = (n_outputs == 1) & (abs(layout[entry + N_SCORES]) <= _SHORT_FUNCTION)
+            n_scores, axis = abs(layout[entry + N_SCORES]), layout[entry + AXIS]
+            is_short = (n_outputs == 1) & (n_scores <= _SHORT_FUNCTION) & (axis < 0)
             done = 0
-            while is_short and axis < 0 and done + WIDTH <= size:
+            while is_short and done + WIDTH <= size:
                 x = load_strided(cells, cell + done * row_step, row_step)
                 score = _compare_all(x, layout, entry, numbers)
                 store(totals, first + done, load(totals, first + done) + score)
                 done += WIDTH
             for row in range(done, size):
                 values[row - done] = cells[cell + row * row_step]
-            _bisect(values, size - done, layout, entry, numbers, width, places)
+            _bisect(values, size - done, layout, entry, numbers, n_outputs, places)
             scores = layout[entry + START]
-            if axis < 0:
-                _add_scores(numbers, scores, places, size - done, width, totals, first + done)
-            else:
+            _add_scores(numbers, scores, places, size - done, n_outputs, totals, first + done)
+            if axis >= 0:
+                own_bins = scores + (n_scores + 1) * n_outputs + n_scores - 1
                 for row in range(size):
-                    bins[axis * BLOCK + row] = int(numbers[scores + places[row]])
+                    bins[axis * BLOCK + row] = int(numbers[own_bins + places[row]])
 
-        for entry in range((n_functions + n_axes) * ENTRY_SIZE, layout_size, ENTRY_SIZE):
+        for entry in range(n_functions * ENTRY_SIZE, layout_size, ENTRY_SIZE):
             down, across = layout[entry + FIRST_AXIS] * BLOCK, layout[entry + SECOND_AXIS] * BLOCK
             row_length = layout[entry + ROW_LENGTH]
             for row in range(size):
