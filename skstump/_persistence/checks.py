@@ -10,6 +10,8 @@ from sklearn.exceptions import NotFittedError
 from skstump._base import Estimator
 from skstump._input import Column, Schema
 from skstump._input.columns import KINDS
+from skstump.blend._base import BlendedForest
+from skstump.blend._combinations import widen_schema
 from skstump.boosting._booster import StumpBooster
 from skstump.extractors import (
     DenseExtractor,
@@ -22,6 +24,7 @@ from skstump.forest._base import FittedForest
 from skstump.forest._intervals import Calibration
 from skstump.forest._sampling import Sampling
 from skstump.inspection import Scorecard
+from skstump.steps import StepModel
 from skstump.trees import Forest
 
 #: Beyond this, a forest needs a stored value for each output: they cost memory at every prediction.
@@ -98,7 +101,6 @@ def _check_extractor(extractor: Any) -> None:
 
 def _check_estimator(model: Any) -> None:
     fitted = vars(model)
-    family = FittedForest if isinstance(model, FittedForest) else StumpBooster
     schema, extractor = model.schema_, model.feature_extractor_
     width, names = fitted.get("n_features_in_"), fitted.get("feature_names_in_")
     _require(_is_fitted(extractor), "extractor")
@@ -111,7 +113,13 @@ def _check_estimator(model: Any) -> None:
         _require(width == len(schema.columns) == extractor.n_features_, "number of columns")
         _require(schema.names == (None if names is None else tuple(names)), "list of names")
 
-    shape = (_check_forest if family is FittedForest else _check_booster)(model)
+    families = {
+        FittedForest: _check_forest,
+        StumpBooster: _check_booster,
+        BlendedForest: _check_blend,
+    }
+    family = next(family for family in families if isinstance(model, family))
+    shape = families[family](model)
     if isinstance(model, ClassifierMixin):
         classes = fitted["classes_"]
         _require(classes.ndim == 1 and len(classes), "list of classes")
@@ -125,6 +133,8 @@ def _is_zero(model: Any) -> bool:
     """Tell whether a classifier can never point to a second class."""
     if isinstance(model, FittedForest):
         return not model.forest_.packed.trees.nodes.any()
+    if isinstance(model, BlendedForest):
+        return not model.blend_.models
     return not model.model_.functions and model.model_.intercept <= 0
 
 
@@ -177,10 +187,7 @@ def _check_booster(model: Any) -> tuple[int, ...]:
             model.feature_extractor_.check_features(features)
     else:
         _require(len(schema.columns) == steps.n_features, "number of features")
-    axes = zip(steps.pair_features.flat, (a for p in steps.pairs for a in p.axes), strict=True)
-    for column, part in [*steps.functions_by_column().items(), *axes]:
-        levels = (schema and schema.columns[column].levels) or None
-        _require(part.levels == levels, "list of levels")
+    _check_levels(steps, schema)
     shift = vars(model).get("pair_intercept_", steps.intercept)
     _require(np.shape(shift) == np.shape(steps.intercept), "pair_intercept_")
 
@@ -202,6 +209,34 @@ def _check_booster(model: Any) -> tuple[int, ...]:
     held_out = model.validation_score_
     _require(any(_is_array(held_out, "f", (n,)) for n in (0, model.n_iter_)), "validation_score_")
     return np.shape(steps.intercept)
+
+
+def _check_levels(steps: StepModel, schema: Schema | None) -> None:
+    axes = zip(steps.pair_features.flat, (a for p in steps.pairs for a in p.axes), strict=True)
+    for column, part in [*steps.functions_by_column().items(), *axes]:
+        levels = (schema and schema.columns[column].levels) or None
+        _require(part.levels == levels, "list of levels")
+
+
+def _check_blend(model: Any) -> tuple[int, ...]:
+    """Return the shape of one row's score."""
+    blend, schema, members = model.blend_, model.schema_, model.members_
+    _require(schema is not None and len(members) == len(blend.models), "list of members")
+    _require(all([*map(type, item)] == [str, float] for item in members.items()), "list of members")
+    for member in blend.models:
+        _require(member.n_features == len(schema.columns), "number of features")
+        if isinstance(member, StepModel):
+            _check_levels(member, schema)
+        else:
+            wide = widen_schema(schema, len(member.combinations))
+            _require(member.forest.fitted_schema == wide, "schema")
+    _require(_is_array(model.feature_importances_, "f", (len(schema.columns),)), "importance")
+    if not isinstance(model, ClassifierMixin):
+        _require(_is_array(model.target_range_, "f", (2,)), "range")
+        _require(model.calibration_.n_stages == 1, "calibration")
+        for forest in (model.spread_forest_, model.calibration_.noise):
+            _require(forest.fitted_schema == schema and not forest.n_outputs, "calibration")
+    return blend.offset.shape if len(blend.offset) > 1 else ()
 
 
 def _is_array(array: Any, kinds: str, shape: tuple) -> bool:

@@ -11,8 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skstump import boosting, extractors, forest, losses
+from skstump import blend, boosting, extractors, forest, losses
 from skstump._input import Column, Schema
+from skstump.blend._combinations import Combinations
+from skstump.blend._model import Blend, ObliqueForest
 from skstump.boosting._population import Population
 from skstump.forest._distribution import Distribution
 from skstump.forest._intervals import Calibration
@@ -129,6 +131,23 @@ _BOOSTER = ESTIMATOR | {
     "used_features": ("used_features_", Array | Absent),
 }
 
+_BLEND = ESTIMATOR | {
+    "blend": ("blend_", Blend),
+    "members": ("members_", dict),
+    "importances": ("feature_importances_", Array),
+    "out_of_bag_score": ("oob_score_", Real),
+}
+_BLEND_REGRESSOR = _BLEND | {
+    "out_of_bag": ("oob_prediction_", Array),
+    "target_range": ("target_range_", Array),
+    "spread_forest": ("spread_forest_", Forest),
+    "calibration": ("calibration_", Calibration),
+}
+_BLEND_CLASSIFIER = _BLEND | {
+    "out_of_bag": ("oob_decision_function_", Array),
+    "calibration": ("calibration_", SetCalibration),
+}
+
 _EXTRACTOR = {"n_features": ("n_features_", Integral)}
 _IMAGE_EXTRACTOR = _EXTRACTOR | {
     "height": ("height_", Integral | Absent),
@@ -147,6 +166,8 @@ MODELS = {
     "DebiasedForestRegressor": Model(forest.DebiasedForestRegressor, _DEBIASED_FOREST),
     "StumpBoostRegressor": Model(boosting.StumpBoostRegressor, _BOOSTER),
     "StumpBoostClassifier": Model(boosting.StumpBoostClassifier, _BOOSTER | CLASSIFIER),
+    "BlendedForestRegressor": Model(blend.BlendedForestRegressor, _BLEND_REGRESSOR),
+    "BlendedForestClassifier": Model(blend.BlendedForestClassifier, _BLEND_CLASSIFIER | CLASSIFIER),
     "DenseExtractor": Model(extractors.DenseExtractor, _EXTRACTOR),
     "LinearCombinations": Model(extractors.LinearCombinations, _LINEAR_EXTRACTOR),
     "PixelDifferences": Model(extractors.PixelDifferences, _IMAGE_EXTRACTOR),
@@ -266,6 +287,16 @@ RECORDS = {
             "good_position": Integral,
             "decimals": Integral | None,
         },
+    ),
+    # Blends
+    "Blend": Record(
+        Blend, {"models": tuple, "factors": Array, "offset": Array, "origin": Real, "unit": Real}
+    ),
+    "ObliqueForest": Record(
+        ObliqueForest, {"combinations": Combinations, "forest": Forest, "smoothing": Real}
+    ),
+    "Combinations": Record(
+        Combinations, {"columns": Array, "centres": Array, "scales": Array, "coefficients": Array}
     ),
     # Losses
     "SquaredError": Record(losses.SquaredError, {}),

@@ -14,7 +14,7 @@ from skstump._kernels.forest.nodes import SPAN_SHIFT
 from skstump._kernels.forest.state import Trees
 from skstump._parallel import count_threads, run_threads, stream_threads
 from skstump.blend._candidate import Candidate, Run, Task, join_runs
-from skstump.blend._rows import Rows, WideTable, thinning
+from skstump.blend._rows import Rows, WideTable, leaf_rows, thinning
 from skstump.forest._grower import Grower, Job
 from skstump.forest._parameters import Parameters
 from skstump.forest._sampling import Sampling
@@ -24,8 +24,8 @@ from skstump.trees._walker import Walker
 _RATE = 0.15
 _DEPTH = 7
 _DRAWN = 1.3
+_FEWEST_DRAWN = 4
 _SHARE_OF_ROWS = 0.6
-_LEAF_ROWS = 3
 _L2_ROWS = 2.0  # a leaf is shrunk as if it had so many more rows, with no residual
 _SUMS_A_COLUMN = 1.0
 _TREES_A_RUN = 20
@@ -121,7 +121,7 @@ class _Booster:
         """Plan trees whose targets are filled in before each one."""
         blank = np.ones((len(self.loss.weights), n_outputs))
         training = replace(table.training, y=blank, classes=None, class_weights=None)
-        limits: dict = {"min_samples_leaf": _LEAF_ROWS, "max_depth": self.depth}
+        limits: dict = {"min_samples_leaf": -(-leaf_rows(len(blank)) // 3), "max_depth": self.depth}
         parameters = Parameters(1, self.rows.draw_seed(), 1, max_samples=self.share, **limits)
         return Job.of(training, table.ranked, parameters, Sampling.of(training, parameters))
 
@@ -142,7 +142,7 @@ class _Booster:
 
 def _drawing_from(job: Job, width: int) -> Job:
     """Return the job with its nodes drawing from only the first `width` columns."""
-    n_drawn = max(round(min(0.4 * width, _DRAWN * math.sqrt(width))), 1)
+    n_drawn = min(max(round(_DRAWN * math.sqrt(width)), _FEWEST_DRAWN), width)
     limits = job.limits._replace(n_features=width, max_candidates=width, n_candidates=n_drawn)
     return replace(job, limits=limits)
 

@@ -15,7 +15,7 @@ from skstump.forest._out_of_bag import r_squared, spread_over, unit_of, vote_out
 from skstump.forest._parameters import Parameters, check_levels
 from skstump.trees import Forest
 
-_SPREAD_TREES = 32
+_SPREAD_TREES = 48
 
 
 class BlendedForestRegressor(RegressorMixin, BlendedForest):
@@ -146,7 +146,7 @@ class BlendedForestRegressor(RegressorMixin, BlendedForest):
         prediction = result.held_out[:, 0].clip(*target_range)
         share = 0.5 * thinning(len(y))
         parameters = Parameters(
-            _SPREAD_TREES, result.seed, self.n_jobs, 1 / 3, leaf_rows(len(y)), max_samples=share
+            _SPREAD_TREES, result.seed, self.n_jobs, 0.6, leaf_rows(len(y)), max_samples=share
         )
         bagging = Bagging.of(training, result.ranked, parameters)
         forest = bagging.grow()
