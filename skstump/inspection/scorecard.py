@@ -115,7 +115,8 @@ class Scorecard(CheckedRecord):
             The points that double those odds.
         decimals : int or None, default=0
             Each entry of the table is rounded to this many decimals, and neighbouring intervals
-            with equal points are merged. None does not round.
+            with equal points are merged. A threshold within float32's precision of a short
+            decimal becomes that decimal. None does not round.
 
         Returns
         -------
@@ -142,7 +143,8 @@ class Scorecard(CheckedRecord):
             mean = scores @ shares
             is_unseen = (shares == 0) & (scores == 0)  # and so is to stay at the average
             points = in_units(sign * factor * np.where(is_unseen, 0, scores - mean))
-            functions.append(_merge_equal_intervals(function.with_scores(points)))
+            merged = _merge_equal_intervals(function.with_scores(points))
+            functions.append(merged if decimals is None else _shorten_thresholds(merged))
             averages.append(points @ shares)
             log_odds += mean
         base = in_units(base_points + factor * (sign * log_odds - math.log(base_odds)))
@@ -325,6 +327,16 @@ def _merge_equal_intervals(function: StepFunction) -> StepFunction:
     changes = function.scores[1:] != function.scores[:-1]
     scores = function.scores[np.r_[True, changes]]
     return replace(function, thresholds=function.thresholds[changes], scores=scores)
+
+
+def _shorten_thresholds(function: StepFunction) -> StepFunction:
+    """Make 6.15 of 6.149999856948853, where a model cuts so that a float32 6.15 goes right."""
+    thresholds = function.thresholds.tolist()
+    for i, (threshold, following) in enumerate(pairwise([*thresholds, math.inf])):
+        short, is_long = float(f"{threshold:.6g}"), float(f"{threshold:.12g}") != threshold
+        if is_long and threshold < short < min(following, threshold + abs(threshold) * 2**-23):
+            thresholds[i] = short
+    return replace(function, thresholds=np.array(thresholds))
 
 
 def _list_rows(term: Term) -> list[_Row | None]:

@@ -55,6 +55,13 @@ def test_the_cuts_are_where_the_target_steps(rng, options):
     assert_allclose(model.step_functions_[0].thresholds, [0.04, 0.5, 0.93], atol=0.003)
 
 
+def test_rows_that_are_all_good_get_a_bin(rng):
+    x = rng.random(4000)
+    y = rng.random(4000) < np.where(x > 0.9, 1, 0.3 + 0.3 * x)
+    model = StumpBoostClassifier(300, learning_rate=1, max_bins=2).fit(x[:, None], y)
+    assert model.step_functions_[0].thresholds == pytest.approx(0.9, abs=0.005)
+
+
 def test_the_bins_go_where_the_weight_is(rng):
     x = rng.random(2000)
     model = StumpBoostRegressor(100, max_bins=2).fit(x[:, None], x, np.where(x > 0.6, 1, 1e-4))

@@ -187,7 +187,7 @@ def test_a_scorecard_outlives_its_model(loans):
 @pytest.mark.parametrize(
     ("low", "high", "text"),
     [
-        (0.1, 0.2, "0.14999999850988388"),
+        (0.1, 0.2, "0.15"),
         (pd.Timestamp("2024-01-01"), pd.Timestamp("2024-01-03"), "2024-01-02"),
         (pd.Timedelta("1h"), pd.Timedelta("2h"), "1:30:00"),
     ],

@@ -1,6 +1,5 @@
 """Choose each feature's bins from the step function that it has in a fit without any."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -15,41 +14,67 @@ from skstump.boosting._to_model import join
 _MOST_SWEEPS = 10
 
 
-def choose_bins(
-    pilot: StumpFit, features: set[int], request: BinRequest, min_rows: int
-) -> Iterator[Ordinary]:
-    """Yield the bins of each of these features that the pilot fit uses."""
-    training, objective = pilot.problem.training, pilot.problem.objective
-    stumps = join(pilot.rounds.stumps, len(pilot.rounds.training_loss))
-    for side in ("left_value", "right_value"):
-        stumps[side] = stumps[side] / len(pilot.rounds.stumps)
-    model, read = pilot.model_of(stumps), pilot.features.reader(training.X)
-    functions, n_rows = model.functions_by_column(), len(training.y)
-    weights = np.ones(n_rows) if training.weights is None else training.weights
-    constant = np.full((n_rows, *np.shape(model.intercept)), model.intercept)
-    scores = sum((f(read(j)) for j, f in functions.items()), constant).reshape(n_rows, -1).T
-    gradients, hessians = objective.derivatives(objective.targets, scores, weights)
+class BinChooser:
+    """Holds the pilot fit's step functions, and its scores and derivatives on the training rows."""
 
-    for j in sorted(features & functions.keys()):
-        values, special = read(j), request.special.get(j, np.empty(0))
+    def __init__(self, pilot: StumpFit, request: BinRequest, min_rows: int) -> None:
+        self.training, self.objective = pilot.problem.training, pilot.problem.objective
+        self.request, self.min_rows = request, min_rows
+        stumps = join(pilot.rounds.stumps, len(pilot.rounds.training_loss))
+        for side in ("left_value", "right_value"):
+            stumps[side] = stumps[side] / len(pilot.rounds.stumps)
+        model, n_rows = pilot.model_of(stumps), len(self.training.y)
+        self.functions, self.read = (
+            model.functions_by_column(),
+            pilot.features.reader(self.training.X),
+        )
+        self.weights = np.ones(n_rows) if self.training.weights is None else self.training.weights
+        scores = np.full((n_rows, *np.shape(model.intercept)), model.intercept)
+        for j, function in self.functions.items():
+            scores += function(self.read(j))
+        self.scores = scores.reshape(n_rows, -1).T
+        derivatives = self.objective.derivatives(self.objective.targets, self.scores, self.weights)
+        self.gradients, self.hessians = derivatives
+
+    def choose(self, j: int) -> Ordinary:
+        """Return the bins of a feature that the pilot fit uses."""
+        values, special = self.read(j), self.request.special.get(j, np.empty(0))
         rows = np.flatnonzero(~(np.isnan(values) | np.isin(values, special)))
         if not len(rows):
-            yield Ordinary(j, special, np.empty(0))
-            continue
-        function, values = replace(functions[j], special={}), values[rows]
-        kind = training.schema.columns[j].kind if training.schema else "number"
-        task = function, values, weights[rows], request.most_bins(j) or 0, min_rows
-        if kind == "category":
-            yield Ordinary(j, groups=merge_levels(*task))
-            continue
-        thresholds = merge_intervals(*task)
-        if j not in request.cuts:
-            curvatures = hessians[:, rows]
-            pulls = curvatures * function(values).reshape(len(rows), -1).T - gradients[:, rows]
-            steps = function.as_intervals()[1]
-            thresholds = refine_thresholds(thresholds, steps, values, pulls, curvatures, min_rows)
-            thresholds = round_thresholds(thresholds, values) if kind == "number" else thresholds
-        yield Ordinary(j, special, thresholds)
+            return Ordinary(j, special, np.empty(0))
+        function, values = replace(self.functions[j], special={}), values[rows]
+        own = function(values).reshape(len(rows), -1).T
+        kind = self.training.schema.columns[j].kind if self.training.schema else "number"
+
+        def merge(weights: np.ndarray) -> tuple[float, Ordinary]:
+            task = function, values, weights, self.request.most_bins(j) or 0, self.min_rows
+            if kind == "category":
+                bins = Ordinary(j, groups=merge_levels(*task))
+            else:
+                bins = Ordinary(j, special, merge_intervals(*task))
+            return self._loss_in_bins(bins.recode(values), rows, own, weights), bins
+
+        # The hessians measure a small change of score rightly, but they overlook rows that the fit
+        # is sure of, which a large change would cost dearly. So plain weights are tried too.
+        plain, hessians = self.weights[rows], self.hessians[:, rows]
+        curved = hessians.sum(axis=0) + 1e-9 * plain
+        _, bins = min(merge(curved), merge(plain), key=lambda result: result[0])
+        if bins.thresholds is None or j in self.request.cuts:
+            return bins
+        steps, pulls = function.as_intervals()[1], hessians * own - self.gradients[:, rows]
+        cuts = refine_thresholds(bins.thresholds, steps, values, pulls, hessians, self.min_rows)
+        return Ordinary(j, special, round_thresholds(cuts, values) if kind == "number" else cuts)
+
+    def _loss_in_bins(
+        self, bins: np.ndarray, rows: np.ndarray, own: np.ndarray, weights: np.ndarray
+    ) -> float:
+        """Return the loss of some rows if a feature's `own` scores gave way to their bins' means."""
+        bins = (bins - bins.min()).astype(np.intp)
+        means = np.array([np.bincount(bins, weights * each) for each in own]) / np.bincount(
+            bins, weights
+        )
+        scores, weights = self.scores[:, rows] - own + means[:, bins], self.weights[rows]
+        return self.objective.row_losses(self.objective.targets[rows], scores, weights) @ weights
 
 
 def refine_thresholds(

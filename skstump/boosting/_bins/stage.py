@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from skstump.boosting._bins.choice import choose_bins
+from skstump.boosting._bins.choice import BinChooser
 from skstump.boosting._bins.recoding import Flag, Ordinary, Recoding
 from skstump.boosting._bins.request import BinRequest
 from skstump.boosting._bins.selection import helpful_features
@@ -39,8 +39,8 @@ def fit_in_bins(booster: Any, problem: Problem, request: BinRequest) -> StumpFit
     limited = {j for j in range(pilot.n_features) if request.most_bins(j)}
     has_held_out = problem.n_rounds is None or problem.validation is not None
     helpful = limited & helpful_features(pilot) if has_held_out else limited
-    min_rows = count_leaf_rows(booster, problem)
-    binned = {bins.feature: bins for bins in choose_bins(pilot, helpful, request, min_rows)}
+    chooser = BinChooser(pilot, request, count_leaf_rows(booster, problem))
+    binned = {j: chooser.choose(j) for j in chooser.functions if j in helpful}
     features = [j for j in range(pilot.n_features) if j in binned or j not in limited]
     if not features:
         return fit_stumps(booster, replace(problem, n_rounds=0))
