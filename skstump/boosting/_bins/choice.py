@@ -68,7 +68,7 @@ class BinChooser:
     def _loss_in_bins(
         self, bins: np.ndarray, rows: np.ndarray, own: np.ndarray, weights: np.ndarray
     ) -> float:
-        """Return the loss of some rows if a feature's `own` scores gave way to their bins' means."""
+        """Return the loss of some rows if a feature's `own` scores became their bins' means."""
         bins = (bins - bins.min()).astype(np.intp)
         means = np.array([np.bincount(bins, weights * each) for each in own]) / np.bincount(
             bins, weights
