@@ -5,17 +5,21 @@ losses that is simply the loss. For a robust one it leaves out what has nothing 
 stumps: the size of the outliers, and the narrowing of Huber's width.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from skstump.boosting._objective import Objective
 from skstump.losses import evaluate
 
 MAX_ROUNDS = 10_000
-#: An extractor's rounds try many fresh features, so this many times fewer will do.
+#: Rounds that try every column, or an extractor's many features, are worth this many others.
 COSTLY = 4
 #: Rounds go on while the last `_PATIENCE_SHARE` of them, and at least `_PATIENCE`, still helped.
 _PATIENCE = 300
 _PATIENCE_SHARE = 0.25
+_FEWEST_TURNS = 4
+_PRICE_OF_A_SWEEP = 1.2e-8
 #: Helping is lowering the loss by this share of itself, plus a little of all that it has fallen.
 _TOLERANCE = 2e-4
 _TOLERANCE_OF_FALL = 1e-5
@@ -25,26 +29,48 @@ _MOST_PER_FALL = 50
 _FAR = 2.0**20
 
 
-def patience(n_rounds: int, cost: int = 1) -> int:
-    return max(_PATIENCE // cost, int(_PATIENCE_SHARE * n_rounds))
+def patience(n_rounds: int, cost: float = 1) -> int:
+    return int(max(_PATIENCE / cost, _PATIENCE_SHARE * n_rounds))
 
 
-def has_converged(curve: np.ndarray, cost: int = 1) -> bool:
-    """`curve` starts with the loss of the constant model."""
+def pace_of(n_stumps: int, n_turns: float) -> tuple[float, float]:
+    """Return the `cost` and `price` of rounds of `n_stumps`, if `n_turns` visit every column.
+
+    Such a round is worth several plain ones, so patience is shorter, though each column still gets
+    a few turns. They are used on long tables, where the last traces of gain would take minutes.
+    """
+    cost = max(min(n_stumps**0.5, _PATIENCE / (_FEWEST_TURNS * n_turns)), 1)
+    return cost, _PRICE_OF_A_SWEEP * n_stumps**2 / n_turns
+
+
+def has_converged(curve: np.ndarray, cost: float = 1, price: float = 0.0) -> bool:
+    """`curve` starts with the loss of the constant model.
+
+    `price` is a further share of the loss that each round must gain.
+    """
     window = patience(len(curve) - 1, cost)
     if len(curve) <= window:
         return False
     earlier, recent = curve[:-window].min(), curve[-window:].min()
     fall = curve[0] - earlier
-    enough = _TOLERANCE * min(abs(earlier), _MOST_PER_FALL * fall) + _TOLERANCE_OF_FALL * fall
+    tolerance = _TOLERANCE + price * window
+    enough = tolerance * min(abs(earlier), _MOST_PER_FALL * fall) + _TOLERANCE_OF_FALL * fall
     return not recent < earlier - enough
 
 
-def is_hopeless(curve: np.ndarray, goal: float) -> bool:
-    """Tell whether a long run at the pace of the last half would still not reach `goal`."""
-    n_rounds, half = len(curve) - 1, len(curve) // 2
-    pace = (curve[: half + 1].min() - curve.min()) / max(n_rounds - half, 1)
-    return bool(curve.min() - pace * max(2 * n_rounds, _PATIENCE - n_rounds) > goal)
+class Goal(NamedTuple):
+    """What a rival recipe must reach to go on."""
+
+    loss: float
+    #: It must be there after this many rounds.
+    deadline: float
+
+    def is_hopeless(self, curve: np.ndarray) -> bool:
+        """Tell whether time is up, or a long run at the last half's pace would still fall short."""
+        n_rounds, half = len(curve) - 1, len(curve) // 2
+        pace = (curve[: half + 1].min() - curve.min()) / max(n_rounds - half, 1)
+        n_left = min(max(n_rounds, _PATIENCE - n_rounds), max(self.deadline - n_rounds, 0))
+        return bool(curve.min() - pace * n_left > self.loss)
 
 
 def pull_in(objective: Objective, targets: np.ndarray) -> np.ndarray:

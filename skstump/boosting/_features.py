@@ -36,7 +36,9 @@ class TableFeatures:
     def __init__(self, training: TrainingSet, min_leaf: Any, n_threads: int) -> None:
         assert training.schema is not None
         n_levels = training.schema.n_levels
-        self.buckets = Buckets(training.X, n_levels, training.constraints, min_leaf, n_threads)
+        self.buckets = Buckets(
+            training.X, n_levels, training.constraints, min_leaf, n_threads, training.weights
+        )
 
     def draw(self) -> Buckets:
         return self.buckets

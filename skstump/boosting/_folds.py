@@ -11,17 +11,24 @@ from skstump._kernels.boosting.state import HELD_OUT, TRAINING
 
 #: On a small table one division into folds is noisy, and several cost little.
 _MOST_REPEATS, _ROWS_WORTH_REPEATS = 3, 3000
+#: On a large table two runs, each holding out a tenth, do as well as five folds. A rare class or a
+#: small number of groups makes a table small.
+_MANY_ROWS, _MANY_CASES = 80_000, 2000
 
 
 def check_folds(cv: Any) -> None:
     """Refuse a `cv` that is not a number of folds, a splitter or a collection of splits."""
     is_splitter = hasattr(cv, "split") or hasattr(cv, "__iter__")
     if not is_splitter or isinstance(cv, str | bytes | type):
-        check_integer("cv", cv, 2)
+        check_integer("cv", cv, 2, also=["auto"])
 
 
 def assign_roles(cv: Any, training: TrainingSet, rng: np.random.Generator) -> list[np.ndarray]:
     """Return each fold's role for every row."""
+    if isinstance(cv, str):
+        if _is_large(training):
+            return _deal(10, training, rng)[:2]
+        cv = 5
     if not isinstance(cv, Integral):
         return _follow_splitter(cv, training)
     repeats = 1
@@ -29,6 +36,12 @@ def assign_roles(cv: Any, training: TrainingSet, rng: np.random.Generator) -> li
         n_rows, n_columns = training.X.shape
         repeats = min(max(_ROWS_WORTH_REPEATS // max(n_rows, 5 * n_columns), 1), _MOST_REPEATS)
     return [roles for _ in range(repeats) for roles in _deal(int(cv), training, rng)]
+
+
+def _is_large(training: TrainingSet) -> bool:
+    y, groups = training.y, training.groups
+    n_groups = len(y) if groups is None else groups.max() + 1
+    return len(y) >= _MANY_ROWS and min(np.sum(y != np.median(y)), n_groups) >= _MANY_CASES
 
 
 def _deal(cv: int, training: TrainingSet, rng: np.random.Generator) -> list[np.ndarray]:

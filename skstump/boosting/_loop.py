@@ -9,7 +9,7 @@ import numpy as np
 from skstump._kernels.boosting.losses import GIVEN
 from skstump._parallel import run_threads
 from skstump.boosting import _early_stopping
-from skstump.boosting._early_stopping import HeldOutLoss, has_converged, is_hopeless, patience
+from skstump.boosting._early_stopping import Goal, HeldOutLoss, has_converged, pace_of, patience
 from skstump.boosting._features import ExtractedFeatures, TableFeatures
 from skstump.boosting._problem import Problem
 from skstump.boosting._rounds import Run
@@ -30,7 +30,7 @@ _NUMPY_ROUND_WORTH_THREADS = 2e6
 
 
 #: A rival recipe is first judged after this many rounds.
-_FIRST_JUDGED = 24
+_FIRST_JUDGED = 16
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,7 @@ class Fit:
     held_out_loss: np.ndarray
     #: Of the curve that decides when to stop.
     lowest_loss: float
+    n_done: int
     is_cut_short: bool
 
 
@@ -50,17 +51,22 @@ def boost(
     runs: list[Run],
     features: TableFeatures | ExtractedFeatures,
     report: Callable[[int], Any],
-    goal: float | None = None,
+    goal: Goal | None = None,
 ) -> Fit:
     """Do the problem's number of rounds, or as many as are best for the held-out rows.
 
     With a `goal` for their loss, give up as soon as it is out of reach.
     """
     objective, is_auto = problem.objective, problem.n_rounds is None
-    cost = 1 if features.is_fixed else _early_stopping.COSTLY
-    most = problem.max_rounds or _early_stopping.MAX_ROUNDS // cost
+    cost: float = 1 if features.is_fixed else _early_stopping.COSTLY
+    most = problem.max_rounds or int(_early_stopping.MAX_ROUNDS / cost)
     limit = most if problem.n_rounds is None else problem.n_rounds
-    n_outputs, total_weight = len(objective.start), runs[0].weights.sum()
+    rules, total_weight = runs[0].search.rules, runs[0].weights.sum()
+    price = 0.0
+    if goal is not None and features.is_fixed and rules.n_drawn >= problem.training.X.shape[1]:
+        cost = _early_stopping.COSTLY
+    elif rules.n_stumps > 1:
+        cost, price = pace_of(rules.n_stumps, problem.training.X.shape[1] / rules.n_drawn)
     level = float(np.mean([run.held_out.level for run in runs]))
     if problem.validation is not None:
         X_val, y_val, weights = problem.validation
@@ -69,20 +75,20 @@ def boost(
 
     batches: list[Stumps] = []
     losses, curve, done, has_ended = np.zeros((0, 3)), np.array([level]), 0, False
+    next_check = 0 if is_auto else limit
     while done < limit and not has_ended:
         buckets = features.draw()
         work = _round_work(runs[0], buckets)
-        count = int(min(limit - done, 1 + _WORK_PER_BATCH / (work * len(runs))))
-        if is_auto:
-            count = min(count, patience(done, cost) // 2)
-        if goal is not None:
-            count = min(count, max(done // 2, _FIRST_JUDGED))
+        if done == next_check:
+            wait = patience(done, cost) // 2
+            next_check += wait if goal is None else min(wait, max(done // 2, _FIRST_JUDGED))
+        count = int(min(limit - done, next_check - done, 1 + _WORK_PER_BATCH / (work * len(runs))))
         count = count if features.is_fixed else 1
         results = _advance(runs, buckets, count, work, problem.n_threads)
         n_done = max(result.n_done for result in results) if features.is_fixed else 1
 
         for record, _, _ in results:
-            batches.append(read_record(record, buckets, n_outputs, done, total_weight))
+            batches.append(read_record(record, buckets, rules, done, total_weight))
             batches[-1]["feature"] = features.register(batches[-1]["feature"])
         new = np.mean([result.losses for result in results], axis=0)[:n_done]
         if problem.validation is not None:
@@ -91,12 +97,15 @@ def boost(
         losses, done = np.concatenate([losses, new]), done + n_done
         curve = np.append(level, losses[:, 2]).cumsum()
         report(n_done)
-        has_ended = n_done < count or (is_auto and has_converged(curve, cost))
-        has_ended |= goal is not None and done >= _FIRST_JUDGED and is_hopeless(curve, goal)
+        has_ended = n_done < count
+        if is_auto and done == next_check:
+            has_ended |= has_converged(curve, cost, price) or (
+                goal is not None and goal.is_hopeless(curve)
+            )
     n_kept = int(curve.argmin()) if is_auto else done
     stumps = [join(batches[fold :: len(runs)], n_kept) for fold in range(len(runs))]
     is_cut_short = is_auto and not has_ended and problem.max_rounds is None
-    return Fit(stumps, losses[:n_kept, 0], losses[:n_kept, 1], curve.min(), is_cut_short)
+    return Fit(stumps, losses[:n_kept, 0], losses[:n_kept, 1], curve.min(), done, is_cut_short)
 
 
 def _round_work(run: Run, buckets: Buckets) -> float:
@@ -104,7 +113,7 @@ def _round_work(run: Run, buckets: Buckets) -> float:
     n_drawn = min(rules.n_drawn, len(buckets.candidates))
     per_column = len(columns.rows) / columns.n_columns + _WORK_PER_COLUMN
     rest = _WORK_PER_ROW * columns.n_rows + 10 * buckets.n_levels.max()
-    work = rules.n_outputs * (n_drawn * per_column + rest) + _WORK_PER_ROUND
+    work = rules.n_outputs * (n_drawn * per_column + rest) + _WORK_PER_ROUND * rules.n_stumps
     if rules.formula.kind == GIVEN:
         work += rules.n_outputs * (100 * columns.n_rows + 3e5)
     return work

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skstump._kernels.boosting.state import HELD_OUT, TRAINING, Record
+from skstump._kernels.boosting.state import HELD_OUT, TRAINING, Record, RoundRules
 from skstump._parallel import stop_if_cancelled
 from skstump.boosting._objective import CERTAINTY, LARGEST_TARGET, Output
 from skstump.boosting._rounds import Run
@@ -59,21 +59,34 @@ class NumpyRun(Run):
             return False
         for k, (gradient, hessian) in enumerate(search.derivatives.swapaxes(0, 1)):
             gradient[rows], hessian[rows] = gradients[k] / gradient_unit, hessians[k] / hessian_unit
-        search.marks[:] = False
-        search.rules = rules._replace(l2=float(rules.l2 / hessian_unit))
+        unit = gradient_unit / hessian_unit
+        scores, search.marks[:] = search.scores.copy(), False
+        search.scores[:] = 0.0  # the kernel adds any extra stumps here, in its own unit
+        search.rules = rules._replace(l2=rules.l2 / hessian_unit, max_step=rules.max_step / unit)
         has_cut = search.run(record, round_, n_threads) > round_
-        search.rules = rules
+        changes, search.scores[:], search.rules = search.scores.copy(), scores, rules
         if not has_cut:
             return False
 
+        size = rules.n_stumps * len(outputs)
+        record.gain[round_ * size :][:size] *= decline * min(unit / self.first_step, 1e100)
         for k, output in enumerate(outputs):
-            at = round_ * len(outputs) + k
+            at, is_newton = round_ * size + k, given[k] is not None
             if record.column[at] < 0:
                 continue
+            if rules.n_stumps > 1:
+                steps = search.rows.marked_step[k], search.rows.other_step[k]
+                change, factor = changes[k] + np.where(search.marks[k], *steps), unit
+                if not (is_newton and self.objective.classify):
+                    factor = _true_unit(
+                        output, change[rows], gradients[k], hessians[k], rules, unit
+                    )
+                for values in (record.left_value, record.right_value):
+                    values[at : at - k + size : len(outputs)] *= factor
+                search.scores[k] += factor * change
+                continue
             is_left = search.marks[k] == bool(record.marked_left[at])
-            values = self._values(
-                output, is_left[rows], gradients[k], hessians[k], given[k] is not None
-            )
+            values = self._values(output, is_left[rows], gradients[k], hessians[k], is_newton)
             if not buckets.cuts_off_missing(record.column[at], record.cut[at]):
                 values = _constrain(values, buckets.columns.kind[record.column[at]])
             with np.errstate(over="ignore"):
@@ -81,7 +94,6 @@ class NumpyRun(Run):
             if np.abs(values).max() > LARGEST_TARGET:
                 raise ValueError("The scores grow without end; try a lower learning_rate.")
             record.right_value[at], record.left_value[at] = values
-            record.gain[at] *= decline * min(gradient_unit / hessian_unit / self.first_step, 1e100)
             search.scores[k] += values.take(is_left)
         return True
 
@@ -111,6 +123,26 @@ class NumpyRun(Run):
             )
             values[side] = shift * (hessians[side] / (hessians[side] + l2))
         return values
+
+
+def _true_unit(
+    output: Output,
+    change: np.ndarray,
+    gradient: np.ndarray,
+    hessian: np.ndarray,
+    rules: RoundRules,
+    unit: float,
+) -> float:
+    """Return the factor for a round of several stumps, whose values assume a parabola.
+
+    It compares the loss's lowest point along `change` with that of the parabola.
+    """
+    slope = (gradient * change).sum()
+    if not slope < 0:
+        return 0.0
+    expected = -slope / (hessian * change**2).sum()
+    limit = rules.max_step / np.abs(change).max() * expected / unit
+    return unit * line_search(*output, change, expected, limit) / expected
 
 
 def _backtrack(output: Output, is_left: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ from skstump._kernels.boosting.losses import GIVEN
 from skstump._kernels.boosting.state import HELD_OUT, RoundRules
 from skstump._parallel import progress
 from skstump.boosting._defaults import Recipe, choose_recipes
+from skstump.boosting._early_stopping import Goal
 from skstump.boosting._features import ExtractedFeatures, TableFeatures
 from skstump.boosting._loop import Fit, boost
 from skstump.boosting._numpy_rounds import NumpyRun
@@ -108,11 +109,13 @@ def fit_stumps(booster: Any, problem: Problem, min_leaf: np.ndarray | None = Non
         features = ExtractedFeatures(training.X, recipes[0].n_drawn, fewest, problem.rng, n_threads)
     with progress(problem.n_rounds, booster.verbose, "round") as report:
         best = boost(problem, _start_runs(booster, problem, recipes[0]), features, report)
-        goal = best.lowest_loss - _head_start(best)
+        effort = best.n_done * recipes[0].effort
         for recipe in recipes[1:]:
+            goal = Goal(
+                best.lowest_loss - _head_start(best), recipe.allowance * effort / recipe.effort
+            )
             rival = boost(problem, _start_runs(booster, problem, recipe), features, report, goal)
-            if rival.lowest_loss < goal:
-                best, goal = rival, rival.lowest_loss - _head_start(rival)
+            best = rival if rival.lowest_loss < goal.loss else best
     if best.is_cut_short:
         warnings.warn(
             "The held-out loss was still falling at the limit on rounds. Raise learning_rate, or "
@@ -147,6 +150,7 @@ def _head_start(fit: Fit) -> float:
 
 def _start_runs(booster: Any, problem: Problem, recipe: Recipe) -> list[Run]:
     objective, fields = problem.objective, recipe._asdict()
+    del fields["allowance"]
     is_discrete, first_share = booster.algorithm == "discrete", fields.pop("first_share")
     if objective.loss.link == "identity" and objective.loss.degree not in (None, 2):
         # These hessians depend on the target's unit, so l2 counts rows of the mean hessian.

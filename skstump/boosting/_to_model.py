@@ -6,7 +6,7 @@ from dataclasses import fields
 import numpy as np
 
 from skstump._input import Schema
-from skstump._kernels.boosting.state import Record
+from skstump._kernels.boosting.state import Record, RoundRules
 from skstump.boosting._features import ColumnReader
 from skstump.steps import StepFunction, StepModel
 from skstump.stumps import StumpTable
@@ -20,7 +20,7 @@ _NONE: SpecialValues = {}
 
 
 def read_record(
-    record: Record, buckets: Buckets, n_outputs: int, first_round: int, total_weight: float
+    record: Record, buckets: Buckets, rules: RoundRules, first_round: int, total_weight: float
 ) -> Stumps:
     """Turn a batch's entries and buckets back into thresholds and levels."""
     at = np.flatnonzero(record.column >= 0)
@@ -39,8 +39,8 @@ def read_record(
         if (other := buckets.n_levels[category] - 1) not in levels:
             unseen_level[stumps] = other
     return {
-        "round": first_round + at // n_outputs,
-        "output": at % n_outputs,
+        "round": first_round + at // (rules.n_stumps * rules.n_outputs),
+        "output": at % rules.n_outputs,
         "feature": column,
         "threshold": threshold,
         "missing_left": record.missing_left[at].astype(bool),

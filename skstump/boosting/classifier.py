@@ -58,8 +58,9 @@ class StumpBoostClassifier(ClassifierMixin, StumpBooster):
         +1 for a feature that may only raise the probability of `classes_[1]`, -1 only lower it.
     feature_extractor : skstump.extractors.FeatureExtractor or None, default=None
         Draws and computes the features of each round.
-    cv : int, splitter or iterable of splits, default=5
-        The folds of `n_estimators="auto"`. A small table is divided up to three times over.
+    cv : int, splitter, iterable of splits or "auto", default="auto"
+        The folds of `n_estimators="auto"`. "auto" is five, or from 80,000 rows two that each hold
+        out a tenth. A small table is divided up to three times over.
     n_jobs : int or None, default=-1
         The number of threads. It does not change the result.
     random_state : int, str, RandomState or None, default=0
@@ -117,7 +118,7 @@ class StumpBoostClassifier(ClassifierMixin, StumpBooster):
         categorical_features: Any = "from_dtype",
         monotonic_cst: Any = None,
         feature_extractor: Any = None,
-        cv: Any = 5,
+        cv: Any = "auto",
         n_jobs: int | None = -1,
         random_state: Any = 0,
         verbose: int = 0,

@@ -61,7 +61,7 @@ class StumpBoostRegressor(RegressorMixin, StumpBooster):
         categorical_features: Any = "from_dtype",
         monotonic_cst: Any = None,
         feature_extractor: Any = None,
-        cv: Any = 5,
+        cv: Any = "auto",
         n_jobs: int | None = -1,
         random_state: Any = 0,
         verbose: int = 0,

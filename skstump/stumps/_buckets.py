@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from skstump._input.ranks import rank_sparse, sort_columns
-from skstump._kernels.boosting.buckets import SPARE_BUCKETS, fill_buckets
+from skstump._kernels.boosting.buckets import SPARE_BUCKETS, fill_buckets, weigh_buckets
 from skstump._kernels.boosting.state import CATEGORY, SortedColumns
 from skstump._kernels.llvm.lanes import WIDTH
 from skstump._kernels.ranks import thresholds_between
@@ -33,6 +33,7 @@ class Buckets:
         constraints: np.ndarray | None = None,
         min_leaf: Any = 1,
         n_threads: int = 1,
+        weights: np.ndarray | None = None,
     ) -> None:
         n_rows, n_columns = X.shape
         if n_rows >= 2**31:
@@ -46,6 +47,11 @@ class Buckets:
             self._sort_sparse(constraints)
         else:
             self._sort_dense(constraints, n_threads if X.size > _CELLS_WORTH_THREADS else 1)
+        if weights is not None:
+            self.columns = self.columns._replace(
+                weight_below=np.zeros_like(self.columns.rows_below)
+            )
+            weigh_buckets(self.columns, np.array(weights), weights.sum())
         columns = self.columns
         self.has_missing = columns.rows_below[columns.first_bucket[:-1] + 1] > 0
         first = columns.first_bucket[:-1]
@@ -91,6 +97,7 @@ class Buckets:
         np.cumsum(np.minimum(room, sizes) + SPARE_BUCKETS + 2, out=first_bucket[1:])
         n_entries, n_buckets = sizes.sum(), first_bucket[-1] + WIDTH
         kind = np.where(self.n_levels, CATEGORY, 0 if constraints is None else constraints)
+        rows_below = np.zeros(n_buckets)
         self.columns = SortedColumns(
             n_rows=n_rows,
             n_columns=n_columns,
@@ -104,7 +111,8 @@ class Buckets:
             common=np.empty(n_columns, np.int64),
             first_code=np.empty(n_columns, np.int64),
             first_entry=np.zeros(n_buckets, np.int64),
-            rows_below=np.zeros(n_buckets),
+            rows_below=rows_below,
+            weight_below=rows_below,
             has_cuts=np.zeros(n_buckets, np.int8),
         )
 

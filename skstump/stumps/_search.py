@@ -79,7 +79,7 @@ class StumpSearch:
         if self.rules.subsample < 1:
             sampled = aligned_zeros(len(derivatives))
         self.rows = self.rows._replace(derivatives=derivatives, sampled=sampled)
-        size = n_rounds * self.rules.n_outputs
+        size = n_rounds * self.rules.n_stumps * self.rules.n_outputs
         most_levels = int(buckets.n_levels.max()) + 1
         return Record(
             n_rounds=n_rounds,
@@ -134,6 +134,7 @@ class StumpSearch:
         n_buckets = len(buckets.columns.first_entry) if buckets.n_levels.any() else 0
         self._splits = Splits(
             n_candidates=n_candidates,
+            n_dealt=np.zeros(1, np.int64),
             sampled_gradient=np.zeros(n_outputs),
             sampled_hessian=np.zeros(n_outputs),
             gradient=np.zeros(n_outputs),
@@ -158,10 +159,12 @@ def _make_histogram(n_buckets: int) -> Histogram:
     size = int(max(n_buckets + 2 * WIDTH, 3 * N_GRADES))
     return Histogram(
         size=size,
+        holds=np.array([-1]),
         sums=aligned_zeros(TALLY_SIZE * size),
         gradient_below=np.zeros(size),
         hessian_below=np.zeros(size),
         spread=np.zeros(size),
+        values=np.zeros(size),
         edge_gain=np.zeros(2 * size),
         inner_bound=np.zeros(2 * size),
     )

@@ -95,3 +95,20 @@ def fill_buckets(
                 end = columns.first_entry[first + bucket + 1]
                 for entry in range(columns.first_entry[first + bucket], end):
                     columns.codes[first_code + columns.rows[entry]] = bucket
+
+
+@kernel
+def weigh_buckets(columns: SortedColumns, weights: np.ndarray, total: float) -> None:
+    """Fill `weight_below`. The common bucket has what the others leave of the `total` weight."""
+    columns, weights = pointers(columns), pointers(weights)
+    for column in range(columns.n_columns):
+        first, n_buckets = columns.first_bucket[column], columns.n_buckets[column]
+        common, below = first + columns.common[column], 0.0
+        for bucket in range(first, first + n_buckets):
+            if bucket != common:
+                for entry in range(columns.first_entry[bucket], columns.first_entry[bucket + 1]):
+                    below += weights[columns.rows[entry]]
+            columns.weight_below[bucket + 1] = below
+        if common >= first:
+            for bucket in range(common, first + n_buckets):
+                columns.weight_below[bucket + 1] += total - below

@@ -83,11 +83,22 @@ def swap(items: np.ndarray, i: int, j: int) -> None:
 
 @step
 def draw_columns(n_columns: int, rules: RoundRules, splits: Splits, random: np.ndarray) -> None:
-    """Move a random draw of each output's candidates to the front."""
+    """Move the next draw of each output's candidates to the front.
+
+    Columns are dealt like cards, so that none is left out for long.
+    """
+    kept, n_dealt = int(rules.keeps_winner), splits.n_dealt[0]
     for output in range(rules.n_outputs):
-        first = output * n_columns
-        for i in range(first + rules.keeps_winner, first + rules.n_drawn):
-            swap(splits.candidates, i, i + draw_below(random, first + splits.n_candidates - i))
+        first, n_dealt = output * n_columns, splits.n_dealt[0]
+        for i in range(kept, rules.n_drawn):
+            if n_dealt == splits.n_candidates:
+                n_dealt = i
+            n_dealt = max(n_dealt, i)
+            drawn = n_dealt + draw_below(random, splits.n_candidates - n_dealt)
+            swap(splits.candidates, first + n_dealt, first + drawn)
+            swap(splits.candidates, first + i, first + n_dealt)
+            n_dealt += 1
+    splits.n_dealt[0] = n_dealt
 
 
 @step
@@ -134,6 +145,6 @@ def choose_stumps(
     for output in range(rules.n_outputs):
         slot = choose(rules.shares_cuts, leader, splits.winner[output])
         if slot >= 0:
-            at = round_ * rules.n_outputs + output
+            at = round_ * rules.n_stumps * rules.n_outputs + output
             any_gained |= record_stump(columns, rules, rows, splits, slot, record, at)
     return any_gained

@@ -62,7 +62,9 @@ def add_stumps(codes: np.ndarray, rules: RoundRules, rows: Rows, first: int, end
 
 
 @step
-def derive_chunk(codes: np.ndarray, rules: RoundRules, rows: Rows, chunk: int, offset: int) -> None:
+def derive_chunk(
+    codes: np.ndarray, rules: RoundRules, rows: Rows, chunk: int, offset: int, finds_drift: bool
+) -> None:
     """Bring one chunk's scores and derivatives up to date, and write its summaries."""
     first = chunk * CHUNK
     end = min(first + CHUNK, rows.n_padded)
@@ -98,7 +100,7 @@ def derive_chunk(codes: np.ndarray, rules: RoundRules, rows: Rows, chunk: int, o
                 store_pairs(rows.derivatives, cell, gradient, hessian)
                 is_drawn = load(rows.uniforms, offset + row) < rows.share[0]
                 gradient, hessian = where(is_drawn, gradient, 0.0), where(is_drawn, hessian, 0.0)
-            else:
+            elif finds_drift:
                 last_gradient, last_hessian = load_pairs(rows.sampled, cell)
                 change, inverse = gradient - last_gradient, repeat(1.0) / (hessian + NEARLY_ZERO)
                 drift += change * change * inverse

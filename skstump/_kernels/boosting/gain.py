@@ -68,3 +68,14 @@ def rise(parent: Parent, gradient: Any, hessian: Any) -> Any:
         return gradient * 2.0 - parent.gradient
     left_hessian, right_hessian = side_hessians(parent, hessian, hessian)
     return gradient * right_hessian + (gradient - parent.gradient) * left_hessian
+
+
+@step
+def side_values(parent: Parent, gradient: float, hessian: float) -> tuple:
+    """Return Newton's values for the left and the right side, and the gain over the parent's."""
+    gain = max(gain_bound(parent, gradient, gradient, hessian, hessian) - parent_gain(parent), 0.0)
+    if parent.discrete:
+        value = rise(parent, gradient, hessian) / (parent.hessian + NEARLY_ZERO)
+        return -value, value, gain
+    left_hessian, right_hessian = side_hessians(parent, hessian, hessian)
+    return -gradient / left_hessian, (gradient - parent.gradient) / right_hessian, gain

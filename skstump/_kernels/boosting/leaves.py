@@ -3,7 +3,7 @@
 import numpy as np
 
 from skstump._kernels.boosting.derivatives import is_marked, score_and_target
-from skstump._kernels.boosting.gain import gain_bound, parent_gain, parent_of, rise, side_hessians
+from skstump._kernels.boosting.gain import parent_of, rise, side_values
 from skstump._kernels.boosting.losses import GIVEN, SOFTMAX, loss_terms, safe_exp
 from skstump._kernels.boosting.state import (
     CATEGORY,
@@ -172,8 +172,7 @@ def record_stump(
             if is_constrained & (rise(parent, gradient, hessian) * constraint < 0):
                 return False
 
-    left_hessian, right_hessian = side_hessians(parent, hessian, hessian)
-    left, right = -gradient / left_hessian, (gradient - parent.gradient) / right_hessian
+    left, right, gain = side_values(parent, gradient, hessian)
     if rules.discrete & (rules.formula.kind != GIVEN):
         sign = choose(marked_left, 1.0, -1.0)
         slope = sign * (2 * gradient - parent.gradient)
@@ -181,12 +180,12 @@ def record_stump(
         right = -left
     left = min(max(left * rules.learning_rate, -rules.max_step), rules.max_step)
     right = min(max(right * rules.learning_rate, -rules.max_step), rules.max_step)
-    gain = max(gain_bound(parent, gradient, gradient, hessian, hessian) - parent_gain(parent), 0.0)
 
     record.column[at], record.gain[at] = column, gain
     record.left_value[at], record.right_value[at] = left, right
     rows.marked_step[output] = choose(marked_left, left, right)
     rows.other_step[output] = choose(marked_left, right, left)
+    splits.left_hessian[output * columns.n_columns + column] = hessian
     share_taken = min(2 * rules.learning_rate, 1.0)
     splits.explained[output * columns.n_columns + column] += gain * share_taken
     return True

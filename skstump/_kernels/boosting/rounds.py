@@ -15,6 +15,7 @@ from skstump._kernels.boosting.choice import (
     sum_chunks,
 )
 from skstump._kernels.boosting.derivatives import CHUNK, derive_chunk
+from skstump._kernels.boosting.extras import add_extras
 from skstump._kernels.boosting.gain import parent_gain, parent_of
 from skstump._kernels.boosting.levels import scan_levels
 from skstump._kernels.boosting.losses import GIVEN
@@ -49,12 +50,13 @@ def scan_column(
     splits: Splits,
     histogram: Histogram,
 ) -> None:
-    """Splits one column. A category reads all rows, as a subsample would miss rare levels."""
+    """Search one column. A category reads all rows, as a subsample would miss rare levels."""
     slot, share = output * columns.n_columns + column, rows.share[0]
     is_category = columns.kind[column] == CATEGORY
     parent = parent_of(rules, columns.n_rows, splits, output, choose(is_category, 1.0, share))
     derivatives = rows.derivatives if is_category else rows.sampled
     build_histogram(columns, column, derivatives, output * rows.n_padded, parent, histogram)
+    histogram.holds[0] = choose(is_category | (rules.subsample == 1), slot, -1)
     if is_category:
         gain = scan_levels(columns, column, output, parent, splits, histogram)
         sample = parent_of(rules, columns.n_rows, splits, output, share)
@@ -85,6 +87,7 @@ def run_rounds(
     columns, rows, splits = pointers(columns), pointers(rows), pointers(splits)
     record, histogram, random = pointers(record), pointers(histogram), pointers(random)
     tasks_per_output = (rules.n_drawn + rules.columns_per_task - 1) // rules.columns_per_task
+    is_full, last_round = is_full_search(rules, splits), -1
     while not read(counters, STOPPED):
         task, opened = read(counters, CLAIMED), read(counters, OPENED)
         if task >= opened:
@@ -94,6 +97,8 @@ def run_rounds(
             continue
         task -= counters[PHASE_START]
         scanning, round_ = counters[SCANNING], counters[ROUND]
+        if round_ != last_round:
+            histogram.holds[0], last_round = -1, round_
 
         if scanning:
             output = task // tasks_per_output
@@ -103,16 +108,20 @@ def run_rounds(
                 slot = output * columns.n_columns + column
                 splits.gain[slot] = -1.0
                 can_win = splits.ceiling[slot] ** 2 >= splits.to_beat[output] * (1 - SLACK)
-                if can_win | (not is_full_search(rules, splits)):
+                if can_win | (not is_full):
                     scan_column(columns, column, rules, rows, output, splits, histogram)
         else:
-            derive_chunk(columns.codes, rules, rows, task, random[OFFSET])
+            derive_chunk(columns.codes, rules, rows, task, random[OFFSET], is_full)
         if increase(counters, FINISHED, 1) < opened:
             continue
 
         if scanning:
-            goes_on = not is_full_search(rules, splits)
+            goes_on = not is_full
             goes_on |= choose_stumps(columns, rules, rows, splits, record, round_)
+            first = round_ * rules.n_stumps * rules.n_outputs
+            for at in range(first, first + rules.n_outputs * (rules.n_stumps > 1)):
+                if record.column[at] >= 0:
+                    add_extras(columns, rules, rows, splits, histogram, random, record, at)
             random[OFFSET] = draw_below(random, rows.n_offsets)
             rows.share[0] = min(rows.share[0] * rules.growth, rules.subsample)
             counters[ROUND] = round_ + goes_on

@@ -45,6 +45,7 @@ class SortedColumns(NamedTuple):
     # By bucket
     first_entry: np.ndarray
     rows_below: np.ndarray  # float64
+    weight_below: np.ndarray
     has_cuts: np.ndarray  # int8: whether a cut may fall inside
 
 
@@ -64,6 +65,8 @@ class RoundRules(NamedTuple):
     shares_cuts: bool = False  # all outputs take the best cut of any
     n_drawn: int = 2**62
     keeps_winner: bool = False  # a round's best column is among the next round's
+    n_stumps: int = 1  # a round's most for each output, all on one column
+    n_tries: int = 1  # how many random cuts compete to be each of those after the first
     columns_per_task: int = 1
 
 
@@ -99,6 +102,9 @@ class Splits(NamedTuple):
     """What is known of each column's best cut. A slot is one column of one output."""
 
     n_candidates: int
+    n_dealt: (
+        np.ndarray
+    )  # one number: the candidates that have had their turn since the last shuffle
     # By output
     sampled_gradient: np.ndarray
     sampled_hessian: np.ndarray
@@ -125,10 +131,12 @@ class Histogram(NamedTuple):
     """One thread's space for the buckets of one column."""
 
     size: int
+    holds: np.ndarray  # one number: the slot whose sums over all this round's rows are here, or -1
     sums: np.ndarray  # SUMS_SIZE numbers a bucket: gradient, hessian, |gradient|
     gradient_below: np.ndarray
     hessian_below: np.ndarray
     spread: np.ndarray  # sum(|gradient|)
+    values: np.ndarray  # what a round's extra stumps add to each bucket
     # By side of the missing rows, and bucket
     edge_gain: np.ndarray
     inner_bound: np.ndarray
@@ -140,7 +148,7 @@ class Record(NamedTuple):
     n_rounds: int
     # By round (from before the first), and training or held-out rows
     losses: np.ndarray
-    # By round and output
+    # By round, stump of the round, and output
     column: np.ndarray  # -1 if there was nothing to gain
     cut: np.ndarray
     missing_left: np.ndarray
@@ -149,6 +157,6 @@ class Record(NamedTuple):
     gain: np.ndarray  # net of the parent's
     marked_left: np.ndarray
     marked_weight: np.ndarray
-    # By round, output and bucket
+    # By the same, and bucket
     most_levels: int
     goes_left: np.ndarray
