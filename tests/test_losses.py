@@ -16,8 +16,8 @@ from skstump.losses import (
     Quantile,
     SquaredError,
     Tweedie,
-    line_search,
 )
+from skstump.losses.base import line_search
 from tests.boosting.reference import awkward_table
 from tests.boosting.tasks import booster_for
 

@@ -1,5 +1,6 @@
 import pickle
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -9,13 +10,14 @@ from scipy import sparse
 
 from skstump import StumpBoostRegressor
 from skstump.stumps import Stump, compute_threshold, train_stump
-from tests.boosting.reference import awkward_table, cuts_of
+from tests.boosting.reference import awkward_table
 
 
 def slow_threshold(values, weights):
     best = None
-    thresholds, _, lefts = cuts_of(values)
-    for threshold, left in zip(thresholds, lefts, strict=True):
+    for low, high in pairwise(np.unique(values).tolist()):
+        middle, left = low / 2 + high / 2, values < high
+        threshold = middle if low < middle <= high else high
         for polarity in (1, -1):
             gain = np.where(left, -polarity, polarity) @ weights
             if best is None or gain > best[2]:

@@ -16,6 +16,7 @@ from scipy import sparse
 
 from skstump._input import TrainingSet
 from skstump._input.parameters import count_features
+from skstump.losses import Loss
 
 
 class Recipe(NamedTuple):
@@ -53,7 +54,7 @@ _MANY_WORDS, _FEW_NON_ZERO = 1000, 0.05
 _SLIGHT_L2 = 1e-6
 
 
-def choose_recipes(booster: Any, training: TrainingSet) -> list[Recipe]:
+def choose_recipes(booster: Any, training: TrainingSet, loss: Loss) -> list[Recipe]:
     """Return the recipes to try, with every parameter that the user set in place."""
     n_features = int(training.extractor.n_features_)
     cap = training.extractor.max_candidates if training.schema is None else None
@@ -61,7 +62,7 @@ def choose_recipes(booster: Any, training: TrainingSet) -> list[Recipe]:
     recipes = [Recipe(0.2, count_features(None, n_features, cap), l2)]
     if booster.n_estimators == "auto":
         greedy = recipes[0]._replace(learning_rate=0.5, allowance=0.5)
-        recipes = [*_smooth_recipes(booster, training, greedy.n_drawn), greedy]
+        recipes = [*_smooth_recipes(booster, training, loss, greedy.n_drawn), greedy]
 
     given: dict[str, Any] = {}
     if not _is_auto(booster.learning_rate):
@@ -77,12 +78,16 @@ def choose_recipes(booster: Any, training: TrainingSet) -> list[Recipe]:
     return list(dict.fromkeys(recipe._replace(**given) for recipe in recipes))
 
 
-def _smooth_recipes(booster: Any, training: TrainingSet, n_features: int) -> list[Recipe]:
+def _smooth_recipes(
+    booster: Any, training: TrainingSet, loss: Loss, n_features: int
+) -> list[Recipe]:
     """Return the smooth recipe, and the selective one if the table is wide."""
     X, n_rows = training.X, len(training.y)
     n_classes = 0 if training.classes is None else len(training.classes)
     rate, l2_rows = (0.25, 10.0) if n_classes else (0.5, min(max(0.03 * n_rows, 100.0), 300.0))
     rate *= min(max(n_rows / 10_000, 1.0) ** 0.25, 2.0)  # with more rows, a step is surer
+    if loss.robust and loss.degree == 1:  # a loss with a corner takes short steps
+        rate = 1.0
     few = 1 + n_features // 100
     smooth = Recipe(rate, few, l2_rows=l2_rows, subsample=0.5)
     if training.schema is None:

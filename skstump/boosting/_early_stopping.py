@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skstump.boosting._objective import Objective
-from skstump.losses import evaluate
+from skstump.losses.base import evaluate
 
 MAX_ROUNDS = 10_000
 #: Rounds that try every column, or an extractor's many features, are worth this many others.

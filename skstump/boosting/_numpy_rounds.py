@@ -6,7 +6,7 @@ from skstump._kernels.boosting.state import HELD_OUT, TRAINING, Record, RoundRul
 from skstump._parallel import stop_if_cancelled
 from skstump.boosting._objective import CERTAINTY, LARGEST_TARGET, Output
 from skstump.boosting._rounds import Run
-from skstump.losses import evaluate, line_search
+from skstump.losses.base import evaluate, line_search
 from skstump.stumps._buckets import Buckets
 
 #: Gradients that have fallen to this share of the first round's leave nothing to gain.

@@ -9,7 +9,7 @@ import numpy as np
 
 from skstump._kernels.boosting.losses import GIVEN, LOGISTIC, SOFTMAX, Formula
 from skstump._kernels.jit import frozen
-from skstump.losses import Loss, evaluate, line_search
+from skstump.losses.base import Loss, evaluate, line_search
 
 #: No stump moves a log-odds, a log-mean or a scaled target by more. Newton steps have no such limit
 #: of their own where the hessian is nearly zero.
@@ -191,19 +191,20 @@ def _standardise(loss: Loss, y: np.ndarray, weights: np.ndarray) -> Objective:
     reach = min(_power_of_two(np.abs(y).max()), 1.0)
     deviation = np.average(np.abs(y) / reach, weights=weights)
     spread = reach * _power_of_two(np.clip(deviation, 2.0**-30, 1.0))
-    y, fence = y / spread, np.inf
+    fence = np.inf
     if loss.robust and y.any():
         fence = 2 * np.quantile(np.abs(y[y != 0]), 0.95, method="lower")
+        spread = _power_of_two(max(fence / 8, reach / _LARGEST_RATIO))
     return Objective(
         loss,
-        y,
+        y / spread,
         np.zeros(1),
         max_step=2 * MAX_STEP * reach / spread,
         origin=centre * size,
         unit=size * spread,
         target_origin=centre * size,
         target_unit=size * spread,
-        fence=fence,
+        fence=fence / spread,
     )
 
 

@@ -100,7 +100,7 @@ def fit_stumps(booster: Any, problem: Problem, min_leaf: np.ndarray | None = Non
     `min_leaf` replaces `min_samples_leaf` by a number for each column.
     """
     training, n_threads = problem.training, problem.n_threads
-    recipes = choose_recipes(booster, training)
+    recipes = choose_recipes(booster, training, problem.objective.loss)
     fewest = count_leaf_rows(booster, problem) if min_leaf is None else min_leaf
     features: TableFeatures | ExtractedFeatures
     if training.schema is not None:

@@ -64,9 +64,13 @@ class Buckets:
             (n_parts > 1) & (n_rows - n_common * is_whole >= columns.min_leaf)
         )
 
+    def neighbours(self, columns: np.ndarray, cuts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the values on either side of each cut."""
+        return self._values(columns, cuts - 1), self._values(columns, cuts)
+
     def thresholds(self, columns: np.ndarray, cuts: np.ndarray) -> np.ndarray:
         """Return the threshold before each cut's entry; -inf if only missing rows come before."""
-        below, above = (self._values(columns, entries) for entries in (cuts - 1, cuts))
+        below, above = self.neighbours(columns, cuts)
         threshold = np.empty(len(cuts))
         thresholds_between(below.astype(np.float64), above.astype(np.float64), threshold)
         return np.where(np.isnan(below), -np.inf, threshold)

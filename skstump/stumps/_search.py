@@ -7,7 +7,7 @@ from skstump._kernels.boosting.derivatives import CHUNK, SUMMARY_SIZE
 from skstump._kernels.boosting.levels import N_GRADES
 from skstump._kernels.boosting.state import Histogram, Record, RoundRules, Rows, Splits
 from skstump._kernels.llvm.lanes import WIDTH
-from skstump._kernels.llvm.vectors import TALLY_SIZE
+from skstump._kernels.llvm.vectors import SUMS_SIZE
 from skstump._parallel import run_threads
 from skstump.stumps._buckets import Buckets
 
@@ -160,7 +160,7 @@ def _make_histogram(n_buckets: int) -> Histogram:
     return Histogram(
         size=size,
         holds=np.array([-1]),
-        sums=aligned_zeros(TALLY_SIZE * size),
+        sums=aligned_zeros(SUMS_SIZE * size),
         gradient_below=np.zeros(size),
         hessian_below=np.zeros(size),
         spread=np.zeros(size),

@@ -135,7 +135,8 @@ def _best_cut(X: Any, weights: np.ndarray) -> tuple[int, Cut]:
     is_right = search.marks[0] != bool(record.marked_left[0])
     agreement = np.where(is_right, weights, -weights).sum()
     is_tie = abs(agreement) <= 4 * np.finfo(float).eps * np.abs(weights).sum()
-    threshold = float(buckets.thresholds(record.column, record.cut)[0])
+    low, high = (value.item() for value in buckets.neighbours(record.column, record.cut))
+    threshold = low / 2 + high / 2 if low < low / 2 + high / 2 else high
     with np.errstate(over="ignore"):  # the cut is right even if its gain is past the largest float
         gain = float(np.ldexp(abs(agreement), exponent))
     return int(record.column[0]), Cut(threshold, 1 if is_tie or agreement > 0 else -1, gain)

@@ -78,23 +78,27 @@ def raw_scores(model, X):
 
 
 def assert_greedy(model, X, y, weights=None):
-    """Replay a fitted model, checking that each stump is the best and has Newton's values."""
+    """Replay a fitted model, checking that no stump is missing and each is the best."""
     weights = np.ones(len(y)) if weights is None else weights / weights.mean()
     rules = {"l2": model.l2_regularization, "discrete": model.algorithm == "discrete"}
     if model.loss == "poisson":  # l2 is relative to the mean of y
         rules["l2"] *= np.average(y, weights=weights)
     cuts = [cuts_of(x) for x in X.T]
     scores = np.repeat(best_constant(model.loss, y, weights)[:, None], len(y), axis=1)
-    round_ = -1
-    for stump in model.stumps_:
-        if stump.round != round_:
-            round_, pairs = stump.round, weights * np.array(derivatives(model.loss, y, scores))
-        gradient, hessian = pairs[:, stump.output]
-        left = goes_left(stump, X)
-        gain, *values = gains_of(left[None], gradient, hessian, **rules)
+    stumps = {(stump.round, stump.output): stump for stump in model.stumps_}
+    assert len(stumps) == len(model.stumps_)
+    for round_, output in np.ndindex(min(model.n_iter_ + 1, model.n_estimators), len(scores)):
+        if output == 0:
+            pairs = weights * np.array(derivatives(model.loss, y, scores))
+        gradient, hessian = pairs[:, output]
         best = best_gain(
             cuts, gradient, hessian, model.min_samples_leaf, model.monotonic_cst, **rules
         )
+        if (stump := stumps.get((round_, output))) is None:
+            assert best <= 1e-12 * (gradient @ gradient + 1), "a stump is missing"
+            continue
+        left = goes_left(stump, X)
+        gain, *values = gains_of(left[None], gradient, hessian, **rules)
         np.testing.assert_allclose(gain, best, rtol=1e-6, atol=1e-18)
         assert stump.threshold in cuts[stump.feature][0]
         assert min(left.sum(), (~left).sum()) >= model.min_samples_leaf
@@ -103,7 +107,7 @@ def assert_greedy(model, X, y, weights=None):
             if model.loss != "squared_error":
                 expected = expected.clip(-4, 4)
             np.testing.assert_allclose(stump[-2:], expected, rtol=1e-6, atol=1e-10)
-        scores[stump.output] += np.where(left, stump.left_value, stump.right_value)
+        scores[output] += np.where(left, stump.left_value, stump.right_value)
     np.testing.assert_allclose(raw_scores(model, X), scores.T.squeeze(), atol=1e-9)
 
 

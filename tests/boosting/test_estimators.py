@@ -109,6 +109,7 @@ def test_a_constraint_holds_against_a_tent(task, sign):
     assert output[-1] > output[0]
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("n_rounds", [30, "auto"])
 @pytest.mark.parametrize("task", [EVERY_TASK[0], EVERY_TASK[-1]], ids=str)
 def test_the_same_bits_for_any_number_of_threads(task, n_rounds, monkeypatch):
@@ -241,6 +242,20 @@ def test_step_functions_carry_names_and_levels():
     np.testing.assert_allclose(size.scores[-1] - size.scores[0], 2)
     np.testing.assert_allclose(town.scores - town.scores[0], [0, 1, 0], atol=1e-9)
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).predict(X), model.predict(X))
+
+
+def test_step_functions_refuse_changes_that_would_not_reach_the_model(table):
+    model = StumpBoostRegressor(3).fit(*table)
+    key, function = next(iter(model.step_functions_.items()))
+    with pytest.raises(TypeError, match="cannot be edited"):
+        model.step_functions_[key] = function
+    with pytest.raises(TypeError, match="cannot be edited"):
+        model.step_functions_.pop(key)
+    with pytest.raises(AttributeError):
+        model.step_functions_ = {}
+    with pytest.raises(ValueError, match="read-only"):
+        function.scores[0] = 1
+    assert key in pickle.loads(pickle.dumps(model.step_functions_))
 
 
 def test_in_a_pipeline_and_a_search(table):

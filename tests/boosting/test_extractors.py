@@ -52,6 +52,7 @@ def test_an_extractor_of_columns_gives_the_plain_model(task):
     np.testing.assert_allclose(model.feature_importances_, importances[model.used_features_[:, 0]])
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_strings_in_an_endless_space(monkeypatch):
     monkeypatch.setattr("skstump.boosting._booster._EXTRACTED_AT_ONCE", 500)
     monkeypatch.setattr("skstump.boosting._early_stopping.MAX_ROUNDS", 240)

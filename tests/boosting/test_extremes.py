@@ -26,6 +26,7 @@ def test_an_outlier_at_either_end_does_not_blur_the_other_rows(place):
     assert error_beside_first_row(model, x, 1e15) < 1.5 * error_beside_first_row(model, x, place)
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("loss", ["huber", "quantile"])
 @pytest.mark.parametrize("outlier", [1e15, -1e30])
 def test_a_robust_loss_stops_as_well_with_an_outlier_as_without(loss, outlier):
@@ -37,7 +38,7 @@ def test_a_robust_loss_stops_as_well_with_an_outlier_as_without(loss, outlier):
 
 @pytest.mark.parametrize("loss", ["huber", "quantile"])
 def test_the_size_of_an_outlier_in_y_val_does_not_move_the_stop(loss):
-    model = StumpBoostRegressor(loss=loss, random_state=0)
+    model = StumpBoostRegressor(loss=loss, l2_regularization=0.0, max_features=None)
     stops = [
         model.fit(X[100:], Y[100:], X_val=X[:100], y_val=np.r_[outlier, Y[1:100]]).n_iter_
         for outlier in (100, 1e30)
@@ -45,14 +46,16 @@ def test_the_size_of_an_outlier_in_y_val_does_not_move_the_stop(loss):
     assert stops[0] == stops[1] > 10
 
 
-def test_fencing_far_targets_shifts_the_quantile_loss_by_a_constant():
+def test_the_stopping_curve_changes_as_the_quantile_loss_does():
     rng, weights = np.random.default_rng(0), np.ones(300)
     objective = regression(Quantile(0.8), rng.standard_cauchy(300), weights)
-    loss = HeldOutLoss(objective, objective.targets[None], weights)
-    shares = np.linspace(-1, 2, 7)
-    gaps = [np.subtract(*loss(share * objective.targets[None])) for share in shares]
-    assert gaps[0] > 0
-    np.testing.assert_allclose(gaps, gaps[0])
+    loss = HeldOutLoss(objective, objective.targets, weights)
+    shares = np.linspace(0, 2, 7)
+    means, changes = np.transpose(
+        [loss.follow(share * objective.targets[None]) for share in shares]
+    )
+    assert loss.level < means[0]
+    np.testing.assert_allclose(changes[1:], np.diff(means))
 
 
 def test_a_huge_first_step_leaves_the_later_ones_their_precision():

@@ -62,6 +62,16 @@ def test_skipping_columns_loses_nothing(loss, target):
     assert_greedy(model.fit(X, y), X, y)
 
 
+@pytest.mark.parametrize("n_rounds", [0, 2])
+def test_the_reference_notices_missing_stumps(n_rounds):
+    X, y = awkward_table(np.random.default_rng(0), 50)
+    model = StumpBoostRegressor(2, learning_rate=0.1, **PLAIN)
+    model.set_params(min_samples_leaf=1 if n_rounds else 50).fit(X, y)
+    assert model.n_iter_ == n_rounds
+    with pytest.raises(AssertionError, match="missing"):
+        assert_greedy(model.set_params(n_estimators=3, min_samples_leaf=1), X, y)
+
+
 def test_rows_in_several_chunks():
     rng = np.random.default_rng(4)
     X, signal = awkward_table(rng, 4500, missing=0.05)

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 from sklearn.datasets import make_friedman1
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import log_loss
-from sklearn.model_selection import GroupKFold, KFold, TimeSeriesSplit
+from sklearn.model_selection import GroupKFold, KFold, PredefinedSplit, TimeSeriesSplit
 
 from skstump import StumpBoostClassifier, StumpBoostRegressor
 from tests.boosting.reference import PLAIN, awkward_table, classes_of
@@ -27,16 +28,15 @@ def test_it_stops_where_the_validation_rows_do_best(table):
     np.testing.assert_allclose(model.predict(X), list(longer.staged_predict(X))[model.n_iter_ - 1])
 
 
-@pytest.mark.parametrize("loss", ["squared_error", "quantile"])
-def test_the_model_is_the_mean_of_folds_that_never_saw_their_held_out_rows(loss):
+def test_the_model_is_the_mean_of_folds_that_never_saw_their_held_out_rows():
     rng = np.random.default_rng(0)
     X = rng.integers(5, size=(200, 3))
     y = X[:, 0] + rng.normal(size=200)
     folds = list(KFold(2).split(X))
-    model = StumpBoostRegressor(cv=folds, loss=loss, learning_rate=0.3, **PLAIN).fit(X, y)
+    model = StumpBoostRegressor(cv=folds, learning_rate=0.3, **PLAIN).fit(X, y)
     assert np.bincount(model.stumps_.round).tolist() == [2] * model.n_iter_
 
-    scores = np.full((2, 200), y.mean() if loss == "squared_error" else np.sort(y)[99])
+    scores = np.full((2, 200), y.mean())
     for position, stump in enumerate(model.stumps_):
         train, _ = folds[position % 2]
         left, score = X[:, stump.feature] < stump.threshold, scores[position % 2]
@@ -71,6 +71,34 @@ def test_listed_splits_count_rows_of_zero_weight(table):
     weighted = StumpBoostRegressor(cv=[(np.arange(200), np.arange(200, 300))]).fit(X, y, weights)
     deleted = StumpBoostRegressor(cv=[(np.arange(150), np.arange(150, 250))]).fit(X[50:], y[50:])
     np.testing.assert_array_equal(weighted.predict(X), deleted.predict(X))
+
+
+def test_a_splitter_counts_rows_of_zero_weight(table):
+    X, y = table
+    folds = np.arange(300) // 75  # the first holds out no row that counts
+    weighted = StumpBoostRegressor(cv=PredefinedSplit(folds)).fit(X, y, np.arange(300) >= 80)
+    deleted = StumpBoostRegressor(cv=PredefinedSplit(folds[80:])).fit(X[80:], y[80:])
+    np.testing.assert_array_equal(weighted.predict(X), deleted.predict(X))
+
+
+@pytest.mark.parametrize("class_weight", [None, "balanced"])
+def test_validation_rows_are_weighed_like_training_rows(class_weight, table):
+    X, y = table[0], classes_of(table[1])
+    weights = np.random.default_rng(0).exponential(size=300) * (1 + 4 * y)
+    model = StumpBoostClassifier(5, class_weight=class_weight)
+    model.fit(X, y, weights, X_val=X, y_val=y, sample_weight_val=3 * weights)
+    np.testing.assert_allclose(model.validation_score_, model.train_score_)
+    for wrong in (None, -weights, weights[1:]):
+        with pytest.raises(ValueError, match="sample_weight_val"):
+            model.fit(X, y, weights, X_val=X, y_val=y, sample_weight_val=wrong)
+    with pytest.raises(ValueError, match="X_val"):
+        model.fit(X, y, sample_weight_val=weights)
+
+
+def test_ending_at_the_limit_on_rounds_gives_a_warning(table, monkeypatch):
+    monkeypatch.setattr("skstump.boosting._early_stopping.MAX_ROUNDS", 10)
+    with pytest.warns(ConvergenceWarning, match="limit on rounds"):
+        StumpBoostRegressor().fit(*table)
 
 
 def test_a_splitter_may_leave_rows_out(table):

@@ -144,10 +144,10 @@ def test_gradients_and_hessians_lie_side_by_side():
 def test_sums_of_four():
     @numba.njit
     def add_rows(pairs, out):
-        vectors.store_tally(out, 1, vectors.empty_tally())
+        vectors.store_sums(out, 1, vectors.empty_sums())
         for row in range(len(pairs) // 2):
-            total = vectors.merge(vectors.load_tally(out, 1), vectors.tally_of_row(pairs, row))
-            vectors.store_tally(out, 1, total)
+            total = vectors.merge(vectors.load_sums(out, 1), vectors.sums_of_row(pairs, row))
+            vectors.store_sums(out, 1, total)
         vectors.store_four(out, 0, vectors.load_four(pairs, 5))
 
     out, pairs = np.ones(8), FLOATS.reshape(-1, 2)

@@ -14,6 +14,7 @@ from skstump._kernels.boosting.levels import scan_levels
 from skstump._kernels.boosting.scan import build_histogram, is_allowed
 from skstump._kernels.boosting.state import (
     CATEGORY,
+    TIE,
     Histogram,
     Record,
     RoundRules,
@@ -24,7 +25,7 @@ from skstump._kernels.boosting.state import (
 from skstump._kernels.jit import step
 from skstump._kernels.llvm.lanes import WIDTH, load, max_of, positions, repeat, store, where
 from skstump._kernels.llvm.machine import choose
-from skstump._kernels.llvm.vectors import TALLY_SIZE
+from skstump._kernels.llvm.vectors import SUMS_SIZE
 
 
 @step
@@ -61,14 +62,15 @@ def draw_cut(
     n_sides = 1 + (columns.rows_below[columns.first_bucket[column] + 1] > 0)
     best, best_bucket, best_side = -1.0, 0, 0
     n_cuts = columns.n_buckets[column] - 1
-    for trial in range(min(n_tries, n_cuts)):
-        bucket = 1 + (trial if n_cuts <= n_tries else draw_below(random, n_cuts))
+    for trial in range(min(n_tries + 1, n_cuts)):  # the first cuts off the missing rows alone
+        is_drawn = (trial > 0) & (n_cuts > n_tries + 1)
+        bucket = 1 + (draw_below(random, n_cuts) if is_drawn else trial)
         for side in range(n_sides):
             gradient = histogram.gradient_below[bucket] - histogram.gradient_below[side]
             hessian = histogram.hessian_below[bucket] - histogram.hessian_below[side]
             gain = gain_bound(parent, gradient, gradient, hessian, hessian)
             rising = rise(parent, gradient, hessian)
-            if (gain > best) & is_allowed(columns, column, bucket, 0, side, rising):
+            if (gain > best * (1 + TIE)) & is_allowed(columns, column, bucket, 0, side, rising):
                 best, best_bucket, best_side = gain, bucket, side
     return best_bucket, best_side
 
@@ -132,7 +134,7 @@ def add_extras(
         if is_category:
             for level in range(n_buckets):
                 value = choose(record.goes_left[at * record.most_levels + level] > 0, left, right)
-                sums[level * TALLY_SIZE] += value * sums[level * TALLY_SIZE + 1]
+                sums[level * SUMS_SIZE] += value * sums[level * SUMS_SIZE + 1]
             if scan_levels(columns, column, output, parent, splits, histogram) <= 0:
                 break
             gradient, hessian = splits.left_gradient[slot], splits.left_hessian[slot]

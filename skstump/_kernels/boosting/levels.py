@@ -6,7 +6,7 @@ from skstump._kernels.boosting.gain import Parent, gain_bound, parent_gain
 from skstump._kernels.boosting.state import NEARLY_ZERO, TIE, Histogram, SortedColumns, Splits
 from skstump._kernels.chance import chance_gain
 from skstump._kernels.jit import step
-from skstump._kernels.llvm.vectors import TALLY_SIZE
+from skstump._kernels.llvm.vectors import SUMS_SIZE
 
 #: Levels are ordered by placing their effects on a grid of this many grades, which needs no sort.
 N_GRADES = 32
@@ -36,7 +36,7 @@ def scan_levels(
     between = ceiling = largest = 0.0
     trust = trust_squares = NEARLY_ZERO
     for level in range(n_levels):
-        gradient, hessian = sums[level * TALLY_SIZE], sums[level * TALLY_SIZE + 1]
+        gradient, hessian = sums[level * SUMS_SIZE], sums[level * SUMS_SIZE + 1]
         ceiling += gradient * gradient / (hessian + NEARLY_ZERO)
         gradient -= mean * hessian
         inverse = 1 / (hessian + prior)
@@ -62,8 +62,8 @@ def scan_levels(
     for level in range(n_levels):
         effects[level] = effects[level] * scale + N_GRADES / 2
         cell = 3 * int(effects[level])
-        grades[cell] += sums[level * TALLY_SIZE]
-        grades[cell + 1] += sums[level * TALLY_SIZE + 1]
+        grades[cell] += sums[level * SUMS_SIZE]
+        grades[cell + 1] += sums[level * SUMS_SIZE + 1]
         grades[cell + 2] += (
             columns.rows_below[first + level + 1] - columns.rows_below[first + level]
         )

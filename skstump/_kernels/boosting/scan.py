@@ -24,12 +24,12 @@ from skstump._kernels.llvm.lanes import (
 )
 from skstump._kernels.llvm.machine import bit_length, choose, prefetch
 from skstump._kernels.llvm.vectors import (
-    TALLY_SIZE,
-    empty_tally,
-    load_tally,
+    SUMS_SIZE,
+    empty_sums,
+    load_sums,
     merge,
-    store_tally,
-    tally_of_row,
+    store_sums,
+    sums_of_row,
 )
 
 #: A walk through a bucket asks for its scattered rows this many entries early.
@@ -50,14 +50,14 @@ def build_histogram(
     first_code, common = columns.first_code[column], columns.common[column]
     sums = histogram.sums
     for bucket in range(n_buckets):
-        store_tally(sums, bucket, empty_tally())
+        store_sums(sums, bucket, empty_sums())
     if first_code >= 0:
         for row in range(columns.n_rows):
             bucket = columns.codes[first_code + row]
-            total = merge(load_tally(sums, bucket), tally_of_row(derivatives, start + row))
-            store_tally(sums, bucket, total)
+            total = merge(load_sums(sums, bucket), sums_of_row(derivatives, start + row))
+            store_sums(sums, bucket, total)
     else:
-        others = empty_tally()
+        others = empty_sums()
         for bucket in range(n_buckets):
             if bucket == common:
                 continue
@@ -65,28 +65,28 @@ def build_histogram(
                 columns.first_entry[first + bucket],
                 columns.first_entry[first + bucket + 1],
             )
-            even = odd = empty_tally()  # two sums, so that one addition need not wait for the last
+            even = odd = empty_sums()  # two sums, so that one addition need not wait for the last
             while entry + 1 < end:
-                even = merge(even, tally_of_row(derivatives, start + columns.rows[entry]))
-                odd = merge(odd, tally_of_row(derivatives, start + columns.rows[entry + 1]))
+                even = merge(even, sums_of_row(derivatives, start + columns.rows[entry]))
+                odd = merge(odd, sums_of_row(derivatives, start + columns.rows[entry + 1]))
                 entry += 2
             if entry < end:
-                even = merge(even, tally_of_row(derivatives, start + columns.rows[entry]))
-            store_tally(sums, bucket, merge(even, odd))
+                even = merge(even, sums_of_row(derivatives, start + columns.rows[entry]))
+            store_sums(sums, bucket, merge(even, odd))
             others = merge(others, merge(even, odd))
         if common >= 0:
-            store_tally(sums, common, others)
-            cell = common * TALLY_SIZE
+            store_sums(sums, common, others)
+            cell = common * SUMS_SIZE
             sums[cell] = parent.gradient - sums[cell]
             sums[cell + 1] = max(parent.hessian - sums[cell + 1], 0.0)
 
     gradient = hessian = histogram.gradient_below[0] = histogram.hessian_below[0] = 0.0
     for bucket in range(n_buckets):
-        gradient += sums[bucket * TALLY_SIZE]
-        hessian += sums[bucket * TALLY_SIZE + 1]
+        gradient += sums[bucket * SUMS_SIZE]
+        hessian += sums[bucket * SUMS_SIZE + 1]
         histogram.gradient_below[bucket + 1] = gradient
         histogram.hessian_below[bucket + 1] = hessian
-        histogram.spread[bucket] = sums[bucket * TALLY_SIZE + 2]
+        histogram.spread[bucket] = sums[bucket * SUMS_SIZE + 2]
 
 
 @step
@@ -232,12 +232,14 @@ def scan_numbers(
 ) -> None:
     """Record the column's best cut if it can win the round, and a ceiling on its gain."""
     n_sides = 1 + (columns.rows_below[columns.first_bucket[column] + 1] > 0)
-    ceiling = 0.0
+    slot, ceiling = output * columns.n_columns + column, 0.0
     for side in range(n_sides):
         ceiling = max(ceiling, bound_buckets(columns, column, parent, side, histogram))
 
     needed, unrefined = max(ceiling, splits.to_beat[output]) * (1 - SLACK), repeat(0.0)
     for side in range(n_sides):
+        # On a tie missing rows stay left, where they may be alone instead of with held-out rows.
+        needed = max(needed, splits.gain[slot] * (1 + TIE))
         for block in range((columns.n_buckets[column] - 2) // WIDTH * WIDTH + 1, 0, -WIDTH):
             inner = load(histogram.inner_bound, side * histogram.size + block)
             edge = load(histogram.edge_gain, side * histogram.size + block)
@@ -260,5 +262,4 @@ def scan_numbers(
                 )
                 ceiling = max(ceiling, bound)
     if columns.kind[column] == 0:  # under a constraint, a cut that is not allowed now may be later
-        slot = output * columns.n_columns + column
         splits.ceiling[slot] = math.sqrt(max(max(ceiling, splits.gain[slot]), max_of(unrefined)))

@@ -24,32 +24,32 @@ def _like(value: Any, element: Any) -> Any:
     return ir.VectorType(element, value.type.count) if is_vector else element
 
 
-# A row's gradient and hessian lie side by side, as a pair. A tally is the sum, over some rows, of
-# (gradient, hessian, |gradient|, unused), so that adding a row to it is one instruction.
+# A row's gradient and hessian lie side by side, as a pair. Sums are the total, over some rows, of
+# (gradient, hessian, |gradient|, unused), so that adding a row to them is one instruction.
 
 
-class Tally(types.Type):
+class Sums(types.Type):
     def __init__(self) -> None:
-        super().__init__("Tally")
+        super().__init__("Sums")
 
 
-@register_model(Tally)
-class _TallyModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, tally: Tally) -> None:
-        super().__init__(manager, tally, ir.VectorType(_DOUBLE, 4))
+@register_model(Sums)
+class _SumsModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, sums: Sums) -> None:
+        super().__init__(manager, sums, ir.VectorType(_DOUBLE, 4))
 
 
-_TALLY = Tally()
-TALLY_SIZE = 4
-
-
-@intrinsic
-def empty_tally(_: Any) -> Any:
-    return _TALLY(), lambda *_: ir.VectorType(_DOUBLE, 4)(None)
+_SUMS = Sums()
+SUMS_SIZE = 4
 
 
 @intrinsic
-def tally_of_row(_: Any, pairs: Any, row: Any) -> Any:
+def empty_sums(_: Any) -> Any:
+    return _SUMS(), lambda *_: ir.VectorType(_DOUBLE, 4)(None)
+
+
+@intrinsic
+def sums_of_row(_: Any, pairs: Any, row: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         pair = builder.load(_item(context, builder, signature, args, 2, 2), align=8)
         twice = shuffle(builder, pair, pair, [0, 1, 0, 1])
@@ -57,13 +57,13 @@ def tally_of_row(_: Any, pairs: Any, row: Any) -> Any:
         bits = builder.and_(builder.bitcast(twice, signs_off.type), signs_off)
         return builder.bitcast(bits, twice.type)
 
-    return _TALLY(pairs, types.int64), generate
+    return _SUMS(pairs, types.int64), generate
 
 
 @intrinsic
 def merge(_: Any, a: Any, b: Any) -> Any:
-    """Add two tallies."""
-    return _TALLY(_TALLY, _TALLY), lambda _, builder, __, args: builder.fadd(*args)
+    """Add two Sums."""
+    return _SUMS(_SUMS, _SUMS), lambda _, builder, __, args: builder.fadd(*args)
 
 
 def _accessors(size: int) -> tuple[Any, Any]:
@@ -74,19 +74,19 @@ def _accessors(size: int) -> tuple[Any, Any]:
         def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             return builder.load(_item(context, builder, signature, args, size, 4), align=8)
 
-        return _TALLY(source, types.int64), generate
+        return _SUMS(source, types.int64), generate
 
     @intrinsic
-    def store(_: Any, target: Any, position: Any, tally: Any) -> Any:
+    def store(_: Any, target: Any, position: Any, sums: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
             builder.store(args[2], _item(context, builder, signature, args, size, 4), align=8)
 
-        return types.none(target, types.int64, _TALLY), generate
+        return types.none(target, types.int64, _SUMS), generate
 
     return load, store
 
 
-load_tally, store_tally = _accessors(TALLY_SIZE)
+load_sums, store_sums = _accessors(SUMS_SIZE)
 load_four, store_four = _accessors(1)
 
 

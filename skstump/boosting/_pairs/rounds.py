@@ -11,7 +11,7 @@ from skstump.boosting._early_stopping import pull_in
 from skstump.boosting._objective import CERTAINTY
 from skstump.boosting._pairs.grid import Grid
 from skstump.boosting._problem import Problem
-from skstump.losses import line_search
+from skstump.losses.base import line_search
 
 #: Two axes of a grid.
 Pair = tuple[int, int]
