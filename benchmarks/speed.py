@@ -13,8 +13,9 @@ LARGE_SHAPES = ["smooth-200000x30", "smooth-5000x1000"]
 
 
 def forest_route(library: str, split: Split, options: Options) -> Route:
-    """100 trees, or as few as 16 on large tables, where the slowest peers take seconds a tree."""
-    n_trees = int(np.clip(5e7 / split.X_train.size, 16, 100))
+    """100 trees; 50 for the small forest; as few as 16 where the peers take seconds a tree."""
+    most = 50 if len(split.y_train) <= 800 else 100
+    n_trees = int(np.clip(5e7 / split.X_train.size, 16, most))
     return libraries.forest(library, split, scaled(n_trees, options), options.threads)
 
 
@@ -55,7 +56,7 @@ def compare(title: str, family: str, peers: list[str], sets: list[str], options:
 def forest(options: Options) -> None:
     """Regression forests (the error is RMSE)"""
     real = ["abalone", "california", "bike", "elevators", "pol", "house_sales", "diamonds"]
-    sets = choose_sets(options, SHAPES + LARGE_SHAPES, real)
+    sets = choose_sets(options, ["smooth-800x10", "smooth-5000x80", *SHAPES, *LARGE_SHAPES], real)
     compare("Regression forest", "forest", FOREST_PEERS, sets, options)
 
 
