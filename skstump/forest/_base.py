@@ -1,6 +1,5 @@
 """What the forest estimators share: the stages of a fit, and the fitted attributes."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -20,13 +19,14 @@ from skstump.forest._out_of_bag import (
     OutOfBag,
     Votes,
     add_votes,
+    spread_over,
     unit_of,
     vote_out_of_bag,
 )
 from skstump.forest._parameters import Parameters
 from skstump.forest._ranked_data import rank_data
 from skstump.forest._sampling import DrawnRows, Sampling
-from skstump.forest._warm_start import join_runs, resume
+from skstump.forest._warm_start import resume
 from skstump.trees import Forest
 
 
@@ -153,12 +153,7 @@ class FittedForest(Estimator):
         return self._read(X)[kept]
 
     def _for_given_rows(self, values: np.ndarray, fill: float) -> np.ndarray:
-        sampling = self.sampling_[0]
-        if sampling.kept is None:
-            return values
-        full = np.full((sampling.n_given, *values.shape[1:]), fill, values.dtype)
-        full[sampling.kept] = values
-        return full
+        return spread_over(values, self.sampling_[0].kept, self.sampling_[0].n_given, fill)
 
     def _score_rows(
         self, y: np.ndarray, prediction: np.ndarray, weights: np.ndarray | None
@@ -175,11 +170,8 @@ class FittedForest(Estimator):
     ) -> OutOfBag:
         """Score the sum of some stages, or a `prediction` made from it, and calibrate on it."""
         training, votes = bagging.training, add_votes(stages)
-        mean, seen, score = (
-            votes.mean if prediction is None else prediction,
-            votes.counts > 0,
-            np.nan,
-        )
+        mean = votes.mean if prediction is None else prediction
+        seen, score = votes.counts > 0, np.nan
         if seen.any():
             rows = slice(None) if seen.all() else seen
             weights = None if training.sample_weights is None else training.sample_weights[rows]
@@ -215,50 +207,42 @@ class BreimanForest(FittedForest):
         self
         """
         parameters = Parameters.of(self)
-        wants_score = check_flag("oob_score", self.oob_score)
+        check_flag("oob_score", self.oob_score)
         resuming = check_flag("warm_start", self.warm_start) and hasattr(self, "forest_")
+        earlier = self.forest_ if resuming else None
 
         training = self._read_training(X, y, sample_weight, groups)
-        earlier, n_earlier, runs = None, 0, ()
-        if resuming:
-            training = resume(self._snapshot(), training, X, parameters.n_estimators)
-            earlier, n_earlier, runs = self.forest_, len(self.forest_.trees), self.sampling_
-        sampling = Sampling.of(training, parameters)
-        same_data = resuming and self._knows(training.X, training.y)
-        runs = join_runs(runs, sampling, same_data)
-        if n_earlier == parameters.n_estimators:
-            message = "This warm start adds no trees. Raise n_estimators, or set warm_start=False."
-            warnings.warn(message, stacklevel=2)
+        if earlier:
+            training, runs, known_hash = resume(self._snapshot(), training, X, parameters)
             if not runs[-1].n_trees:
                 return self
-
+        else:
+            runs, known_hash = (Sampling.of(training, parameters),), None
         bagging = Bagging(training, rank_data(training, parameters), parameters, runs[-1])
-        with progress(parameters.n_estimators - n_earlier, parameters.verbose, "tree") as report:
+        n_new = parameters.n_estimators - (len(earlier.trees) if earlier else 0)
+        with progress(n_new, parameters.verbose, "tree") as report:
             forest = bagging.grow(report, earlier=earlier)
         if not self.warm_start:
             bagging, forest = self._forget_unused_levels(bagging, forest)
             training = bagging.training
         if len(runs) == 1:
             forest = measure_importances(bagging, forest)
-        out_of_bag = (
-            self._test_out_of_bag(bagging, forest, runs) if wants_score else "oob_score=False"
-        )
         self._adopt(
             training,
             forest_=forest,
             sampling_=runs,
             constraints_=training.constraints,
-            out_of_bag_=out_of_bag,
-            # An extractor's samples are hashed through the features in use, which have changed.
-            fingerprint_=self.fingerprint_
-            if same_data and training.schema
-            else fingerprint_data(training.X, training.y, forest.used_features),
+            out_of_bag_=self._test_out_of_bag(bagging, forest, runs),
+            fingerprint_=known_hash
+            or fingerprint_data(training.X, training.y, forest.used_features),
         )
         return self
 
     def _test_out_of_bag(
         self, bagging: Bagging, forest: Forest, runs: tuple[Sampling, ...]
     ) -> OutOfBag | str:
+        if not self.oob_score:
+            return "oob_score=False"
         if len(runs) > 1:
             return "the data or the sampling changed between warm starts"
         if runs[0].draws_all:

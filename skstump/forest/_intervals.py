@@ -166,23 +166,24 @@ def calibrate(
     y, weights = bagging.training.y, bagging.training.weights
     votes, chance = _as_if_all_voted(stages, bagging.parameters.n_estimators)
     votes = votes if prediction is None else votes._replace(mean=prediction)
-    seen, spreads = votes.counts > 0, np.sqrt(votes.variance)
-    errors = _in_units(y, votes.mean, votes.unit)
-    centre = float(np.quantile(votes.mean[seen], 0.5, method="lower")) if seen.any() else 0.0
-    floor = 1.0
-    if typical := _typical(spreads):
+    errors, floor = _in_units(y, votes.mean, votes.unit), 1.0
+    rows = np.flatnonzero(~np.isnan(errors + votes.variance))
+    if typical := _typical(np.sqrt(votes.variance)):
         # The fewer the trees, the less their spread says.
-        floor = max(float(typical * (0.1 + 8 / stages[0].counts[seen].mean())), 1e-20)
-    noise_forest, noise, noise_variance = _learn_noise(bagging, np.abs(errors) / (spreads + floor))
-    traits = _describe(votes, centre, floor, noise + _LEAST_NOISE)
-
-    rows = np.flatnonzero(~np.isnan(traits[2] + errors))
+        floor = max(float(typical * (0.1 + 8 / stages[0].counts[rows].mean())), 1e-20)
+    sizes = np.abs(errors) / (np.sqrt(votes.variance) + floor)
     if len(rows) > (most := _CELL_ROWS << _MAX_DEPTH):
         rows = np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
-    traits, errors = traits[:, rows], errors[rows] / traits[2, rows]
+    votes, chance, errors = votes.take(rows), chance[rows], errors[rows]
+
+    noise_forest, noise, noise_variance = _learn_noise(bagging, sizes, rows)
+    centre = float(np.quantile(votes.mean, 0.5, method="lower")) if len(rows) else 0.0
+    known = ~np.isnan(noise)
+    traits = _describe(votes, centre, floor, noise + _LEAST_NOISE)[:, known]
+    rows, chance, errors = rows[known], chance[known], errors[known] / traits[2]
     # An out-of-bag mean has fewer trees behind it than a prediction, so it errs a little more.
     if square := (errors * errors).sum():
-        errors *= math.sqrt(max(1 - (chance[rows] / traits[2] / traits[2]).sum() / square, 0.6))
+        errors *= math.sqrt(max(1 - (chance / traits[2] / traits[2]).sum() / square, 0.6))
     # Likewise its scale is less steady than a prediction's, which fattens the tails.
     errors /= 1 + 1.35 * min(noise_variance, 0.1)
     if len(stages) > 1:
@@ -270,13 +271,16 @@ def _as_if_all_voted(stages: list[Votes], n_trees: int) -> tuple[Votes, Any]:
     return add_votes(adjusted), chance
 
 
-def _learn_noise(bagging: Bagging, sizes: np.ndarray) -> tuple[Forest, np.ndarray, float]:
-    """Fit a forest to the errors' relative sizes.
+def _learn_noise(
+    bagging: Bagging, sizes: np.ndarray, rows: np.ndarray
+) -> tuple[Forest, np.ndarray, float]:
+    """Fit a forest to the errors' relative sizes, which it overwrites.
 
-    Returns it, its out-of-bag predictions, and their relative variance about those of all trees.
+    Returns it, its out-of-bag predictions for `rows`, and their relative variance about those of
+    all its trees.
     """
-    mean = _typical(sizes) or 1.0
-    targets = np.minimum(np.nan_to_num(sizes / mean, nan=1.0), _MOST_NOISE)
+    sizes /= _typical(sizes) or 1.0
+    targets = np.minimum(np.nan_to_num(sizes, copy=False, nan=1.0), _MOST_NOISE, out=sizes)
     sampling, parameters = bagging.sampling, bagging.parameters
     share = min(0.5, 10_000 / sampling.n_rows)
     small_and_smooth = Parameters(
@@ -292,8 +296,8 @@ def _learn_noise(bagging: Bagging, sizes: np.ndarray) -> tuple[Forest, np.ndarra
     with parallel_config(backend="threading"):  # too small to be worth sending to a cluster
         noise = bagging.grow()
     if len(noise.packed.leaf_weights) > len(noise.trees):
-        votes = vote_out_of_bag(bagging, noise, unit=1.0)
+        votes = vote_out_of_bag(bagging, noise, unit=1.0, rows=rows)
         chance = _as_if_all_voted([votes], len(noise.trees))[1] / (votes.mean + _LEAST_NOISE) ** 2
         return noise, votes.mean, np.nansum(chance) / max(np.sum(votes.counts > 1), 1)
     # No tree has a split, so no row needs to be left out.
-    return noise, noise.mean(bagging.training.X, parameters.n_jobs), 0.0
+    return noise, noise.mean(bagging.training.X, parameters.n_jobs)[rows], 0.0

@@ -30,6 +30,9 @@ class Votes(NamedTuple):
     variance: Any = None
     third_moment: Any = None
 
+    def take(self, rows: np.ndarray) -> "Votes":
+        return Votes._make(part[rows] if np.ndim(part) else part for part in self)
+
 
 def unit_of(y: np.ndarray) -> float:
     """Return a size in which cubes of differences between targets stay within range."""
@@ -65,11 +68,15 @@ class Poll:
 
 
 def vote_out_of_bag(
-    bagging: Bagging, forest: Forest, unit: float = 0.0, first_tree: int = 0
+    bagging: Bagging,
+    forest: Forest,
+    unit: float = 0.0,
+    first_tree: int = 0,
+    rows: Any = slice(None),
 ) -> Votes:
     """Return the votes of the trees that left each row out, with their moments if `unit` is given.
 
-    `forest` is what `bagging.grow` returned for this `first_tree`.
+    `forest` is what `bagging.grow` returned for this `first_tree`. Only `rows` are returned.
     """
     X, sampling, n_jobs = bagging.training.X, bagging.sampling, bagging.parameters.n_jobs
     poll, counts = Poll(forest.walker, sampling.n_rows, unit), np.zeros(sampling.n_rows, np.int32)
@@ -77,7 +84,8 @@ def vote_out_of_bag(
     for run, wanted in sampling.out_of_bag(trees, n_jobs):
         poll.add(X, range(run.start - first_tree, run.stop - first_tree), n_jobs, wanted)
         counts += np.bitwise_count(wanted.view(np.uint64)).sum(axis=0, dtype=np.int32)
-    return poll.close(counts)
+    poll.sums = poll.sums[rows]
+    return poll.close(counts[rows])
 
 
 def scale_votes(votes: Votes, factor: float) -> Votes:

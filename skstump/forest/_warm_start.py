@@ -1,16 +1,35 @@
 """Add trees to a fitted forest: check that they can join it, and read the rows as it did."""
 
+import warnings
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from skstump._input import TrainingSet
+from skstump.forest._parameters import Parameters
 from skstump.forest._sampling import Sampling
 
 
-def resume(fitted: Any, training: TrainingSet, X: Any, n_estimators: int) -> TrainingSet:
-    """Return the training set as the schema or extractor of `fitted`, a snapshot, reads it."""
+def resume(
+    fitted: Any, training: TrainingSet, X: Any, parameters: Parameters
+) -> tuple[TrainingSet, tuple[Sampling, ...], int | None]:
+    """Plan the trees that follow those of `fitted`, a snapshot.
+
+    Returns the training set, the runs of trees with the new ones last, and the hash of the data if
+    that stays the same.
+    """
+    training = _read_as_before(fitted, training, X, parameters.n_estimators)
+    if parameters.n_estimators == len(fitted.forest_.trees):
+        message = "This warm start adds no trees. Raise n_estimators, or set warm_start=False."
+        warnings.warn(message, stacklevel=3)
+    same_data = fitted._knows(training.X, training.y)
+    runs = _join_runs(fitted.sampling_, Sampling.of(training, parameters), same_data)
+    # An extractor's samples are hashed through the features in use, and those will change.
+    return training, runs, fitted.fingerprint_ if same_data and training.schema else None
+
+
+def _read_as_before(fitted: Any, training: TrainingSet, X: Any, n_estimators: int) -> TrainingSet:
     earlier = fitted.forest_
     if n_estimators < len(earlier.trees):
         raise ValueError(
@@ -42,7 +61,7 @@ def resume(fitted: Any, training: TrainingSet, X: Any, n_estimators: int) -> Tra
     )
 
 
-def join_runs(runs: tuple[Sampling, ...], new: Sampling, same_data: bool) -> tuple[Sampling, ...]:
+def _join_runs(runs: tuple[Sampling, ...], new: Sampling, same_data: bool) -> tuple[Sampling, ...]:
     """Extend the last run of trees if the new ones see the same rows, drawn the same way.
 
     `new` counts all the trees, as a first fit would.

@@ -72,7 +72,7 @@ class ForestRegressor(RegressorMixin, FittedForest):
         return fitted._for_given_rows(fitted._out_of_bag("oob_prediction_").prediction, np.nan)
 
     def _mean(self, X: Any) -> np.ndarray:
-        return self.forest_.mean(X, self.n_jobs)
+        return self.forest_.walker.mean(X, self.n_jobs)
 
     def _calibrate(
         self, bagging: Bagging, stages: list[Votes], prediction: np.ndarray | None

@@ -9,12 +9,14 @@ from scipy import sparse
 from skstump._kernels.forest.nodes import SIGN
 from skstump._kernels.forest.state import Trees
 from skstump._kernels.forest.walk import (
+    ROW_CELLS,
     WALK_SCRATCH,
     Notes,
     make_keys,
     scatter_keys,
     walk,
     walk_extracted,
+    walk_row,
 )
 from skstump._kernels.jit import flattened, frozen
 from skstump._parallel import count_threads, run_threads, stop_if_cancelled
@@ -39,25 +41,18 @@ class Walker:
         self.n_trees = len(trees.roots) - 1
         # A power of two, so that adding leaves up neither overflows nor rounds differently.
         self.scale = 0.5 ** self.n_trees.bit_length()
-        self._plain_notes = self.scale, 0, 0, 0.0
-        self._divisor = np.array(self.scale * self.n_trees)
 
     def mean(self, X: Any, n_jobs: int | None) -> np.ndarray:
         """Return the mean of the trees, as (n_rows,) or (n_rows, n_outputs)."""
-        if type(X) is np.ndarray and len(X) == 1:
-            sums = self._walk_one_row(X)
-        else:
-            sums = self.make_sums(count_rows(X))
-            self.add(X, range(self.n_trees), sums, n_jobs)
-        return sums / self._divisor
-
-    def _walk_one_row(self, X: np.ndarray) -> np.ndarray:
-        """Skip the blocks and threads, which would take longer than the walk."""
-        sums, width = self.make_sums(1), self.width
-        keys, scratch = np.empty(width, np.int64), np.empty(WALK_SCRATCH, np.int64)
-        careful = make_keys(*flattened(X), 0, 1, width, self.category_columns, keys)
-        block = keys, 1, width, careful, _EVERY_TREE
-        walk(self.trees, 0, self.n_trees, *block, scratch, self._plain_notes, sums.ravel())
+        if type(X) is np.ndarray and len(X) == 1 and X.size <= ROW_CELLS:
+            cells, n_outputs = X.ravel(), self.trees.n_outputs
+            cells.setflags(False)  # read-only, so that any input shares one compilation
+            means = np.zeros(n_outputs or 1)
+            walk_row(self.trees, cells, self.category_columns, self.scale, means)
+            return means[None] if n_outputs else means
+        sums = self.make_sums(count_rows(X))
+        self.add(X, range(self.n_trees), sums, n_jobs)
+        sums /= self.scale * self.n_trees
         return sums
 
     def make_sums(self, n_rows: int) -> np.ndarray:

@@ -1,6 +1,7 @@
 import contextlib
 import os
 import signal
+import time
 from collections import Counter
 
 import joblib
@@ -62,8 +63,12 @@ def assert_same_bits(model, local):
     assert model.oob_score_ == local.oob_score_
 
 
-def make_spy(log):
-    """An extractor that notes where it is unpickled and used. Local, so that it goes by value."""
+def make_spy(log, n_workers=0):
+    """An extractor that notes where it is unpickled and used. Local, so that it goes by value.
+
+    It holds each tree back until `n_workers` have begun one, so a slow worker is not left idle.
+    """
+    caller = os.getpid()
 
     class Spy(FeatureExtractor):
         def fit(self, X, y=None):
@@ -72,6 +77,12 @@ def make_spy(log):
 
         def sample_features(self, rng, count):
             self.note("drew")
+            deadline = time.monotonic() + 300
+            while os.getpid() != caller and time.monotonic() < deadline:
+                began = {line for line in log.read_text().splitlines() if line.startswith("drew")}
+                if len(began - {f"drew {caller}"}) >= n_workers:
+                    break
+                time.sleep(0.01)
             return rng.permutation(2)[:count, None]
 
         def extract(self, data, rows, feature):
@@ -101,12 +112,12 @@ def test_the_model_has_the_same_bits(backend, request):
 
 
 def test_each_worker_grows_trees_and_gets_the_data_once(client, tmp_path):
-    model = BreimanForestRegressor(60, max_depth=3, feature_extractor=make_spy(tmp_path / "log"))
+    model = BreimanForestRegressor(60, max_depth=3, feature_extractor=make_spy(tmp_path / "log", 2))
     remote = fit_on("dask", model)
     events = Counter((tmp_path / "log").read_text().splitlines())
     for worker in client.run(os.getpid).values():
         assert events[f"arrived {worker}"] == 1
-        assert events[f"drew {worker}"] > 1
+        assert events[f"drew {worker}"] > 0
     # Each of these small trees draws one pool. Only the intervals' noise forest is grown here.
     assert sum(events[f"drew {worker}"] for worker in client.run(os.getpid).values()) == 60
     assert not _cluster._SENT_COLUMNS

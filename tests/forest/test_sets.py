@@ -14,8 +14,8 @@ def classes(n, n_classes, seed):
 @pytest.mark.parametrize("n_classes", [2, 6])
 @pytest.mark.parametrize("class_weight", [None, {0: 5}])
 def test_sets_cover_as_asked_and_hold_the_most_probable_classes(n_classes, class_weight):
-    model = BreimanForestClassifier(300, class_weight=class_weight).fit(
-        *classes(2500, n_classes, 0)
+    model = BreimanForestClassifier(200, class_weight=class_weight).fit(
+        *classes(5000, n_classes, 0)
     )
     X, y = classes(6000, n_classes, 1)
     probabilities = model.predict_proba(X)

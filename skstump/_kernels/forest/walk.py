@@ -26,9 +26,12 @@ from skstump._kernels.forest.nodes import (
 from skstump._kernels.forest.state import Trees
 from skstump._kernels.jit import kernel, step
 from skstump._kernels.llvm.machine import call_extract, choose, pointers, prefetch, reinterpret
+from skstump._kernels.llvm.vectors import on_stack
 
 PAIRS = 256
 WALK_SCRATCH = 4 * PAIRS
+ROW_CELLS = 2047
+_ROW_KEYS = ROW_CELLS + 1
 _CACHED_NODES = 8000
 
 #: What to do with a leaf: (scale, stride, listing, magnifier). Its value, times `scale`, is added
@@ -221,6 +224,40 @@ def walk(
         for pair in range(n_pairs):
             leaf, start = scratch[2 * PAIRS + pair], scratch[3 * PAIRS + pair]
             note_leaf(trees, leaf, notes, sums, start)
+
+
+@kernel
+def walk_row(
+    forest: Trees, cells: np.ndarray, category_columns: np.ndarray, scale: float, means: np.ndarray
+) -> None:
+    """Write the mean of the trees for one row of at most `ROW_CELLS`. `means` starts as zeros.
+
+    For one row each call from Python and each array costs as much as a few dozen trees.
+    """
+    keys, scratch = on_stack(_ROW_KEYS, np.int64), on_stack(WALK_SCRATCH, np.int64)
+    keys[0], careful = 0, len(category_columns) > 0
+    for column in range(len(cells)):
+        keys[column + 1] = unsigned_key(cells[column])
+        careful |= np.isnan(cells[column])
+    for i in range(len(category_columns)):
+        keys[category_columns[i] + 1] = level_key(cells[category_columns[i]])
+    n_trees, trees = len(forest.roots) - 1, pointers(forest)
+    cold = trees.roots[n_trees] > _CACHED_NODES * n_trees
+    for first in range(0, n_trees, PAIRS):
+        n_pairs = min(PAIRS, n_trees - first)
+        for pair in range(n_pairs):
+            scratch[pair], scratch[PAIRS + pair] = trees.roots[first + pair], pair << 32
+        descend(trees, keys, careful, cold, n_pairs, scratch)
+        for pair in range(n_pairs):
+            note_leaf(
+                trees,
+                scratch[2 * PAIRS + pair],
+                (scale, int64(0), int64(0), 0.0),
+                pointers(means),
+                int64(0),
+            )
+    for output in range(len(means)):
+        means[output] /= scale * n_trees
 
 
 @kernel
