@@ -112,6 +112,7 @@ def test_the_model_has_the_same_bits(backend, request):
 
 
 def test_each_worker_grows_trees_and_gets_the_data_once(client, tmp_path):
+    client.amm.stop()  # or Dask would take the data from a worker that waits for a slow one
     model = BreimanForestRegressor(60, max_depth=3, feature_extractor=make_spy(tmp_path / "log", 2))
     remote = fit_on("dask", model)
     events = Counter((tmp_path / "log").read_text().splitlines())
