@@ -67,7 +67,9 @@ def _draw_special(ax: Any, term: Term, lines: list) -> None:
             ax.axhline(score, color=line.get_color(), linestyle=":", linewidth=1.2)
             place = (i + 0.5) / len(by_score), score  # side by side, in case the scores are close
             style = {"ha": "center", "va": "center", "fontsize": "x-small", "bbox": _LABEL}
-            ax.annotate(", ".join(codes), place, xycoords=("axes fraction", "data"), **style)
+            ax.annotate(
+                "is " + ", ".join(codes), place, xycoords=("axes fraction", "data"), **style
+            )
 
 
 def _draw_levels(ax: Any, term: Term, line_kw: dict) -> list:

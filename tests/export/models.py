@@ -31,6 +31,7 @@ NUMERIC = {
     "poisson stumps": (StumpBoostRegressor(30, loss="poisson"), np.abs(SIGNAL)),
     "stumps of two classes": (StumpBoostClassifier(40), TWO),
     "pairs": (StumpBoostRegressor(5, interactions=[(1, 3), (3, 0)], cv=2), SIGNAL),
+    "special values": (StumpBoostRegressor(40, max_bins=4, special_values=[0, 4]), SIGNAL),
     "constant forest": (BreimanForestRegressor(3), np.full(len(X), 2.5)),
     "constant stumps": (StumpBoostRegressor(3), np.full(len(X), 2.5)),
 }
@@ -71,6 +72,8 @@ def probes(model, dtype=np.float64):
     """Training rows with one cell at a threshold, next to it, infinite or missing."""
     if hasattr(model, "model_"):
         tests = [(model.stumps_.feature, model.stumps_.threshold)]
+        for j, function in model.model_.functions_by_column().items():
+            tests.append((np.full(len(function.special), j), list(function.special)))
         for columns, pair in model.model_.pairs_by_columns().items():
             for j, axis in zip(columns, pair.axes, strict=True):
                 tests.append((np.full(len(axis.thresholds), j), axis.thresholds))

@@ -135,3 +135,12 @@ def test_the_error_without_matplotlib_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
     with pytest.raises(ImportError, match="pip install matplotlib"):
         OOBCurveDisplay([1.0]).plot()
+
+
+def test_special_values_are_labelled_lines():
+    x = np.tile([-999.0, 1, 2, 3], 20)
+    model = StumpBoostRegressor(20, special_values=[-999, -2, -1]).fit(x[:, None], x.clip(0) % 3)
+    (ax,) = StepFunctionDisplay.from_estimator(model).axes_
+    heights = {text.get_text(): text.xy[1] for text in ax.texts}
+    assert heights == {"is -999": model.step_functions_[0].special[-999], "is -2, -1": 0}
+    assert ax.get_xlim()[0] > 0

@@ -69,7 +69,7 @@ def _read_cuts(given: Any, column: Column) -> np.ndarray:
         raise ValueError("its levels have no order. Make it an ordered categorical.")
     values = _read_values(given, column)
     if np.isnan(values).any():
-        raise ValueError(f"each must be a value that the column can hold; got {given!r}.")
+        raise ValueError(f"each must be a value, or a level that occurs in X; got {given!r}.")
     return values[np.isfinite(values)]  # a list of edges may well run from -inf to inf
 
 
