@@ -23,15 +23,16 @@ from skstump.forest._parameters import Parameters
 from skstump.forest._ranked_data import RankedData, rank_data
 
 #: A small table can afford more folds, and misses the rows that each holds out more.
-_FOLDS, _FOLDS_IF_SMALL, _SMALL = 3, 5, 1000
+_FOLDS, _FOLDS_IF_SMALL, _SMALL = 3, 5, 10_000
 
 
 class Result(NamedTuple):
-    """A fitted blend, with what a subclass needs to calibrate it."""
+    """What a subclass needs to calibrate the blend."""
 
-    blend: Blend
     #: Each training row's raw score when it is held out, as (rows, outputs).
     held_out: np.ndarray
+    #: Of the boosted trees: see `Candidate`.
+    overfit: float
     ranked: RankedData
     seed: int
 
@@ -92,12 +93,13 @@ class BlendedForest(Estimator):
         gains = sum((weight * member.gains for weight, member in kept), np.zeros(ranked.n_features))
         with np.errstate(over="ignore"):
             held_out = origin + unit * (constant + np.einsum("m,mrk->rk", weights, scores))
+        overfit = max((member.overfit for member in candidates.values()), default=0.0)
         self._adopt(
             given,
             blend_=blend,
             members_=members,
             feature_importances_=gains / (gains.sum() or 1.0),
-            **self._calibrate(given, Result(blend, held_out, ranked, seed)),
+            **self._calibrate(given, Result(held_out, overfit, ranked, seed)),
         )
         return self
 

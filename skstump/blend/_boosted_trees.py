@@ -23,11 +23,11 @@ from skstump.trees._walker import Walker
 
 _RATE = 0.15
 _DEPTH = 7
-_DRAWN = 1.3
-_FEWEST_DRAWN = 4
+#: A node draws this many times the square root of the columns, but no fewer than the second.
+_DRAWN, _FEWEST_DRAWN = 1.3, 4
 _SHARE_OF_ROWS = 0.6
 _L2_ROWS = 2.0  # a leaf is shrunk as if it had so many more rows, with no residual
-_SUMS_A_COLUMN = 1.0
+_SUMS_A_COLUMN = 1
 _TREES_A_RUN = 20
 _PATIENCE = 2  # runs
 #: With more classes, a tree is grown on this many random mixtures of their residuals.
@@ -61,7 +61,11 @@ def boost_trees(task: Task, folds: list[np.ndarray]) -> Candidate:
         for run, gain in zip(booster.runs[:n_best], np.diff(gains), strict=False)
     ]
     model, column_gains = join_runs(runs, task.training.schema)
-    return Candidate(model, best, column_gains)
+    trained = np.mean([booster.training_losses[n_best - 1] for booster in boosters])
+    held = task.loss.mean(task.constant + best)
+    return Candidate(
+        model, best, column_gains, overfit=1 - trained / held if held > trained else 0.0
+    )
 
 
 class _Booster:
@@ -73,10 +77,11 @@ class _Booster:
         self.scores = np.tile(task.constant, (len(roles), 1))
         self.l2 = _L2_ROWS * task.loss.derivatives(self.scores)[1].mean()
         self.share = _SHARE_OF_ROWS * thinning(len(roles))
-        self.depth = _DEPTH - round(math.log2(thinning(len(roles))))
+        self.depth = _DEPTH + int(-math.log2(thinning(len(roles))) * 0.7)
         self.n_left, self.lock = task.n_estimators, threading.Lock()
         self.runs: list[Run] = []
         self.held_out: list[np.ndarray] = []  # their scores after each run
+        self.training_losses: list[float] = []
 
     def advance(self) -> int:
         """Add the next run, and return its number of trees."""
@@ -85,6 +90,7 @@ class _Booster:
             self.n_left -= n_trees
             self.runs.append(self._grow_run(n_trees))
             self.held_out.append(self.scores[self.rows.held_out].copy())
+            self.training_losses.append(self.loss.mean(self.scores[self.rows.trained]))
         return n_trees
 
     def _grow_run(self, n_trees: int) -> Run:

@@ -47,6 +47,8 @@ class Candidate(NamedTuple):
     gains: np.ndarray
     offset: np.ndarray | float = 0.0
     factor: float = 1.0
+    #: If measured: the share of its held-out loss that its training rows do not show.
+    overfit: float = 0.0
 
 
 class Run(NamedTuple):

@@ -2,12 +2,14 @@
 
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from skstump._input import TrainingSet
 from skstump.blend._candidate import Candidate, Run, Task, join_runs
 from skstump.blend._loss import votes_to_scores
+from skstump.blend._model import ObliqueForest
 from skstump.blend._rows import Rows, leaf_rows, thinning
 from skstump.blend._weights import fit_weights
 from skstump.forest._bagging import Bagging
@@ -17,18 +19,21 @@ from skstump.forest._ranked_data import RankedData
 from skstump.trees._packed import Batch
 
 _N_RUNS = 8
-
-# Forests of residuals
 _RATE = 0.8
-_LEAST_STEP = 0.1  # two runs in a row that deserve less end the forest
+_LEAST_STEP = 0.1  # two runs in a row that deserve less end a forest of residuals
 _LEAST_HESSIAN = 0.01
-_SHARE = 0.5
-_TREES = 0.7
-_DRAWN = 1.0
-_SUMS = 3
-
-# The forest of votes
 _SMOOTHINGS = (0.003, 0.01, 0.03, 0.1, 0.3)
+
+
+class _Recipe(NamedTuple):
+    trees: float  # for each of n_estimators
+    sums_a_column: int
+    drawn: float  # by a node, times the square root of the columns
+    share_of_rows: float
+
+
+_FOR_RESIDUALS = _Recipe(trees=2 / 3, sums_a_column=3, drawn=1.0, share_of_rows=0.5)
+_FOR_VOTES = _Recipe(trees=5 / 3, sums_a_column=6, drawn=0.6, share_of_rows=0.7)
 
 
 class Forests:
@@ -43,15 +48,13 @@ class Forests:
         rows, loss = self.rows, self.rows.loss
         scores, runs, n_idle = start[rows.origins], list[Run](), 0
         while len(runs) < _N_RUNS and n_idle < 2:
-            combinations = rows.pool.draw(_SUMS)
+            combinations = rows.pool.draw(_FOR_RESIDUALS.sums_a_column)
             _, training, ranked = rows.widen(combinations)
             y, weights = loss.newton_targets(scores, _LEAST_HESSIAN)
             training = replace(training, y=y, classes=None, class_weights=None)
             if loss.classify:
                 training = replace(training, weights=weights / weights.mean())
-            width = ranked.n_features
-            n_drawn = _DRAWN * math.sqrt(width)
-            batch, votes = self._grow(training, ranked, _TREES, n_drawn, leaf_rows(len(y)), _SHARE)
+            batch, votes = self._grow(training, ranked, _FOR_RESIDUALS, leaf_rows(len(y)))
             rows.pool.breed_from(combinations, batch.gains)
             change = np.nan_to_num(votes.mean)
 
@@ -64,24 +67,26 @@ class Forests:
         return Candidate(model, self._in_given_order(scores) - start, gains)
 
     def fit_votes(self) -> Candidate:
-        """Grow a classifier's forest to pure leaves, and calibrate the logs of its votes."""
+        """Grow a classifier's forest to pure leaves, and score the logs of its votes."""
         rows, runs = self.rows, list[Run]()
         prior = np.average(rows.loss.targets, axis=0, weights=rows.loss.weights)
         totals, counts = np.zeros_like(rows.loss.targets), np.zeros((len(rows.origins), 1))
         for _ in range(_N_RUNS):
-            combinations = rows.pool.draw(6)
+            combinations = rows.pool.draw(_FOR_VOTES.sums_a_column)
             _, training, ranked = rows.widen(combinations)
-            batch, votes = self._grow(
-                training, ranked, 2, 0.6 * math.sqrt(ranked.n_features), 1, 0.7
-            )
+            batch, votes = self._grow(training, ranked, _FOR_VOTES, 1)
             totals += np.nan_to_num(votes.mean).reshape(totals.shape) * votes.counts[:, None]
             counts += votes.counts[:, None]
             column_gains = combinations.share_out(batch.gains[None].astype(np.float64))[0]
             rows.pool.breed_from(rows.pool.empty, column_gains)  # pairs suit votes best
             runs.append(Run(combinations, batch, 1 / _N_RUNS, 1.0))
         shares = self._in_given_order(np.where(counts, totals / np.maximum(counts, 1), prior))
-        model, gains = join_runs(runs, rows.training.schema)
+        return self._calibrate_votes(*join_runs(runs, rows.training.schema), shares, prior)
 
+    def _calibrate_votes(
+        self, model: ObliqueForest, gains: np.ndarray, shares: np.ndarray, prior: np.ndarray
+    ) -> Candidate:
+        """Choose the smoothing, and the factor on the logs, that suit the out-of-bag votes."""
         loss, constant, trials = self.task.loss, self.task.constant, []
         for smoothing in _SMOOTHINGS:
             centre = votes_to_scores(prior[None], smoothing)[0]
@@ -95,22 +100,16 @@ class Forests:
         return Candidate(model, held_out, gains, -factor * centre, factor)
 
     def _grow(
-        self,
-        training: TrainingSet,
-        ranked: RankedData,
-        size: float,
-        n_drawn: float,
-        leaf_rows: int,
-        share: float,
+        self, training: TrainingSet, ranked: RankedData, recipe: _Recipe, min_leaf: int
     ) -> tuple[Batch, Votes]:
-        """Grow one run of a forest of `size * n_estimators` trees, and poll it out of bag."""
+        """Grow one run, and poll it out of bag."""
         parameters = Parameters(
-            math.ceil(size * self.task.n_estimators / _N_RUNS),
+            math.ceil(recipe.trees * self.task.n_estimators / _N_RUNS),
             self.rows.draw_seed(),
             self.task.n_jobs,
-            max_features=max(round(n_drawn), 2),
-            min_samples_leaf=leaf_rows,
-            max_samples=share * thinning(len(training.y)),
+            max_features=max(round(recipe.drawn * math.sqrt(ranked.n_features)), 2),
+            min_samples_leaf=min_leaf,
+            max_samples=recipe.share_of_rows * thinning(len(training.y)),
         )
         bagging = Bagging.of(training, ranked, parameters)
         forest = bagging.grow(self.task.report)

@@ -61,6 +61,9 @@ class Loss:
     def total(self, scores: np.ndarray) -> float:
         return float((self.by_row(scores) * self.weights).sum())
 
+    def mean(self, scores: np.ndarray) -> float:
+        return self.total(scores) / float(self.weights.sum())
+
     def fall(self, scores: np.ndarray, change: np.ndarray) -> float:
         """Return by how much the total falls if `change` is added to `scores`."""
         return self.total(np.broadcast_to(scores, change.shape)) - self.total(scores + change)
@@ -91,5 +94,5 @@ class Loss:
 
         Rows of unequal weight count as fewer rows.
         """
-        variance = 1.0 if self.classify else 2 * self.total(scores) / self.weights.sum()
+        variance = 1.0 if self.classify else 2 * self.mean(scores)
         return float(variance * (self.weights**2).sum() / self.weights.sum())

@@ -1,6 +1,5 @@
 """The rows that a member trains on, laid out for the grower with each fresh set of sums."""
 
-import math
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -21,7 +20,7 @@ _PLENTY_OF_ROWS = 6000
 
 def thinning(n_rows: int) -> float:
     """Return the factor on the share of the rows that a tree draws."""
-    return min(math.sqrt(_PLENTY_OF_ROWS / n_rows), 1.0)
+    return min(_PLENTY_OF_ROWS / n_rows, 1.0) ** 0.55
 
 
 def leaf_rows(n_rows: int) -> int:

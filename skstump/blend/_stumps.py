@@ -9,7 +9,7 @@ from skstump.blend._rows import thinning
 from skstump.boosting import StumpBoostClassifier, StumpBoostRegressor
 from skstump.boosting._stumps import fit_stumps
 
-_TRIAL_ROUNDS, _MOST_ROUNDS = 1.25, 10  # for each of n_estimators
+_TRIAL_ROUNDS, _MOST_ROUNDS = 1.25, 8  # for each of n_estimators
 _WITHIN_REACH = 1.25
 
 

@@ -24,8 +24,8 @@ class BlendedForestClassifier(ClassifierMixin, BlendedForest):
     Parameters
     ----------
     n_estimators : int, default=120
-        The most trees in each fold of the boosted trees, and half of those in the forest of votes.
-        Time and size grow in proportion. More may help a little where the classes hardly overlap.
+        The most trees in each fold of the boosted trees. The other members, the time and the size
+        grow in proportion. More may help a little where the classes hardly overlap.
     class_weight : dict or "balanced", optional
         Multiplies the loss of each class's rows. The probabilities are then those of a population
         with the classes in these proportions.

@@ -15,7 +15,10 @@ from skstump.forest._out_of_bag import r_squared, spread_over, unit_of, vote_out
 from skstump.forest._parameters import Parameters, check_levels
 from skstump.trees import Forest
 
-_SPREAD_TREES = 48
+_SPREAD_TREES = 40
+#: Held-out errors come from one fold's trees, and a prediction from all. The more those trees
+#: overfit, the more the average gains: up to this share of the error, as measured on real tables.
+_EXCESS = 0.1
 
 
 class BlendedForestRegressor(RegressorMixin, BlendedForest):
@@ -28,8 +31,8 @@ class BlendedForestRegressor(RegressorMixin, BlendedForest):
     Parameters
     ----------
     n_estimators : int, default=120
-        The most trees in each forest, and in each fold of the boosted trees. Time and size grow in
-        proportion. More may help a little where the target has little noise.
+        The most trees in each fold of the boosted trees. The other members, the time and the size
+        grow in proportion. More may help a little where the target has little noise.
     quantiles : float or array-like of float, optional
         What `predict` gives in place of the mean, for searches and `cross_val_predict`.
     categorical_features : "from_dtype", or names, indices or a mask, default="from_dtype"
@@ -156,5 +159,5 @@ class BlendedForestRegressor(RegressorMixin, BlendedForest):
             "oob_prediction_": spread_over(prediction, training.kept, training.n_given, np.nan),
             "oob_score_": r_squared(y, prediction, training.weights),
             "spread_forest_": forest,
-            "calibration_": calibrate(bagging, [votes], prediction),
+            "calibration_": calibrate(bagging, [votes], prediction, _EXCESS * result.overfit**2),
         }

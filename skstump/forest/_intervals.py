@@ -156,12 +156,13 @@ def _in_units(a: np.ndarray, b: Any, unit: float) -> np.ndarray:
 
 
 def calibrate(
-    bagging: Bagging, stages: list[Votes], prediction: np.ndarray | None = None
+    bagging: Bagging, stages: list[Votes], prediction: np.ndarray | None = None, excess: float = 0.0
 ) -> Calibration:
     """Calibrate on the out-of-bag votes of the forests whose sum predicts the target.
 
     If the prediction is something else than that sum, give its held-out values for the training
-    rows. The votes then say only how hard a row is.
+    rows. The votes then say only how hard a row is. `excess` is the share by which the errors of
+    those values are known to exceed a new row's.
     """
     y, weights = bagging.training.y, bagging.training.weights
     votes, chance = _as_if_all_voted(stages, bagging.parameters.n_estimators)
@@ -180,7 +181,7 @@ def calibrate(
     centre = float(np.quantile(votes.mean, 0.5, method="lower")) if len(rows) else 0.0
     known = ~np.isnan(noise)
     traits = _describe(votes, centre, floor, noise + _LEAST_NOISE)[:, known]
-    rows, chance, errors = rows[known], chance[known], errors[known] / traits[2]
+    rows, chance, errors = rows[known], chance[known], errors[known] / traits[2] / (1 + excess)
     # An out-of-bag mean has fewer trees behind it than a prediction, so it errs a little more.
     if square := (errors * errors).sum():
         errors *= math.sqrt(max(1 - (chance / traits[2] / traits[2]).sum() / square, 0.6))
