@@ -145,8 +145,10 @@ def ydf_forest(split: Split, settings: dict[str, Any]) -> Route:
     )
 
 
-def stump_estimator(library: str, split: Split, n_rounds: int, threads: int) -> Any:
-    shared = {"learning_rate": LEARNING_RATE, "l2_regularization": 1.0, "min_samples_leaf": 1}
+def stump_estimator(
+    library: str, split: Split, n_rounds: int, threads: int, rate: float = LEARNING_RATE
+) -> Any:
+    shared = {"learning_rate": rate, "l2_regularization": 1.0, "min_samples_leaf": 1}
     if library == "skstump":
         greedy = {"n_estimators": n_rounds, "subsample": 1.0, "max_features": None}
         return our_estimator("StumpBoost", split, n_jobs=threads, **greedy, **shared)
@@ -157,29 +159,33 @@ def stump_estimator(library: str, split: Split, n_rounds: int, threads: int) -> 
     )
 
 
-def stumps(library: str, split: Split, n_rounds: int, threads: int) -> Route:
+def stumps(
+    library: str, split: Split, n_rounds: int, threads: int, rate: float = LEARNING_RATE
+) -> Route:
     match library:
         case "hessboost" | "xgboost":
-            return xgboost_style_stumps(library, split, n_rounds, threads)
+            return xgboost_style_stumps(library, split, n_rounds, threads, rate)
         case "lightgbm":
-            return lightgbm_stumps(split, n_rounds, threads)
+            return lightgbm_stumps(split, n_rounds, threads, rate)
         case "bonsai":
             import bonsai
 
             estimator = (bonsai.BonsaiClassifier if split.n_classes else bonsai.BonsaiRegressor)(
                 n_iters=n_rounds,
-                learning_rate=LEARNING_RATE,
+                learning_rate=rate,
                 max_depth=1,
                 grower="levelwise",  # the same stumps as its other growers, predicted faster
                 n_threads=threads,
                 params={"tree.min_data_in_leaf": 1},
             )
             return estimator_route(estimator, split)
-    return estimator_route(stump_estimator(library, split, n_rounds, threads), split)
+    return estimator_route(stump_estimator(library, split, n_rounds, threads, rate), split)
 
 
-def xgboost_style_stumps(library: str, split: Split, n_rounds: int, threads: int) -> Route:
-    settings = {"max_depth": 1, "eta": LEARNING_RATE, "nthread": threads, "tree_method": "hist"}
+def xgboost_style_stumps(
+    library: str, split: Split, n_rounds: int, threads: int, rate: float
+) -> Route:
+    settings = {"max_depth": 1, "eta": rate, "nthread": threads, "tree_method": "hist"}
     if split.n_classes == 2:
         settings["objective"] = "binary:logistic"
     elif split.n_classes:
@@ -201,14 +207,14 @@ def xgboost_style_stumps(library: str, split: Split, n_rounds: int, threads: int
     return Route(train, lambda model: model.inplace_predict)
 
 
-def lightgbm_stumps(split: Split, n_rounds: int, threads: int) -> Route:
+def lightgbm_stumps(split: Split, n_rounds: int, threads: int, rate: float) -> Route:
     import lightgbm
 
     settings = {
         "objective": {0: "regression", 2: "binary"}.get(split.n_classes, "multiclass"),
         "num_class": split.n_classes if split.n_classes > 2 else 1,
         "num_leaves": 2,
-        "learning_rate": LEARNING_RATE,
+        "learning_rate": rate,
         "lambda_l2": 1.0,
         "min_data_in_leaf": 1,
         "force_col_wise": True,  # spares it a trial of both layouts

@@ -114,7 +114,7 @@ class NumpyRun(Run):
         l2 = rules.l2 + rules.l2_rows * hessians.sum() / len(self.roles)
         if is_newton:
             values = -gradients / np.maximum(hessians + l2, 1e-13 * hessians.sum())
-            return values if rules.max_step < np.inf else _backtrack(output, is_left, values)
+            return values if classify else _backtrack(output, is_left, values)
         values = np.zeros(2)
         for side in np.flatnonzero(hessians):
             loss, rows = output.loss, [array[is_left == side] for array in output[1:]]
