@@ -109,7 +109,7 @@ def score_deviance(library: str, case: tuple[str, str], options: Options) -> Fig
         model = default_model(library, split, options.threads, **settings)
         stop = [lightgbm.early_stopping(200, verbose=False)]
         model.fit(
-            split.X_train, split.y_train, eval_set=[(split.X_test, split.y_test)], callbacks=stop
+            split.X_train, split.y_train, eval_X=split.X_test, eval_y=split.y_test, callbacks=stop
         )
     predicted = model.predict(split.X_test)
     return {"deviance": mean_tweedie_deviance(split.y_test, predicted, power=POWERS[loss])}

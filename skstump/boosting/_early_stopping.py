@@ -1,46 +1,34 @@
-"""Following the loss of held-out rows, and deciding when to stop.
-
-Stopping looks at a curve: a starting level, plus each round's change in the held-out loss. For most
-losses that is simply the loss. For a robust one it leaves out what has nothing to do with the
-stumps: the size of the outliers, and the narrowing of Huber's width.
-"""
+"""When to stop, given the curve of the held-out loss (see `_held_out`)."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from skstump.boosting._objective import Objective
-from skstump.losses.base import evaluate
+from skstump._kernels.boosting.state import RoundRules
+from skstump.boosting._problem import Problem
 
 MAX_ROUNDS = 10_000
 #: Rounds that try every column, or an extractor's many features, are worth this many others.
-COSTLY = 4
+_COSTLY = 4
 #: Rounds go on while the last `_PATIENCE_SHARE` of them, and at least `_PATIENCE`, still helped.
 _PATIENCE = 300
 _PATIENCE_SHARE = 0.25
+#: However much a round does, patience leaves each column this many turns.
 _FEWEST_TURNS = 4
+#: On a long table the last traces of gain would take minutes. So a turn of all the columns must
+#: gain this share of the loss, times the square of the stumps in a round.
 _PRICE_OF_A_SWEEP = 1.2e-8
+#: A rival recipe is first judged after this many rounds.
+_FIRST_JUDGED = 16
 #: Helping is lowering the loss by this share of itself, plus a little of all that it has fallen.
 _TOLERANCE = 2e-4
 _TOLERANCE_OF_FALL = 1e-5
 #: The loss counts for at most this many times its fall, since an outlier can make it any size.
 _MOST_PER_FALL = 50
-#: No score goes this many fences out, and a loss of that size still has digits to spare.
-_FAR = 2.0**20
 
 
 def patience(n_rounds: int, cost: float = 1) -> int:
     return int(max(_PATIENCE / cost, _PATIENCE_SHARE * n_rounds))
-
-
-def pace_of(n_stumps: int, n_turns: float) -> tuple[float, float]:
-    """Return the `cost` and `price` of rounds of `n_stumps`, if `n_turns` visit every column.
-
-    Such a round is worth several plain ones, so patience is shorter, though each column still gets
-    a few turns. They are used on long tables, where the last traces of gain would take minutes.
-    """
-    cost = max(min(n_stumps**0.5, _PATIENCE / (_FEWEST_TURNS * n_turns)), 1)
-    return cost, _PRICE_OF_A_SWEEP * n_stumps**2 / n_turns
 
 
 def has_converged(curve: np.ndarray, cost: float = 1, price: float = 0.0) -> bool:
@@ -73,38 +61,51 @@ class Goal(NamedTuple):
         return bool(curve.min() - pace * n_left > self.loss)
 
 
-def pull_in(objective: Objective, targets: np.ndarray) -> np.ndarray:
-    """Bring a robust loss's far outliers nearer, or the other rows' progress would be rounded away.
+class Stopping:
+    """Follows one recipe's curve, and decides how many rounds to do and to keep.
 
-    The loss is a straight line out there, so it changes from round to round as it did before.
+    It judges at set rounds, so that the result does not depend on the size of the batches.
     """
-    return targets.clip(-_FAR * objective.fence, _FAR * objective.fence)
 
+    def __init__(
+        self, problem: Problem, rules: RoundRules, level: float, goal: Goal | None
+    ) -> None:
+        self.curve, self.goal, self.has_ended = np.array([level]), goal, False
+        self.is_auto = problem.n_rounds is None
+        self.cost, self.price, limit = 1.0, 0.0, MAX_ROUNDS
+        n_turns = problem.training.extractor.n_features_ / rules.n_drawn
+        if problem.training.schema is None:
+            self.cost, limit = _COSTLY, MAX_ROUNDS // _COSTLY
+        elif goal is not None and n_turns <= 1:
+            self.cost = _COSTLY
+        elif rules.n_stumps > 1:
+            self.cost = max(min(rules.n_stumps**0.5, _PATIENCE / (_FEWEST_TURNS * n_turns)), 1)
+            self.price = _PRICE_OF_A_SWEEP * rules.n_stumps**2 / n_turns
+        self.limit = problem.max_rounds or limit if problem.n_rounds is None else problem.n_rounds
+        self.next_check = self._wait() if self.is_auto else self.limit
 
-class HeldOutLoss:
-    """Follows the loss of some held-out rows in NumPy."""
+    @property
+    def n_done(self) -> int:
+        return len(self.curve) - 1
 
-    def __init__(self, objective: Objective, targets: np.ndarray, weights: np.ndarray) -> None:
-        self.objective, self.targets, self.weights = objective, targets, weights
-        self.scores = np.broadcast_to(
-            objective.start[:, None], (len(objective.start), len(targets))
-        )
-        fenced = targets.clip(-objective.fence, objective.fence)
-        #: Where the curve starts.
-        self.level = self.mean = objective.mean_loss(fenced, self.scores, weights)
+    @property
+    def n_wanted(self) -> int:
+        """How many rounds to do before the next `add`, at most."""
+        return 0 if self.has_ended else min(self.limit, self.next_check) - self.n_done
 
-    def follow(self, scores: np.ndarray) -> tuple[float, float]:
-        """Return the mean loss at the scores after a round, and the curve's change."""
-        objective, weights, before = self.objective, self.weights, self.mean
-        self.mean = objective.mean_loss(self.targets, scores, weights)
-        if objective.fence == np.inf or not len(weights):
-            return self.mean, self.mean - before
-        loss, near = (
-            objective.adapt(self.targets, scores, weights).loss,
-            pull_in(objective, self.targets),
-        )
-        changes = evaluate(loss, "loss", near, scores[0]) - evaluate(
-            loss, "loss", near, self.scores[0]
-        )
-        self.scores = scores.copy()
-        return self.mean, float(np.average(changes, weights=weights))
+    @property
+    def n_kept(self) -> int:
+        return int(self.curve.argmin()) if self.is_auto else self.n_done
+
+    def add(self, changes: np.ndarray, is_exhausted: bool) -> None:
+        """Take the changes of some more rounds, after which there may be nothing left to gain."""
+        self.curve = np.append(self.curve[:-1], np.append(self.curve[-1], changes).cumsum())
+        self.has_ended = is_exhausted
+        if self.is_auto and self.n_done == self.next_check:
+            self.has_ended |= has_converged(self.curve, self.cost, self.price)
+            self.has_ended |= self.goal is not None and self.goal.is_hopeless(self.curve)
+            self.next_check += self._wait()
+
+    def _wait(self) -> int:
+        wait = patience(self.n_done, self.cost) // 2
+        return wait if self.goal is None else min(wait, max(self.n_done // 2, _FIRST_JUDGED))

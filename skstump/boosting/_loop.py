@@ -8,9 +8,9 @@ import numpy as np
 
 from skstump._kernels.boosting.losses import GIVEN
 from skstump._parallel import run_threads
-from skstump.boosting import _early_stopping
-from skstump.boosting._early_stopping import Goal, HeldOutLoss, has_converged, pace_of, patience
+from skstump.boosting._early_stopping import Goal, Stopping
 from skstump.boosting._features import ExtractedFeatures, TableFeatures
+from skstump.boosting._held_out import HeldOutLoss
 from skstump.boosting._problem import Problem
 from skstump.boosting._rounds import Run
 from skstump.boosting._to_model import Stumps, join, read_record, stages
@@ -27,10 +27,6 @@ _WORK_PER_ROUND = 2000
 _BATCH_WORTH_THREADS = 4e6
 _ROUND_WORTH_THREADS = 5e4
 _NUMPY_ROUND_WORTH_THREADS = 2e6
-
-
-#: A rival recipe is first judged after this many rounds.
-_FIRST_JUDGED = 16
 
 
 @dataclass(frozen=True)
@@ -57,55 +53,37 @@ def boost(
 
     With a `goal` for their loss, give up as soon as it is out of reach.
     """
-    objective, is_auto = problem.objective, problem.n_rounds is None
-    cost: float = 1 if features.is_fixed else _early_stopping.COSTLY
-    most = problem.max_rounds or int(_early_stopping.MAX_ROUNDS / cost)
-    limit = most if problem.n_rounds is None else problem.n_rounds
     rules, total_weight = runs[0].search.rules, runs[0].weights.sum()
-    price = 0.0
-    if goal is not None and features.is_fixed and rules.n_drawn >= problem.training.X.shape[1]:
-        cost = _early_stopping.COSTLY
-    elif rules.n_stumps > 1:
-        cost, price = pace_of(rules.n_stumps, problem.training.X.shape[1] / rules.n_drawn)
     level = float(np.mean([run.held_out.level for run in runs]))
     if problem.validation is not None:
         X_val, y_val, weights = problem.validation
-        validation = HeldOutLoss(objective, objective.rescale(y_val), weights)
+        validation = HeldOutLoss(problem.objective, problem.objective.rescale(y_val), weights)
         read, scores, level = features.reader(X_val), validation.scores.copy(), validation.level
+    stopping = Stopping(problem, rules, level, goal)
 
     batches: list[Stumps] = []
-    losses, curve, done, has_ended = np.zeros((0, 3)), np.array([level]), 0, False
-    next_check = 0 if is_auto else limit
-    while done < limit and not has_ended:
-        buckets = features.draw()
+    losses = [np.zeros((0, 3))]
+    while count := stopping.n_wanted:
+        buckets, first = features.draw(), stopping.n_done
         work = _round_work(runs[0], buckets)
-        if done == next_check:
-            wait = patience(done, cost) // 2
-            next_check += wait if goal is None else min(wait, max(done // 2, _FIRST_JUDGED))
-        count = int(min(limit - done, next_check - done, 1 + _WORK_PER_BATCH / (work * len(runs))))
-        count = count if features.is_fixed else 1
+        count = int(min(count, 1 + features.is_fixed * _WORK_PER_BATCH / (work * len(runs))))
         results = _advance(runs, buckets, count, work, problem.n_threads)
         n_done = max(result.n_done for result in results) if features.is_fixed else 1
 
         for record, _, _ in results:
-            batches.append(read_record(record, buckets, rules, done, total_weight))
+            batches.append(read_record(record, buckets, rules, first, total_weight))
             batches[-1]["feature"] = features.register(batches[-1]["feature"])
-        new = np.mean([result.losses for result in results], axis=0)[:n_done]
+        losses.append(np.mean([result.losses for result in results], axis=0)[:n_done])
         if problem.validation is not None:
-            later = stages(StumpTable(**batches[-1]), read, scores, range(done, done + n_done))
-            new[:, 1:] = np.reshape([validation.follow(stage) for stage in later], (-1, 2))
-        losses, done = np.concatenate([losses, new]), done + n_done
-        curve = np.append(level, losses[:, 2]).cumsum()
+            later = stages(StumpTable(**batches[-1]), read, scores, range(first, first + n_done))
+            losses[-1][:, 1:] = np.reshape([validation.follow(stage) for stage in later], (-1, 2))
+        stopping.add(losses[-1][:, 2], is_exhausted=n_done < count)
         report(n_done)
-        has_ended = n_done < count
-        if is_auto and done == next_check:
-            has_ended |= has_converged(curve, cost, price) or (
-                goal is not None and goal.is_hopeless(curve)
-            )
-    n_kept = int(curve.argmin()) if is_auto else done
-    stumps = [join(batches[fold :: len(runs)], n_kept) for fold in range(len(runs))]
-    is_cut_short = is_auto and not has_ended and problem.max_rounds is None
-    return Fit(stumps, losses[:n_kept, 0], losses[:n_kept, 1], curve.min(), done, is_cut_short)
+
+    stumps = [join(batches[fold :: len(runs)], stopping.n_kept) for fold in range(len(runs))]
+    training, held_out, _ = np.concatenate(losses)[: stopping.n_kept].T
+    is_cut_short = stopping.is_auto and not stopping.has_ended and problem.max_rounds is None
+    return Fit(stumps, training, held_out, stopping.curve.min(), stopping.n_done, is_cut_short)
 
 
 def _round_work(run: Run, buckets: Buckets) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 
 from skstump._kernels.boosting.state import HELD_OUT, TRAINING, Record, RoundRules
 from skstump._parallel import stop_if_cancelled
-from skstump.boosting._early_stopping import HeldOutLoss, pull_in
+from skstump.boosting._held_out import HeldOutLoss, pull_in
 from skstump.boosting._objective import Objective
 from skstump.stumps._buckets import Buckets
 from skstump.stumps._search import StumpSearch

@@ -121,7 +121,7 @@ def fit_stumps(booster: Any, problem: Problem, min_leaf: np.ndarray | None = Non
             "The held-out loss was still falling at the limit on rounds. Raise learning_rate, or "
             "set n_estimators to a larger number than n_iter_.",
             ConvergenceWarning,
-            stacklevel=4,
+            stacklevel=5,
         )
     return StumpFit(problem, features, best)
 

@@ -22,7 +22,8 @@ class StumpBoostClassifier(ClassifierMixin, StumpBooster):
     n_estimators : int or "auto", default="auto"
         The number of rounds, each adding one stump, or one a class for more than two classes.
         "auto" stops on `X_val` if `fit` gets one, and otherwise cross-validates and averages the
-        folds. The other parameters that say "auto" follow this one.
+        folds. On a long table its rounds add several stumps each.
+        The other parameters that say "auto" follow this one.
     learning_rate : float or "auto", default="auto"
         Multiplies each stump. "auto" is 0.2 with a number of rounds.
     loss : {"log_loss", "exponential"} or skstump.losses.Loss, default="log_loss"

@@ -13,7 +13,7 @@ from skstump._kernels.llvm.lanes import WIDTH
 from skstump._kernels.ranks import thresholds_between
 
 #: A bucket holds up to this many times the square root of the rows beyond it.
-FINENESS = 0.7
+FINENESS = 1.0
 #: Past this many rows, buckets grow in size instead of number, so that their sums stay in cache.
 _ROWS_FOR_MOST_BUCKETS = 100_000
 _CELLS_WORTH_THREADS = 100_000

@@ -5,7 +5,8 @@ import pytest
 from sklearn.model_selection import KFold
 
 from skstump import StumpBoostRegressor
-from skstump.boosting._early_stopping import HeldOutLoss, has_converged
+from skstump.boosting._early_stopping import has_converged
+from skstump.boosting._held_out import HeldOutLoss
 from skstump.boosting._objective import regression
 from skstump.losses import Exponential, LogLoss, Loss, Quantile
 from skstump.stumps import Stump, compute_threshold

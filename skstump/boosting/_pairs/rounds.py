@@ -7,7 +7,7 @@ from skstump._kernels.pairs.rounds import accept_cross, add_crosses, differentia
 from skstump._kernels.pairs.search import choose_cross
 from skstump._kernels.pairs.state import MAX_BINS, Crosses, Fold, PairRules
 from skstump._parallel import stop_if_cancelled
-from skstump.boosting._early_stopping import pull_in
+from skstump.boosting._held_out import pull_in
 from skstump.boosting._objective import CERTAINTY
 from skstump.boosting._pairs.grid import Grid
 from skstump.boosting._problem import Problem

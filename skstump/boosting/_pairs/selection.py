@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from skstump._parallel import run_threads
-from skstump.boosting._early_stopping import has_converged, patience, pull_in
+from skstump.boosting._early_stopping import has_converged, patience
+from skstump.boosting._held_out import pull_in
 from skstump.boosting._pairs.rounds import MAX_ROUNDS, Pair, PairRounds
 
 #: A cross does more than a stump, so this many times less patience will do.
