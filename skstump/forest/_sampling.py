@@ -154,7 +154,8 @@ def find_keep_rates(training: TrainingSet) -> np.ndarray:
 
     A fully grown tree gives every row a leaf, however light. So a class's weight tells only through
     how many of its rows the tree holds. The rates are in proportion to a row's chance of being in a
-    weighted bootstrap of half the size. Unlike that bootstrap, they leave heavy rows out of bag.
+    weighted bootstrap of a quarter of the size: that small, because a heavy row is still left out
+    of a third of the trees, where a weighted bootstrap would put it in all of them.
     """
     y, weights = training.y, training.weights
     if training.classes is None or weights is None:
@@ -165,7 +166,7 @@ def find_keep_rates(training: TrainingSet) -> np.ndarray:
     caps = weights[order[np.cumsum(sizes) - 1 - sizes // 20]]
     weights = np.minimum(weights, caps[y])
     means = np.bincount(y, weights / weights.mean(), len(sizes)) / np.maximum(sizes, 1)
-    chances = -np.expm1(-means / 2)
+    chances = -np.expm1(-means / 4)
     return np.minimum(np.maximum(chances / chances.max(), _FEWEST_KEPT / np.maximum(sizes, 1)), 1)
 
 

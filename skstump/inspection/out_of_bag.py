@@ -17,6 +17,10 @@ from skstump.forest.classifier import most_probable
 from skstump.trees._packed import read_leaves
 from skstump.trees._walker import WORD, Walker, count_rows
 
+#: A row is not only tested: it also shapes the leaves that test the others. Between training sets,
+#: the mean therefore varies once (for noise) to twice as much as independent rows would make it.
+_SHARED_ERROR = 1.5
+
 
 def oob_permutation_importance(
     forest: FittedForest, X: Any, y: Any, *, n_repeats: int = 5, random_state: Any = 0
@@ -99,12 +103,10 @@ def oob_permutation_importance(
         raise ValueError("No tree has two out-of-bag rows to shuffle between.")
     importances = totals / weight[:, None]
     mean = importances.mean(axis=1)
-    # A row is not only tested: it also shapes the leaves that test the others. That doubles the
-    # variance for a column of noise and quadruples it for a strong one, so take the middle.
-    variance = 3 * np.maximum(rise_squares - 2 * mean * products + mean**2 * weight_squares, 0)
+    variance = np.maximum(rise_squares - 2 * mean * products + mean**2 * weight_squares, 0)
     return Bunch(
         importances_mean=mean * unit**2,
-        importances_std=np.sqrt(variance) / weight * unit**2,
+        importances_std=_SHARED_ERROR * np.sqrt(variance) / weight * unit**2,
         importances=importances * unit**2,
     )
 

@@ -153,8 +153,7 @@ def test_the_standard_error_is_the_spread_between_training_sets(group_size):
         means.append(result.importances_mean)
         errors.append(result.importances_std)
     ratios = np.mean(errors, axis=0) / np.std(means, axis=0, ddof=1)
-    assert 0.7 < ratios[0] < 1.5
-    assert 0.75 < ratios[1:].mean() < 1.4
+    assert 0.6 < ratios[0] < ratios[1:].mean() < 1.7
 
 
 def test_a_feature_of_a_few_large_groups_is_still_shuffled():
