@@ -24,7 +24,7 @@ def measure_importances(bagging: Bagging, forest: Forest, first_tree: int = 0) -
         return forest
     training, n_jobs, walker = bagging.training, bagging.parameters.n_jobs, forest.walker
     roots, n_features = walker.trees.roots, len(forest.packed.gains)
-    enough = np.searchsorted(roots, max(_ENOUGH_NODES, _NODES_A_FEATURE * n_features))
+    enough = int(np.searchsorted(roots, max(_ENOUGH_NODES, _NODES_A_FEATURE * n_features)))
     trees = range(first_tree, first_tree + min(max(enough, _FEWEST_TREES), len(forest.trees)))
 
     y, classify = training.y.astype(np.float64, copy=False), training.classes is not None

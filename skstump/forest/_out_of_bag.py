@@ -31,7 +31,7 @@ class Votes(NamedTuple):
     third_moment: Any = None
 
     def take(self, rows: np.ndarray) -> "Votes":
-        return Votes._make(part[rows] if np.ndim(part) else part for part in self)
+        return Votes._make(part[rows] if isinstance(part, np.ndarray) else part for part in self)
 
 
 def unit_of(y: np.ndarray) -> float:

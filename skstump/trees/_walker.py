@@ -46,7 +46,9 @@ class Walker:
         """Return the mean of the trees, as (n_rows,) or (n_rows, n_outputs)."""
         if type(X) is np.ndarray and len(X) == 1 and X.size <= ROW_CELLS:
             cells, n_outputs = X.ravel(), self.trees.n_outputs
-            cells.setflags(False)  # read-only, so that any input shares one compilation
+            cells.setflags(
+                write=False
+            )  # so that writable and read-only input share one compilation
             means = np.zeros(n_outputs or 1)
             walk_row(self.trees, cells, self.category_columns, self.scale, means)
             return means[None] if n_outputs else means

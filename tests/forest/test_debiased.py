@@ -1,9 +1,11 @@
 import numpy as np
+import onnxruntime
 import pytest
 from sklearn.datasets import make_friedman1
 from sklearn.metrics import root_mean_squared_error as rmse
 
 from skstump import BreimanForestRegressor, DebiasedForestRegressor
+from skstump.export import to_dlib, to_onnx
 from tests.forest.reference import predict_trees
 
 
@@ -64,7 +66,7 @@ def test_targets_whose_stages_could_overflow_are_refused():
         DebiasedForestRegressor(5).fit(np.arange(8.0)[:, None], [-1.7e308, 1.7e308] * 4)
 
 
-def test_predictions_stay_within_the_targets_and_their_own_intervals():
+def test_predictions_stay_within_the_targets_and_their_own_intervals(tmp_path):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(4000, 5))
     y = rng.poisson(np.exp(X[:, :3].sum(axis=1)))[:2000]
@@ -74,3 +76,10 @@ def test_predictions_stay_within_the_targets_and_their_own_intervals():
     low, high = model.predict_interval(X).T
     assert ((low <= model.predict(X)) & (model.predict(X) <= high)).all()
     assert model.oob_prediction_.min() == 0
+
+    session = onnxruntime.InferenceSession(to_onnx(model).SerializeToString())
+    assert session.run(None, {"X": X})[0] == pytest.approx(model.predict(X))
+    with pytest.raises(ValueError, match="cannot clip"):
+        to_dlib(model, tmp_path / "forest.dat")
+    with pytest.raises(ValueError, match="not quantiles"):
+        to_onnx(model.set_params(quantiles=0.9))

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from sklearn.utils.class_weight import compute_sample_weight
 
-from skstump import BreimanForestClassifier, BreimanForestRegressor
+from skstump import BreimanForestClassifier, BreimanForestRegressor, load, save
+from skstump.inspection import oob_curve
 
 
 def rare(n, seed=0, offset=3):
@@ -74,11 +75,13 @@ def test_a_class_of_one_row_is_sometimes_out_of_bag():
 
 
 @pytest.mark.parametrize("by_row", [False, True])
-def test_weights_that_follow_the_class_are_not_kept_by_row(by_row):
+def test_weights_that_follow_the_class_are_not_kept_by_row(by_row, tmp_path):
     X, y = rare(1500)
     model = BreimanForestClassifier(5, class_weight=None if by_row else "balanced")
     model.fit(X, y, compute_sample_weight("balanced", y) if by_row else None)
     assert len(pickle.dumps(model.sampling_)) < 1000
+    save(model, tmp_path / "model")
+    assert np.array_equal(oob_curve(load(tmp_path / "model"), X, y), oob_curve(model, X, y))
 
 
 def test_the_rows_of_the_trees_are_drawn_only_on_request():

@@ -115,7 +115,7 @@ def fill_histograms(s: Workspace, node: Node, run: Run, bins: Bins) -> None:
         is_one_of_several = node.n_groups > 1 and slot < node.n_groups
         if is_one_of_several:
             histogram[everything] += histogram[sums]
-        for first in range(0, bins.count, WIDTH):
+        for first in range(0, bins.n_bins, WIDTH):
             inside = load(histogram, row + first)
             for part in range(1, bins.n_parts):
                 inside += load(histogram, row + part * bins.stride + first)

@@ -72,7 +72,7 @@ def constrain(
 ) -> Any:
     """Rule out the cuts that step the wrong way. Returns the highest gains that remain."""
     highest = repeat(-1.0)
-    for first in range(0, bins.count, WIDTH):
+    for first in range(0, bins.n_bins, WIDTH):
         left = sides_before(s, node, bins, first + 1, missing_right)[1]
         residuals = residuals_before(s, node, bins, int64(0), first + 1, missing_right, left)
         missing_alone = positions() < run.has_missing - first  # that cut is free of the constraint
@@ -95,7 +95,7 @@ def score_edges(
 ) -> Cut:
     """Return the better of `best` and the best cut at the end of a bin."""
     highest, most = repeat(-1.0), most_draws(s, node, missing_right)
-    for first in range(0, bins.count, WIDTH):
+    for first in range(0, bins.n_bins, WIDTH):
         draws, left, right = sides_before(s, node, bins, first + 1, missing_right)
         squares = repeat(0.0)
         for group in range(node.n_groups):
@@ -132,7 +132,7 @@ def mark_live_bins(s: Workspace, node: Node, bins: Bins, missing_right: int, gai
     bar, most = max(gain - node.noise, 0.0) * (1 - 1e-6), most_draws(s, node, missing_right)
     lightest = max(node.min_weight, 1 if node.weighted else node.min_leaf)
     heaviest = node.weight - lightest
-    for first in range(0, bins.count, WIDTH):
+    for first in range(0, bins.n_bins, WIDTH):
         draws_in, left_in, right_in = sides_before(s, node, bins, first, missing_right)
         draws_out, left_out, right_out = sides_before(s, node, bins, first + 1, missing_right)
         squares = repeat(0.0)

@@ -66,7 +66,7 @@ def refine(s: Workspace, node: Node, run: Run, bins: Bins, n_runs: int) -> int:
     """Push the live bins as new runs, small neighbours together. Returns the stack's height."""
     n_slots, draws = node.n_groups + node.weighted, sums_row(bins, draws_slot(node))
     first_run, previous, draws_before = n_runs, 0, 0
-    for first in range(0, bins.count, WIDTH):
+    for first in range(0, bins.n_bins, WIDTH):
         store(s.run_of, first, repeat(np.int32(0)))
         live = s.live[first // WIDTH]
         while live:

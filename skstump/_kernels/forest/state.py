@@ -177,7 +177,7 @@ class Run(NamedTuple):
 class Bins(NamedTuple):
     """The shape of a run's histograms, and which keys each bin holds."""
 
-    count: int
+    n_bins: int
     n_parts: int
     stride: int  # the length of a row
     size: int  # of one histogram
