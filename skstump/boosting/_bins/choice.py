@@ -73,8 +73,10 @@ class BinChooser:
         means = np.array([np.bincount(bins, weights * each) for each in own]) / np.bincount(
             bins, weights
         )
-        scores, weights = self.scores[:, rows] - own + means[:, bins], self.weights[rows]
-        return self.objective.row_losses(self.objective.targets[rows], scores, weights) @ weights
+        change, weights = means[:, bins] - own, self.weights[rows]
+        targets, scores = self.objective.targets[rows], self.scores[:, rows] + change
+        luck = (self.gradients[:, rows] * change).sum()  # what the targets' own noise adds
+        return self.objective.row_losses(targets, scores, weights) @ weights - luck
 
 
 def refine_thresholds(
