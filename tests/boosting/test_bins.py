@@ -60,6 +60,8 @@ def test_rows_that_are_all_good_get_a_bin(rng):
     y = rng.random(4000) < np.where(x > 0.9, 1, 0.3 + 0.3 * x)
     model = StumpBoostClassifier(300, learning_rate=1, max_bins=2).fit(x[:, None], y)
     assert model.step_functions_[0].thresholds == pytest.approx(0.9, abs=0.005)
+    expected_bad = model.predict_proba(x[x > 0.9, None])[:, 0].sum()
+    assert expected_bad == pytest.approx(0.5, abs=0.05)  # and not the endless odds of none
 
 
 def test_the_bins_go_where_the_weight_is(rng):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from skstump._kernels.boosting.losses import LOGISTIC
 from skstump.boosting._bins.choice import BinChooser
 from skstump.boosting._bins.recoding import Flag, Ordinary, Recoding
 from skstump.boosting._bins.request import BinRequest
@@ -65,9 +66,29 @@ def _fit_recoded(
     min_leaf = np.where(
         [False] * len(recoding.kept) + is_free, 1, count_leaf_rows(booster, problem)
     )
-    fit = fit_stumps(booster, recoding.pose(problem, source), min_leaf)
+    posed = recoding.pose(problem, source)
+    if binned and problem.objective.classify and problem.objective.formula.kind == LOGISTIC:
+        posed = _temper_pure_bins(posed, len(recoding.kept) + np.flatnonzero(is_free))
+    fit = fit_stumps(booster, posed, min_leaf)
     rounds = replace(fit.rounds, stumps=list(map(recoding.restore, fit.rounds.stumps)))
     return StumpFit(problem, source or fit.features, rounds)
+
+
+def _temper_pure_bins(problem: Problem, columns: np.ndarray) -> Problem:
+    """Spread up to half a row of the other class over each bin that holds one class only.
+
+    Such a bin's score would otherwise grow for as long as the rounds go on.
+    """
+    targets, read = problem.objective.targets, column_reader(problem.training.X)
+    other_share = np.where(targets, 1 - targets.mean(), targets.mean())
+    doubt = np.zeros(len(targets))
+    for column in columns.tolist():
+        bins = np.unique(read(column), return_inverse=True)[1]
+        sizes, ones = np.bincount(bins)[bins], np.bincount(bins, targets)[bins]
+        is_pure = (ones == 0) | (ones == sizes)
+        # Less than half, where the bin is too small for the other class to be expected in it.
+        doubt = np.maximum(doubt, is_pure * other_share / (2 + 2 * other_share * sizes))
+    return replace(problem, objective=replace(problem.objective, targets=np.abs(targets - doubt)))
 
 
 def _list_flags(X: Any, special: dict[int, np.ndarray]) -> dict[int, list[Flag]]:
