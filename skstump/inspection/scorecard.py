@@ -4,8 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -16,22 +15,18 @@ from skstump._optional import import_optional
 from skstump._record import CheckedRecord
 from skstump._wrappers import unwrap
 from skstump.boosting._features import column_reader
-from skstump.inspection._boosters import Term, find_class, list_terms, write_value
+from skstump.inspection._boosters import Term, find_class, list_terms
+from skstump.inspection._card_rows import (
+    Row,
+    escape,
+    list_rows,
+    merge_equal_intervals,
+    shorten_thresholds,
+)
 from skstump.inspection._validation import compare_shares, count_in_deciles
-from skstump.steps import StepFunction, StepModel
+from skstump.steps import StepModel
 
 _MOST_POINTS = 10**12
-
-
-class _Row(NamedTuple):
-    """One line of a card."""
-
-    feature: str
-    value: str
-    points: float
-    lower: float = math.nan
-    upper: float = math.nan
-    level: Any = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -143,8 +138,8 @@ class Scorecard(CheckedRecord):
             mean = scores @ shares
             is_unseen = (shares == 0) & (scores == 0)  # and so is to stay at the average
             points = in_units(sign * factor * np.where(is_unseen, 0, scores - mean))
-            merged = _merge_equal_intervals(function.with_scores(points))
-            functions.append(merged if decimals is None else _shorten_thresholds(merged))
+            merged = merge_equal_intervals(function.with_scores(points))
+            functions.append(merged if decimals is None else shorten_thresholds(merged))
             averages.append(points @ shares)
             log_odds += mean
         base = in_units(base_points + factor * (sign * log_odds - math.log(base_odds)))
@@ -202,8 +197,8 @@ class Scorecard(CheckedRecord):
             inf on a feature's last interval includes inf). A level or a special value has `level`.
         """
         pandas = import_optional("pandas", "Scorecard.to_frame")
-        frame = pandas.DataFrame(self._rows(), columns=_Row._fields, dtype=object)
-        return frame.astype(dict(zip(_Row._fields, [str, str, float, float, float], strict=False)))
+        frame = pandas.DataFrame(self._rows(), columns=Row._fields, dtype=object)
+        return frame.astype(dict(zip(Row._fields, [str, str, float, float, float], strict=False)))
 
     def report(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
         """Return `to_frame()`, with what each of its rows holds of this sample.
@@ -264,9 +259,9 @@ class Scorecard(CheckedRecord):
 
     def __repr__(self) -> str:
         form = "g" if self.decimals is None else f".{self.decimals}f"
-        lines, previous = [_Row._fields[:3]], None
+        lines, previous = [Row._fields[:3]], None
         for feature, value, points, *_ in self._rows():
-            name = _escape(feature) if feature != previous else ""
+            name = escape(feature) if feature != previous else ""
             lines.append((name, value, format(points, form)))
             previous = feature
         left, middle, right = (max(map(len, column)) for column in zip(*lines, strict=True))
@@ -281,16 +276,16 @@ class Scorecard(CheckedRecord):
         terms = zip(list_terms(self.estimator, "Scorecard"), self.table.functions, strict=True)
         return [term._replace(function=function) for term, function in terms]
 
-    def _rows(self) -> list[_Row]:
-        rows = [_Row("(base)", "", self.table.intercept)]
-        rows += [row for term in self._terms for row in _list_rows(term) if row]
+    def _rows(self) -> list[Row]:
+        rows = [Row("(base)", "", self.table.intercept)]
+        rows += [row for term in self._terms for row in list_rows(term) if row]
         return [row._replace(points=row.points / self._units_a_point) for row in rows]
 
     def _count(self, rows: Any, weights: np.ndarray | None = None) -> Iterator[np.ndarray]:
         """Yield for each feature what falls in each of its rows of the table."""
         read = column_reader(rows)
         for term in self._terms:
-            is_shown = [row is not None for row in _list_rows(term)]
+            is_shown = [row is not None for row in list_rows(term)]
             yield term.function.count(read(term.column), weights)[is_shown]
 
 
@@ -319,59 +314,3 @@ def _describe_population(model: Any) -> tuple[float, Any]:
         raise ValueError("The model has no record of its class_weight's effect. Fit it again.")
     # Each function's mean is 0 already, which shares of 0 also give.
     return steps.intercept, [np.zeros(len(function.all_scores)) for function in steps.functions]
-
-
-def _merge_equal_intervals(function: StepFunction) -> StepFunction:
-    if function.levels is not None:
-        return function
-    changes = function.scores[1:] != function.scores[:-1]
-    scores = function.scores[np.r_[True, changes]]
-    return replace(function, thresholds=function.thresholds[changes], scores=scores)
-
-
-def _shorten_thresholds(function: StepFunction) -> StepFunction:
-    """Make 6.15 of 6.149999856948853, where a model cuts so that a float32 6.15 goes right."""
-    thresholds = function.thresholds.tolist()
-    for i, (threshold, following) in enumerate(pairwise([*thresholds, math.inf])):
-        short, is_long = float(f"{threshold:.6g}"), float(f"{threshold:.12g}") != threshold
-        if is_long and threshold < short < min(following, threshold + abs(threshold) * 2**-23):
-            thresholds[i] = short
-    return replace(function, thresholds=np.array(thresholds))
-
-
-def _list_rows(term: Term) -> list[_Row | None]:
-    """Return a row for each of the function's `all_scores`; None for one that no value can get."""
-    _, name, kind, function = term
-    rows: list[_Row | None]
-    if function.levels is None:
-        thresholds = function.thresholds.tolist()
-        texts, spans = (
-            _write_intervals(thresholds, kind),
-            pairwise([-math.inf, *thresholds, math.inf]),
-        )
-        rows = [
-            _Row(name, *row, *span)
-            for *row, span in zip(texts, function.scores, spans, strict=True)
-        ]
-        single = [
-            (code, write_value(code, kind), points) for code, points in function.special.items()
-        ]
-    else:
-        rows, levels = [], function.levels
-        single = list(zip(levels, map(str, levels), function.scores, strict=True))
-    rows += [_Row(name, f"is {_escape(text)}", points, level=x) for x, text, points in single]
-    rows.append(_Row(name, "other", function.unseen) if kind == "category" else None)
-    return [*rows, _Row(name, "missing", function.missing)]
-
-
-def _escape(text: str) -> str:
-    """Spell out line breaks and terminal codes, by which a user's text could pass for our own."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-
-
-def _write_intervals(thresholds: list[float], kind: str) -> list[str]:
-    edges = [write_value(threshold, kind) for threshold in thresholds]
-    if not edges:
-        return ["any"]
-    between = [f"[{lower}, {upper})" for lower, upper in pairwise(edges)]
-    return [f"< {edges[0]}", *between, f">= {edges[-1]}"]

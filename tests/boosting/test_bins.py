@@ -117,10 +117,10 @@ def test_noise_is_left_out(seed, held_out):
 
 def test_a_feature_that_only_recognises_the_group_is_left_out(rng):
     groups = np.repeat(np.arange(100), 20)
-    X = np.c_[rng.normal(size=2000), rng.normal(size=(100, 5))[groups]]
+    X = np.c_[rng.normal(size=2000), rng.normal(size=(100, 12))[groups]]
     y = X[:, 0] + rng.normal(size=100)[groups]
-    model = StumpBoostRegressor(max_bins=6)
-    assert len(model.fit(X, y).step_functions_) == 6
+    model = StumpBoostRegressor(max_bins=6, cv=3)
+    assert len(model.fit(X, y).step_functions_) == 13
     assert len(model.fit(X, y, groups=groups).step_functions_) <= 2
 
 

@@ -105,8 +105,9 @@ class Recoding:
             recoded = [signs[c.feature] * isinstance(c, Ordinary) for c in self.recoded]
             signs = np.array([*signs[self.kept], *recoded], np.int8)
         schema = Schema(None, (*kept, *[NUMBER] * len(self.recoded)))
-        changes = {"schema": schema, "constraints": signs, "extractor": DenseExtractor().fit(X)}
-        return replace(problem, training=replace(training, X=X, **changes), validation=validation)
+        columns = DenseExtractor().fit(X)
+        training = replace(training, X=X, schema=schema, constraints=signs, extractor=columns)
+        return replace(problem, training=training, validation=validation)
 
     def restore(self, stumps: Stumps) -> Stumps:
         """Turn stumps on the new table into stumps on the features themselves."""

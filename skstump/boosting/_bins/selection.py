@@ -11,9 +11,9 @@ import numpy as np
 from skstump._kernels.boosting.state import HELD_OUT
 from skstump.boosting._stumps import StumpFit
 
-#: So many features fail to help by bad luck alone. Each further one is a sign of noise in the
-#: table, and raises by 1 the z-score that the others need.
-_UNLUCKY = 5
+#: Up to this share of the features, and this many, fail to help by bad luck alone. Each further one
+#: is a sign of noise in the table, and raises by 1 the z-score that the others need.
+_UNLUCKY_SHARE, _MOST_UNLUCKY = 0.25, 5
 #: Short of this z-score, a feature stays only if it brings this share of the whole gain.
 _CLEAR, _LEAST_SHARE = 2.5, 0.002
 #: And only with this many levels at most, since the second fit takes chance groupings for real.
@@ -31,8 +31,9 @@ def helpful_features(fit: StumpFit) -> set[int]:
     helps = gains > 0
     evidence = np.maximum(beside_others, alone)
     n_useless = fit.n_features - helps.sum()
+    n_unlucky = min(_UNLUCKY_SHARE * fit.n_features, _MOST_UNLUCKY)
     # Noise fails to help half of the time, so the second is about the best that any of it scores.
-    bar = min(n_useless - _UNLUCKY, math.sqrt(2 * math.log(1 + 2 * n_useless)))
+    bar = min(n_useless - n_unlucky, math.sqrt(2 * math.log(1 + 2 * n_useless)))
     schema = fit.problem.training.schema
     has_few_levels = schema is None or schema.n_levels[features] <= _MANY_LEVELS
     matters = (evidence > _CLEAR) | (has_few_levels & (gains > _LEAST_SHARE * gains[helps].sum()))
