@@ -130,7 +130,7 @@ def count_leaf_rows(booster: Any, problem: Problem) -> int:
     """Return `min_samples_leaf`, which may be a share, as a number of rows."""
     size, n_rows = booster.min_samples_leaf, len(problem.training.y)
     if isinstance(size, float | np.floating) and 0 < size < 1:
-        return math.ceil(round(size * n_rows, 9)) or 1  # 0.07 * 100 is a little above 7
+        return math.ceil(round(float(size) * n_rows, 9)) or 1  # 0.07 * 100 is a little above 7
     try:
         return min(check_integer("min_samples_leaf", size, 1), n_rows)
     except ValueError:

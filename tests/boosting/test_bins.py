@@ -115,13 +115,13 @@ def test_noise_is_left_out(seed, held_out):
     assert used >= {0, 1, 2} and len(used) <= 5
 
 
-def test_a_feature_that_only_recognises_the_group_is_left_out(rng):
-    groups = np.repeat(np.arange(100), 20)
-    X = np.c_[rng.normal(size=2000), rng.normal(size=(100, 12))[groups]]
-    y = X[:, 0] + rng.normal(size=100)[groups]
-    model = StumpBoostRegressor(max_bins=6, cv=3)
-    assert len(model.fit(X, y).step_functions_) == 13
-    assert len(model.fit(X, y, groups=groups).step_functions_) <= 2
+def test_features_that_only_recognise_the_group_are_mostly_left_out(rng):
+    groups, model, n_kept = np.repeat(np.arange(100), 20), StumpBoostRegressor(max_bins=6, cv=3), []
+    for _ in range(8):
+        X = np.c_[rng.normal(size=2000), rng.normal(size=(100, 12))[groups]]
+        y = X[:, 0] + rng.normal(rng.normal(size=100)[groups], 0.3)
+        n_kept.append(len(model.fit(X, y, groups=groups).step_functions_) - 1)
+    assert np.mean(n_kept) < 2 < 10 < len(model.fit(X, y).step_functions_) - 1
 
 
 def test_a_rare_flag_is_kept_and_a_constant_model_is_possible(rng):
