@@ -23,6 +23,8 @@ _FIRST_JUDGED = 16
 #: Helping is lowering the loss by this share of itself, plus a little of all that it has fallen.
 _TOLERANCE = 2e-4
 _TOLERANCE_OF_FALL = 1e-5
+#: Long runs must gain more: (rounds / this) ** 3, which is 0.1% at 5,000 rounds and 0.8% at 10,000.
+_TIRING = 50_000
 #: The loss counts for at most this many times its fall, since an outlier can make it any size.
 _MOST_PER_FALL = 50
 
@@ -41,7 +43,7 @@ def has_converged(curve: np.ndarray, cost: float = 1, price: float = 0.0) -> boo
         return False
     earlier, recent = curve[:-window].min(), curve[-window:].min()
     fall = curve[0] - earlier
-    tolerance = _TOLERANCE + price * window
+    tolerance = _TOLERANCE + price * window + (len(curve) / _TIRING) ** 3
     enough = tolerance * min(abs(earlier), _MOST_PER_FALL * fall) + _TOLERANCE_OF_FALL * fall
     return not recent < earlier - enough
 

@@ -117,9 +117,11 @@ class NumpyRun(Run):
             return values if classify else _backtrack(output, is_left, values)
         values = np.zeros(2)
         for side in np.flatnonzero(hessians):
-            loss, rows = output.loss, [array[is_left == side] for array in output[1:]]
+            loss, (y, score, weights) = output.loss, (a[is_left == side] for a in output[1:])
             shift = (
-                line_search(loss, *rows, limit=CERTAINTY) if classify else loss.best_shift(*rows)
+                line_search(loss, y, score, weights, limit=CERTAINTY)
+                if classify
+                else loss.best_shift(y, score, weights)
             )
             values[side] = shift * (hessians[side] / (hessians[side] + l2))
         return values

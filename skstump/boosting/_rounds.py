@@ -70,7 +70,8 @@ class Run:
         Every round passes all gradients between the cores. Where those are far apart or busy, one
         thread is faster, so a long batch first times both ways. The stumps are the same either way.
         """
-        stages, paces, n_done = [], [], 0
+        paces: list[float] = []
+        stages, n_done = [], 0
         if n_threads > 1 and record.n_rounds >= _ROUNDS_FOR_A_TRIAL:
             stages = [(2, 1), (6, 1), (18, n_threads)]  # the first warms the caches
         for goal, threads in [*stages, (record.n_rounds, n_threads)]:

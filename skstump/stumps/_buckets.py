@@ -26,6 +26,8 @@ class Buckets:
     `min_leaf` is the fewest rows on a side of a cut: one number, or one for each column.
     """
 
+    columns: SortedColumns
+
     def __init__(
         self,
         X: Any,
