@@ -23,7 +23,7 @@ def save(model: Any, path: str | os.PathLike | IO[bytes]) -> None:
 
     Parameters
     ----------
-    model : fitted estimator, Forest or fitted FeatureExtractor
+    model : fitted estimator, Scorecard, Forest or fitted FeatureExtractor
         For a Pipeline, use pickle or joblib.
     path : str, path or binary file object
 
@@ -65,7 +65,7 @@ def load(path: str | os.PathLike | IO[bytes], classes: Iterable[Any] = ()) -> An
 
     Returns
     -------
-    estimator, Forest or FeatureExtractor
+    estimator, Scorecard, Forest or FeatureExtractor
 
     Raises
     ------
