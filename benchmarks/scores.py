@@ -129,7 +129,7 @@ def mean_score(library: str, case: tuple[str, str, int], options: Options) -> Fi
         figures = next((s for s in map(json.loads, lines) if key.items() <= s.items()), None)
         if figures is None:
             if name.startswith(OURS) and seed == 0:
-                score(name, dataset, seed, max_train)  # compiles whatever this table needs
+                score(name, dataset, seed, 300)  # compiles whatever this table needs
             figures = score(name, dataset, seed, max_train)
             if keep:
                 with options.scores.open("a") as file:
