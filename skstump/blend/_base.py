@@ -86,7 +86,7 @@ class BlendedForest(Estimator):
         blend = Blend(
             tuple(member.model for _, member in kept),
             np.array([weight * member.factor for weight, member in kept]),
-            sum((weight * member.offset for weight, member in kept), constant),
+            constant + sum(weight * member.offset for weight, member in kept),
             origin,
             unit,
         )

@@ -172,4 +172,4 @@ def _with_leaves(tree: Trees, values: np.ndarray) -> Trees:
     tree.nodes[2 * leaves] = np.arange(len(leaves)) * n_outputs << SPAN_SHIFT | n_outputs
     outputs = np.tile(np.arange(n_outputs, dtype=np.int32), len(leaves))
     entries = {"leaf_outputs": outputs, "leaf_values": values[leaves].ravel()}
-    return tree._replace(n_outputs=n_outputs, **entries)  # type: ignore[arg-type]
+    return tree._replace(n_outputs=n_outputs, **entries)

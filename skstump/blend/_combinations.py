@@ -85,8 +85,8 @@ class Combinations(CheckedRecord):
         sizes = np.abs(self.coefficients.astype(np.float64))
         sizes /= np.maximum(sizes.sum(axis=1, keepdims=True), 1e-300)
         plain = credits[:, :n_columns].copy()
-        shared = np.einsum("rs...,sc->rc...", credits[:, n_columns:], sizes)
-        np.add.at(plain, (slice(None), self.columns), shared)
+        shared = np.einsum("rs...,sc->cr...", credits[:, n_columns:], sizes)
+        np.add.at(plain.swapaxes(0, 1), self.columns, shared)
         return plain
 
     @cached_property

@@ -20,7 +20,8 @@ from skstump.trees._packed import Batch
 
 _N_RUNS = 8
 _RATE = 0.8
-_LEAST_STEP = 0.1  # two runs in a row that deserve less end a forest of residuals
+#: A run that removes a smaller share of the loss is dropped, and two in a row end the forest.
+_LEAST_GAIN = 0.002
 _LEAST_HESSIAN = 0.01
 _SMOOTHINGS = (0.003, 0.01, 0.03, 0.1, 0.3)
 
@@ -59,10 +60,12 @@ class Forests:
             change = np.nan_to_num(votes.mean)
 
             best_step = (weights * change * y).sum() / ((weights * change**2).sum() or 1.0)
-            n_idle = n_idle + 1 if best_step < _LEAST_STEP else 0
-            step, before = 0.0 if n_idle else _RATE * min(best_step, 1.0), loss.total(scores)
+            step = _RATE * float(np.clip(best_step, 0, 1))
+            gain = loss.fall(scores, step * change[:, None])
+            n_idle = n_idle + 1 if gain < _LEAST_GAIN * loss.total(scores) else 0
+            step = 0.0 if n_idle else step
             scores = scores + step * change[:, None]
-            runs.append(Run(combinations, batch, step, before - loss.total(scores)))
+            runs.append(Run(combinations, batch, step, gain if step else 0.0))
         model, gains = join_runs([run for run in runs if run.factor] or runs, rows.training.schema)
         return Candidate(model, self._in_given_order(scores) - start, gains)
 

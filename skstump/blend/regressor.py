@@ -1,5 +1,6 @@
 """The blend for regression."""
 
+import math
 from typing import Any, ClassVar
 
 import numpy as np
@@ -147,9 +148,11 @@ class BlendedForestRegressor(RegressorMixin, BlendedForest):
         y = training.y
         target_range = np.array([y.min(), y.max()])
         prediction = result.held_out[:, 0].clip(*target_range)
+        n_columns = training.X.shape[1]
+        n_drawn = math.ceil(min(0.6 * n_columns, 2 * math.sqrt(n_columns)))
         share = 0.5 * thinning(len(y))
         parameters = Parameters(
-            _SPREAD_TREES, result.seed, self.n_jobs, 0.6, leaf_rows(len(y)), max_samples=share
+            _SPREAD_TREES, result.seed, self.n_jobs, n_drawn, leaf_rows(len(y)), max_samples=share
         )
         bagging = Bagging.of(training, result.ranked, parameters)
         forest = bagging.grow()
