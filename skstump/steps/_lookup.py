@@ -35,7 +35,7 @@ class Lookup:
 
         # A column's function feeds one of its axes. Any other axis is fed by a function of zeros.
         fed = dict(list(axes))
-        searches = [(j, function, fed.get(j)) for j, function in functions.items()]
+        searches: list[tuple] = [(j, function, fed.get(j)) for j, function in functions.items()]
         searches += [(j, None, axis) for j, axis in axes if j not in functions or axis != fed[j]]
         self.n_functions = len(searches)
         entries, numbers = [], [np.ravel(intercept)]
@@ -65,7 +65,8 @@ class Lookup:
 
     def _pack(self, function: "StepFunction | None", axis: "Axis | None") -> tuple[int, np.ndarray]:
         """Return a function's N_SCORES and numbers, with its intervals cut where the axis is."""
-        parts = [part for part in (function, axis and axis.numbering) if part is not None]
+        numbering = None if axis is None else axis.numbering
+        parts = [part for part in (function, numbering) if part is not None]
         intervals = [part.as_intervals() for part in parts]
         thresholds = np.union1d(intervals[0][1], intervals[-1][1])
         starts = np.append(-np.inf, thresholds)
