@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -30,6 +31,7 @@ class Square(Loss):
         return np.ones_like(y)
 
 
+@dataclass
 class Absolute(Loss):
     def loss(self, y, score):
         return np.abs(score - y)
@@ -38,6 +40,7 @@ class Absolute(Loss):
         return np.sign(score - y)
 
 
+@dataclass
 class Logistic(Loss):
     def loss(self, y, score):
         return np.logaddexp(0, score) - y * score
