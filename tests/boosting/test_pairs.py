@@ -20,6 +20,7 @@ from skstump.losses import Loss
 from tests.boosting.tasks import output_of
 
 
+@dataclass
 class Square(Loss):
     def loss(self, y, score):
         return (score - y) ** 2 / 2
