@@ -30,7 +30,6 @@ DESIGN_TABLES = {
     *("glass", "vowel", "election", "leaves", "telco_churn", "lending_club", "letter", "bank"),
 }
 TOO_SLOW_FOR_CATBOOST = {"mnist5k", "riboflavin"}
-MEMBERS = ["stumps", "boosted trees", "oblique forest", "residual forest"]
 
 
 def choose_tables(options: Options) -> dict[str, bool]:
@@ -111,9 +110,9 @@ def ablate(_: str, name: str, options: Options) -> Figures:
 
     with mock.patch.object(_base, "fit_members", remember):
         whole = error()
-    errors = {f"without {left}": error_of([n for n in members if n != left]) for left in MEMBERS}
+    errors = {f"without {left}": error_of([n for n in members if n != left]) for left in members}
     errors["boosted trees alone"] = error_of(["boosted trees"])
-    equal = np.array([1 / len(members.keys() - {"residual forest"})] * len(members))
+    equal = np.full(len(members), 1 / 3)  # the residual forest only corrects the boosted trees
     with mock.patch.object(_base, "choose_weights", lambda *_: equal):
         errors["equal weights"] = error_of(members)
     with mock.patch.object(_pool, "_MOST_COLUMNS", 0):

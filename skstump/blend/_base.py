@@ -160,7 +160,6 @@ def fit_members(task: Task) -> dict[str, Candidate]:
         members["oblique forest"] = forests.fit_votes()
     else:
         members["oblique forest"] = forests.fit_residuals(start)
-    if len(task.constant) == 1:
         members["residual forest"] = forests.fit_residuals(start + trees.held_out)
     return members
 

@@ -22,11 +22,12 @@ from skstump.trees._packed import Joiner, read_leaves
 from skstump.trees._walker import Walker
 
 _RATE = 0.15
-_DEPTH = 7
+_DEPTH = 7  # and one more for about each six-fold rise in the rows
 #: A node draws this many times the square root of the columns, but no fewer than the second.
 _DRAWN, _FEWEST_DRAWN = 1.3, 4
 _SHARE_OF_ROWS = 0.6
 _L2_ROWS = 2.0  # a leaf is shrunk as if it had so many more rows, with no residual
+_LONGEST_STEP = 2.0  # in log-odds; a rare class's Newton step has no limit of its own
 _SUMS_A_COLUMN = 1
 _TREES_A_RUN = 20
 _PATIENCE = 2  # runs
@@ -63,9 +64,8 @@ def boost_trees(task: Task, folds: list[np.ndarray]) -> Candidate:
     model, column_gains = join_runs(runs, task.training.schema)
     trained = np.mean([booster.training_losses[n_best - 1] for booster in boosters])
     held = task.loss.mean(task.constant + best)
-    return Candidate(
-        model, best, column_gains, overfit=1 - trained / held if held > trained else 0.0
-    )
+    overfit = float(1 - trained / held) if held > trained else 0.0
+    return Candidate(model, best, column_gains, overfit=overfit)
 
 
 class _Booster:
@@ -100,12 +100,9 @@ class _Booster:
         table = rows.widen(combinations)
         job = self._make_job(table, min(n_outputs, _MOST_OUTPUTS))
         targets = job.training.targets.reshape(job.training.n_outputs, -1)
-        limits = [_drawing_from(job, width) for width in (rows.X.shape[1], table.X.shape[1])]
-        grower, joiner, gains = (
-            Grower(job, 1),
-            Joiner(n_trees),
-            np.zeros(table.X.shape[1], np.int64),
-        )
+        turns = [_drawing_from(job, width) for width in (rows.X.shape[1], table.X.shape[1])]
+        grower, joiner = Grower(job, 1), Joiner(n_trees)
+        gains = np.zeros(table.X.shape[1], np.int64)
         for tree in range(n_trees):
             residuals, hessians = self.loss.derivatives(self.scores[rows.trained])
             if n_outputs > _MOST_OUTPUTS:
@@ -113,10 +110,12 @@ class _Booster:
                 np.einsum("mk,rk->mr", mixtures, residuals, out=targets)
             else:
                 targets[:] = residuals.T
-            grower.job = limits[tree % 2]
+            grower.job = turns[tree % 2]
             batch = grower.grow(tree)
             leaves = _find_leaves(batch.trees, table)
             steps = _RATE * self._find_steps(batch.trees, leaves, residuals, hessians)
+            if self.loss.classify:
+                steps = steps.clip(-_LONGEST_STEP, _LONGEST_STEP)
             self.scores += steps.take(leaves, axis=0)
             gains[: len(batch.gains)] += batch.gains
             joiner.add(batch._replace(trees=_with_leaves(batch.trees, steps), gains=gains[:0]))

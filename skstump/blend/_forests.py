@@ -22,7 +22,6 @@ _N_RUNS = 8
 _RATE = 0.8
 #: A run that removes a smaller share of the loss is dropped, and two in a row end the forest.
 _LEAST_GAIN = 0.002
-_LEAST_HESSIAN = 0.01
 _SMOOTHINGS = (0.003, 0.01, 0.03, 0.1, 0.3)
 
 
@@ -45,16 +44,14 @@ class Forests:
         self.rows = Rows(task.training, task.ranked, nothing, task.rng)
 
     def fit_residuals(self, start: np.ndarray) -> Candidate:
-        """Fit each run to the out-of-bag residuals of those before, which begin at `start`."""
+        """Fit a regressor's runs, each to the out-of-bag residuals of `start` and those before."""
         rows, loss = self.rows, self.rows.loss
         scores, runs, n_idle = start[rows.origins], list[Run](), 0
         while len(runs) < _N_RUNS and n_idle < 2:
             combinations = rows.pool.draw(_FOR_RESIDUALS.sums_a_column)
             _, training, ranked = rows.widen(combinations)
-            y, weights = loss.newton_targets(scores, _LEAST_HESSIAN)
-            training = replace(training, y=y, classes=None, class_weights=None)
-            if loss.classify:
-                training = replace(training, weights=weights / weights.mean())
+            y, weights = (loss.targets - scores)[:, 0], loss.weights
+            training = replace(training, y=y)
             batch, votes = self._grow(training, ranked, _FOR_RESIDUALS, leaf_rows(len(y)))
             rows.pool.breed_from(combinations, batch.gains)
             change = np.nan_to_num(votes.mean)

@@ -73,12 +73,6 @@ class Loss:
         mean, weights = to_mean(scores, self.classify), self.weights[:, None]
         return self.targets - mean, mean * (1 - mean) * weights if self.classify else weights
 
-    def newton_targets(self, scores: np.ndarray, floor: float) -> tuple[np.ndarray, np.ndarray]:
-        """Return targets and weights whose least squares are a Newton step, for one output."""
-        residuals, hessians = self.derivatives(scores)
-        curvatures = hessians[:, 0] / self.weights + floor * self.classify
-        return residuals[:, 0] / curvatures, self.weights * curvatures
-
     def along(self, directions: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the total's gradient and hessian along `directions`, (m, rows, outputs)."""
         residuals, hessians = self.derivatives(scores)

@@ -18,7 +18,7 @@ WIDEST_GAP = 35.0
 class BlendedForestClassifier(ClassifierMixin, BlendedForest):
     """The most accurate classifier here, with calibrated probabilities and nothing to tune.
 
-    It fits boosted stumps, boosted trees and forests whose trees also split on sums of columns.
+    It fits boosted stumps, boosted trees and a forest whose trees also split on sums of columns.
     It weighs them by how well they predict rows that they left out, so no rows are held back.
 
     Parameters

@@ -246,3 +246,37 @@ def test_a_bad_parameter_is_named(setting):
 def test_one_group_is_refused():
     with pytest.raises(ValueError, match="groups must have at least two"):
         BlendedForestRegressor().fit([[1], [2], [3]], [1, 2, 3], groups=[7, 7, 7])
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_awkward_tables_give_finite_answers_that_add_up(seed):
+    rng = np.random.default_rng(seed)
+    n_rows = int(rng.choice([4, 12, 60, 300]))
+    columns = {
+        "heavy": rng.standard_cauchy(n_rows) * 10.0 ** rng.integers(-200, 200),
+        "endless": np.where(rng.random(n_rows) < 0.2, np.inf, rng.random(n_rows)),
+        "narrow": rng.random(n_rows).astype(np.float32),
+        "twin": np.arange(n_rows),
+        "other twin": np.arange(n_rows),
+        "empty": np.full(n_rows, np.nan),
+        "flag": rng.random(n_rows) < 0.05,
+        "level": rng.choice(list("abc"), n_rows),
+        "day": pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(99, size=n_rows), "D"),
+    }
+    X = pd.DataFrame(columns)[rng.permutation(list(columns))[: rng.integers(1, 10)]]
+    weights = [None, rng.lognormal(0, 8, n_rows), np.arange(n_rows) % 3][seed // 3 % 3]
+    signal = X.rank(method="dense").fillna(0).to_numpy(float).sum(axis=1).argsort().argsort()
+    y = [np.exp(30 * signal / n_rows), signal >= n_rows - 2, signal * 5 // n_rows][seed % 3]
+    model = make_model(KINDS[seed % 3]).fit(X, y, weights)
+    raw, parts = raw_scores(model, X), model.contributions(X)
+    assert np.isfinite(raw).all()
+    tolerance = 1e-6 * max(np.abs(raw).max(), 1)
+    np.testing.assert_allclose(parts.sum(axis=1) + model.intercept_, raw, atol=tolerance)
+
+
+def test_the_stumps_lead_on_an_additive_target():
+    rng = np.random.default_rng(0)
+    X = rng.random((1000, 12))
+    model = BlendedForestRegressor().fit(X, np.sin(9 * X).sum(axis=1) + rng.normal(0, 0.5, 1000))
+    assert model.members_["stumps"] > 0.8
+    assert model.oob_score_ > 0.9
