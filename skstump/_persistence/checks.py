@@ -213,7 +213,8 @@ def _check_booster(model: Any) -> tuple[int, ...]:
 
 def _check_levels(steps: StepModel, schema: Schema | None) -> None:
     axes = zip(steps.pair_features.flat, (a for p in steps.pairs for a in p.axes), strict=True)
-    for column, part in [*steps.functions_by_column().items(), *axes]:
+    parts: list[tuple[int, Any]] = [*steps.functions_by_column().items(), *axes]
+    for column, part in parts:
         levels = (schema and schema.columns[column].levels) or None
         _require(part.levels == levels, "list of levels")
 
