@@ -44,9 +44,7 @@ def check_model(model: Any) -> None:
 
 def check_part(part: Any) -> None:
     """Raise ValueError if this object, whose own parts have been checked, contradicts itself."""
-    if isinstance(part, Column):
-        _check_column(part)
-    elif isinstance(part, Schema):
+    if isinstance(part, Schema):
         _check_schema(part)
     elif isinstance(part, Forest):
         trees = part.packed.trees
@@ -76,6 +74,8 @@ def _check_column(column: Column) -> None:
 
 def _check_schema(schema: Schema) -> None:
     _require(schema.columns and set(map(type, schema.columns)) == {Column}, "list of columns")
+    for column in {id(column): column for column in schema.columns}.values():
+        _check_column(column)
     positions = range(len(schema.columns))
     _require(all(type(j) is int and j in positions for j in schema.had_missing), "list of gaps")
     for names in (schema.names, schema.other_labels):

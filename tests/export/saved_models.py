@@ -1,7 +1,8 @@
 """Small models that between them use every part of the file format.
 
-`python -m tests.export.saved_models` writes them, and what they predict, to `version_1/`. The files
-stand for what users have saved: once a version is released, they are never written again.
+`python -m tests.export.saved_models` writes them, and what they predict, to the present version's
+folder. The files stand for what users have saved: once a version is released, they are never
+written again.
 """
 
 import functools
@@ -13,10 +14,18 @@ import pandas as pd
 from sklearn.model_selection import KFold
 
 import skstump
+from skstump._persistence.container import VERSION
 from skstump.extractors import FeatureExtractor, HaarFeatures, LinearCombinations, PixelDifferences
+from skstump.inspection import Scorecard
 from skstump.losses import Huber, Loss
 
-FOLDER = Path(__file__).with_name("version_1")
+
+def folder_of(version):
+    return Path(__file__).with_name(f"version_{version}")
+
+
+#: Every file that has been kept, of any version.
+KEPT = sorted(Path(__file__).parent.glob("version_*/*.skstump"))
 
 
 class Letters(FeatureExtractor):
@@ -74,6 +83,12 @@ def _list_recipes():
     voters = functools.partial(skstump.BreimanForestClassifier, 3, max_depth=3, max_features=3)
     stumps = functools.partial(skstump.StumpBoostRegressor, 12, learning_rate=0.5)
     scores = functools.partial(skstump.StumpBoostClassifier, 6, learning_rate=0.5)
+    bins = {
+        "max_bins": {"day": 3},
+        "cuts": {"number": [30, 60]},
+        "special_values": {"number": [37]},
+    }
+    pairs = {"interactions": [("number", "few"), ("size", "day")], "cv": 2}
     weighted = {"sample_weight": ROW % 7, "groups": ROW // 2}
     return {
         "forest": (forest(monotonic_cst={"number": 1}), TABLE, TARGET, {}),
@@ -89,15 +104,21 @@ def _list_recipes():
         "stumps_own_loss": (stumps(loss=Scaled(2.0)), NUMBERS, TARGET, {}),
         "stumps_classes": (scores(), TABLE, GRADE, {}),
         "stumps_haar": (scores(feature_extractor=HaarFeatures((2, 3))), NUMBERS, TARGET > 4, {}),
+        "stumps_gamma": (stumps(loss="gamma"), NUMBERS, TARGET + 1, {}),
+        "stumps_tweedie": (stumps(loss="tweedie", power=1.3), NUMBERS, TARGET, {}),
+        "stumps_pairs": (stumps(**pairs), TABLE, TARGET * (ROW % 4), {}),
+        "stumps_bins": (scores(class_weight="balanced", **bins), TABLE, TARGET > 4, {}),
+        "blend": (skstump.BlendedForestRegressor(2), TABLE, TARGET, {}),
+        "blend_classes": (skstump.BlendedForestClassifier(2), NUMBERS, GRADE, weighted),
     }
 
 
 _RECIPES = _list_recipes()
-NAMES = [*_RECIPES, "bare_forest", "bare_extractor"]
+NAMES = [*_RECIPES, "bare_forest", "bare_extractor", "card"]
 
 
 def rows_for(name):
-    return _RECIPES[name][1] if name in _RECIPES else TABLE if name == "bare_forest" else NUMBERS
+    return _RECIPES[name][1] if name in _RECIPES else NUMBERS if name == "bare_extractor" else TABLE
 
 
 @functools.cache
@@ -106,6 +127,8 @@ def fitted(name):
         return fitted("forest_classes").forest_
     if name == "bare_extractor":
         return LinearCombinations(3).fit(NUMBERS)
+    if name == "card":
+        return Scorecard.from_estimator(fitted("stumps_bins"), good_class=True)
     model, X, y, options = _RECIPES[name]
     return model.fit(X, y, **options)
 
@@ -115,11 +138,16 @@ def results(model, X):
     if isinstance(model, FeatureExtractor):
         return {"prepare": model.prepare(X[:10]).tolist()}
     found = {}
-    for name in ("predict", "predict_proba", "apply", "contributions"):
+    for name in ("predict", "predict_proba", "apply", "contributions", "points", "reasons"):
         if hasattr(model, name):
             found[name] = getattr(model, name)(X[:30])
-    if hasattr(model, "predict_interval") and getattr(model.out_of_bag_, "calibration", None):
+    is_calibrated = hasattr(model, "blend_") or getattr(
+        getattr(model, "out_of_bag_", None), "calibration", None
+    )
+    if is_calibrated and hasattr(model, "predict_interval"):
         found["interval"] = model.predict_interval(X[:30], 0.5)
+    elif is_calibrated:
+        found["set"] = model.predict_set(X[:30], 0.8)
     if hasattr(model, "staged_predict"):
         found["first_stage"] = next(model.staged_predict(X[:30]))
     if hasattr(model, "estimators_samples_"):
@@ -131,8 +159,9 @@ def results(model, X):
 
 
 if __name__ == "__main__":
-    FOLDER.mkdir(exist_ok=True)
+    folder = folder_of(VERSION)
+    folder.mkdir(exist_ok=True)
     for name in NAMES:
-        skstump.save(fitted(name), FOLDER / f"{name}.skstump")
+        skstump.save(fitted(name), folder / f"{name}.skstump")
         expected = results(fitted(name), rows_for(name))
-        (FOLDER / f"{name}.json").write_text(json.dumps(expected) + "\n")
+        (folder / f"{name}.json").write_text(json.dumps(expected) + "\n")

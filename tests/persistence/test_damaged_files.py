@@ -150,7 +150,9 @@ def test_fuzz_finds_no_damage_that_goes_unnoticed(path):
 
 # What a user's class makes of its own attributes is its own affair.
 WITH_USERS_CLASSES = ("forest_letters", "stumps_own_loss")
-WRONG_ROWS = re.compile("feature names|Cannot read column|is expecting|expects images|n_jobs must")
+WRONG_ROWS = re.compile(
+    "feature names|Cannot read column|is expecting|expects images|(n_jobs|quantiles) must"
+)
 ODD_VALUES = [None, True, -1, 0, 1, 2, 2**31 - 1, 2**63, 0.5, "", "number", [], {"tuple": []}]
 
 
@@ -191,17 +193,12 @@ def use(model, X):
     return results(model, X)
 
 
-@pytest.mark.parametrize("name", saved_models.NAMES)
-@pytest.mark.parametrize("version", [1, 2])
-def test_fuzz_with_the_checksum_recomputed(name, version, path, monkeypatch):
+@pytest.mark.parametrize("kept", saved_models.KEPT, ids=lambda p: f"{p.parent.name}-{p.stem}")
+def test_fuzz_with_the_checksum_recomputed(kept, path, monkeypatch):
+    *original, version = container.read(kept)
     monkeypatch.setattr("os.fsync", lambda descriptor: None)
-    saved(name, path)
-    if version == 1:
-        if not (released := saved_models.FOLDER / path.with_stem(name).name).exists():
-            pytest.skip("version 1 has no such model")
-        path.write_bytes(released.read_bytes())
     monkeypatch.setattr(container, "VERSION", version)
-    original, rng, n_used = container.read(path)[:2], random.Random(name), 0
+    name, rng, n_used = kept.stem, random.Random(kept.stem), 0
     for _ in range(150 * fuzzing.SCALE):
         header, arrays = copy.deepcopy(original)
         if rng.random() < 0.5:

@@ -69,11 +69,17 @@ def test_every_way_of_keeping_a_model(name, again, tmp_path):
         assert vars(copies[0]).keys() == vars(model).keys()
 
 
-@pytest.mark.parametrize("name", saved_models.NAMES)
-def test_version_1_files_still_open(name):
-    model = skstump.load(saved_models.FOLDER / f"{name}.skstump", CLASSES)
-    found = results(model, rows_for(name))
-    for what, expected in json.loads((saved_models.FOLDER / f"{name}.json").read_text()).items():
+def test_files_of_every_version_are_kept():
+    names = collections.Counter(path.parent.name for path in saved_models.KEPT)
+    assert names == {"version_1": 15, "version_2": len(saved_models.NAMES)}
+
+
+@pytest.mark.parametrize("path", saved_models.KEPT, ids=lambda p: f"{p.parent.name}-{p.stem}")
+def test_kept_files_still_open_and_can_be_saved_again(path, again):
+    model = skstump.load(path, CLASSES)
+    found = results(model, rows_for(path.stem))
+    assert_equal(results(again(model), rows_for(path.stem)), found)
+    for what, expected in json.loads(path.with_suffix(".json").read_text()).items():
         if np.asarray(expected).dtype.kind == "f":
             assert_allclose(found[what], expected, rtol=1e-12, atol=1e-14, err_msg=what)
         else:
@@ -92,7 +98,9 @@ def test_every_field_of_a_record_is_in_its_state(name):
     assert fields.keys() == {field.name for field in dataclasses.fields(cls)}
 
 
-@pytest.mark.parametrize("name", [name for name in saved_models.NAMES if name != "bare_forest"])
+@pytest.mark.parametrize(
+    "name", [name for name in saved_models.NAMES if name not in ("bare_forest", "card")]
+)
 def test_every_fitted_attribute_is_in_its_state(name):
     model = fitted(name)
     stored = kinds.find(model).take_apart(model)
