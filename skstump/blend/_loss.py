@@ -34,17 +34,20 @@ class Loss:
     targets: np.ndarray
     weights: np.ndarray
     classify: bool
+    groups: np.ndarray | None
 
     @classmethod
     def of(cls, training: TrainingSet) -> Self:
         y, classes = training.y, training.classes
         weights = np.ones(len(y)) if training.weights is None else training.weights
-        if classes is None or len(classes) <= 2:
-            return cls(y[:, None].astype(np.float64), weights, classes is not None)
-        return cls((y[:, None] == np.arange(len(classes))).astype(np.float64), weights, True)
+        targets = y[:, None]
+        if classes is not None and len(classes) > 2:
+            targets = targets == np.arange(len(classes))
+        return cls(targets.astype(np.float64), weights, classes is not None, training.groups)
 
     def take(self, rows: np.ndarray | slice) -> Self:
-        return type(self)(self.targets[rows], self.weights[rows], self.classify)
+        groups = None if self.groups is None else self.groups[rows]
+        return type(self)(self.targets[rows], self.weights[rows], self.classify, groups)
 
     def best_constant(self) -> np.ndarray:
         mean = np.average(self.targets, axis=0, weights=self.weights)
@@ -86,7 +89,11 @@ class Loss:
     def dispersion(self, scores: np.ndarray) -> float:
         """Return what the total must be divided by to be a negative log-likelihood.
 
-        Rows of unequal weight count as fewer rows.
+        Rows of unequal weight count as fewer rows. So do the rows of a group, if they err alike.
         """
         variance = 1.0 if self.classify else 2 * self.mean(scores)
+        if self.groups is not None:
+            errors = self.derivatives(scores)[0].T * self.weights
+            together = sum(np.square(np.bincount(self.groups, row)).sum() for row in errors)
+            variance *= max(together / (np.square(errors).sum() or 1.0), 1.0)
         return float(variance * (self.weights**2).sum() / self.weights.sum())

@@ -38,7 +38,10 @@ class Pool:
         values, shares = every.standardise(X), loss.weights / loss.weights.sum()
         deviations = loss.targets - np.average(loss.targets, axis=0, weights=shares)
         covariances = np.einsum("cr,rk->ck", values * shares, deviations)
-        rows_a_column = len(rows) / max(len(values), 1) if is_judged else np.inf
+        # The rows of a group count as one, and light rows for little.
+        units = shares if training.groups is None else np.bincount(training.groups[rows], shares)
+        n_effective = 1 / np.square(units).sum()
+        rows_a_column = n_effective / max(len(values), 1) if is_judged else np.inf
         self.learns = rows_a_column >= _ROWS_TO_LEARN
         promise = (covariances**2).sum(axis=1) if self.learns else rng.random(len(values))
         best = np.sort(np.argsort(-promise, kind="stable")[:_MOST_COLUMNS])
@@ -47,7 +50,7 @@ class Pool:
         self.empty = Combinations(*parts, np.zeros((0, len(best)), np.float32))
         self.rng, self.earlier, self.gains = rng, self.empty, np.ones(len(best))
         self.correlations = (values[best] * shares) @ values[best].T
-        penalty = np.eye(len(best)) * _RIDGE * len(best) / len(rows)
+        penalty = np.eye(len(best)) * _RIDGE * len(best) / n_effective
         linear = np.linalg.solve(self.correlations + penalty, covariances[best]).T
         self.linear = self._normalise(linear if rows_a_column >= _ROWS_FOR_LINEAR else linear[:0])
 

@@ -1,5 +1,6 @@
-"""The member "stumps": the additive booster, on the blend's folds."""
+"""The member "stumps": boosted stumps and pairs, on the blend's folds."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -7,10 +8,15 @@ import numpy as np
 from skstump.blend._candidate import Candidate, Task
 from skstump.blend._rows import thinning
 from skstump.boosting import StumpBoostClassifier, StumpBoostRegressor
-from skstump.boosting._stumps import fit_stumps
+from skstump.boosting._bins import read_bins
+from skstump.boosting._pairs import PairFit, fit_pairs, read_interactions
+from skstump.boosting._stumps import StumpFit, fit_stumps
 
 _TRIAL_ROUNDS, _MOST_ROUNDS = 1.25, 8  # for each of n_estimators
 _WITHIN_REACH = 1.25
+_PAIR_ROUNDS = 6  # for each of n_estimators
+#: The held-out rows choose the pairs. With fewer, that flatters the scores that set the weights.
+_ROWS_FOR_PAIRS = 1000
 
 
 def boost_stumps(task: Task, folds: list[np.ndarray], rival: Candidate) -> Candidate:
@@ -25,6 +31,14 @@ def boost_stumps(task: Task, folds: list[np.ndarray], rival: Candidate) -> Candi
         scores = fit.out_of_fold_scores().reshape(rival.held_out.shape)
         if task.loss.total(scores) > reach or len(fit.rounds.training_loss) < budget / 2:
             break
-    fitted, held_out = fit.attributes(), scores - task.constant
+    whole: StumpFit | PairFit = fit
+    if len(scores) >= _ROWS_FOR_PAIRS and not task.loss.classify:
+        budget = math.ceil(_PAIR_ROUNDS * task.n_estimators * thinning(len(scores)))
+        request = read_interactions("auto", task.training)
+        assert request is not None
+        stumps = replace(fit, problem=replace(problem, max_rounds=budget))
+        whole = fit_pairs(booster, stumps, request, read_bins(booster, task.training.schema))
+    fitted = whole.attributes()
+    held_out = whole.out_of_fold_scores().reshape(scores.shape) - task.constant
     gains = max(task.gain(held_out), 0.0) * fitted["feature_importances_"]
     return Candidate(fitted["model_"], held_out, gains, offset=-task.constant)

@@ -280,3 +280,19 @@ def test_the_stumps_lead_on_an_additive_target():
     model = BlendedForestRegressor().fit(X, np.sin(9 * X).sum(axis=1) + rng.normal(0, 0.5, 1000))
     assert model.members_["stumps"] > 0.8
     assert model.oob_score_ > 0.9
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_few_large_groups_of_noise_teach_nothing(seed):
+    rng, groups = np.random.default_rng(seed), np.arange(1400) // 35
+    X = rng.normal(size=(40, 30))[groups] + 0.01 * rng.normal(size=(1400, 30))
+    model = BlendedForestRegressor(48).fit(X, rng.normal(size=40)[groups], groups=groups)
+    assert model.predict(rng.normal(size=(500, 30))).var() < 0.04
+
+
+def test_the_stumps_of_a_long_table_have_pairs():
+    X, y = make_friedman1(1200, noise=1, random_state=0)
+    model = BlendedForestRegressor(40).fit(X, y)
+    stumps = model.blend_.models[list(model.members_).index("stumps")]
+    assert [0, 1] in stumps.pair_features.tolist()
+    assert np.allclose(model.intercept_ + model.contributions(X[:9]).sum(1), model.predict(X[:9]))

@@ -60,7 +60,7 @@ def random_members(n_outputs, classify, rng):
         noisy = truth + rng.logistic(size=truth.shape)
         targets = (noisy > 0) * 1.0 if classify else noisy
     members = np.array([truth, truth, -truth]) + rng.normal(0, 0.7, (3, *truth.shape))
-    return Loss(targets, weights, classify), members
+    return Loss(targets, weights, classify, None), members
 
 
 @pytest.mark.parametrize(("n_outputs", "classify"), [(1, False), (1, True), (4, True)])

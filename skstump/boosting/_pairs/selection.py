@@ -1,10 +1,12 @@
 """Let the held-out rows decide how many rounds, and which pairs, are kept."""
 
+import warnings
 from collections.abc import Callable
 from operator import methodcaller
 from typing import Any
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 from skstump._parallel import run_threads
 from skstump.boosting._early_stopping import has_converged, patience
@@ -21,15 +23,21 @@ _STANDARD_ERRORS = 1.0
 _LEAST_SHARE = 1e-4
 
 
-def boost_pairs(folds: list[PairRounds], n_threads: int, report: Callable[[int], Any]) -> None:
+def boost_pairs(
+    folds: list[PairRounds], budget: int | None, n_threads: int, report: Callable[[int], Any]
+) -> None:
     """Advance the folds together until that stops helping, and go back to the best round."""
+    limit = min(budget or MAX_ROUNDS, MAX_ROUNDS)
     most_at_once = 1 + int(_WORK_PER_BATCH / (len(folds) * folds[0].scores.size))
     level, curve = np.mean([fold.mean_losses(fold.start)[1] for fold in folds]), np.zeros(1)
-    while (done := len(curve) - 1) < MAX_ROUNDS and not has_converged(level + curve, _COST):
-        count = min(patience(done, _COST) // 2, most_at_once, MAX_ROUNDS - done)
+    while (done := len(curve) - 1) < limit and not has_converged(level + curve, _COST):
+        count = min(patience(done, _COST) // 2, most_at_once, limit - done)
         falls = run_threads(methodcaller("advance", count), folds, n_threads)
         curve = np.append(curve, curve[-1] - np.mean(falls, axis=0).cumsum())
         report(count)
+    if budget is None and not has_converged(level + curve, _COST):
+        message = "The pairs still helped at the limit on their rounds. Raise learning_rate."
+        warnings.warn(message, ConvergenceWarning, stacklevel=5)
     for fold in folds:
         fold.rewind(int(curve.argmin()))
 

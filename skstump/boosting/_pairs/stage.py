@@ -107,7 +107,7 @@ def fit_pairs(booster: Any, stumps: StumpFit, request: Request, bins: BinRequest
         def boost_only(pairs: list[Pair]) -> list[Pair]:
             for fold in folds:
                 fold.begin(np.array(pairs), np.arange(len(pairs)))
-            boost_pairs(folds, n_threads, report)
+            boost_pairs(folds, problem.max_rounds, n_threads, report)
             return pairs
 
         if request.listed is not None:
@@ -115,7 +115,7 @@ def fit_pairs(booster: Any, stumps: StumpFit, request: Request, bins: BinRequest
         else:
             shuffled = problem.rng.permutation(len(roles[0]))
             run_threads(lambda f: f.begin(*choose_candidates(f, shuffled)), folds, n_threads)
-            boost_pairs(folds, n_threads, report)
+            boost_pairs(folds, problem.max_rounds, n_threads, report)
             pairs = drop_unhelpful(folds) if beats_chance(folds) else []
             if len(pairs) > request.limit:
                 pairs = boost_only(pairs[: int(request.limit)])
