@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -14,3 +15,11 @@ os.environ["MPLBACKEND"] = "Agg"
 def child_environment():
     """Environment variables under which a new interpreter imports this checkout."""
     return os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
+
+
+@pytest.fixture
+def ctrl_c_works():
+    """A job in the background inherits an order to ignore Ctrl-C."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)

@@ -9,7 +9,7 @@ import numpy as np
 
 from skstump._input import text
 from skstump._input.arrays import as_floats
-from skstump._input.cells import Cells, read_scalar
+from skstump._input.cells import Cells, read_scalar, write_date
 
 KINDS = ("number", "date", "duration", "category", "ordered", "empty")
 
@@ -52,14 +52,19 @@ class Column:
         return bool(self.levels) and isinstance(self.levels[0], str)
 
     @cached_property
+    def has_date_levels(self) -> bool:
+        return self.has_text_levels and all(map(text.is_date, self.levels))
+
+    @cached_property
     def has_long_integers(self) -> bool:
         return any(isinstance(level, int) and abs(level) > 2**53 for level in self.levels)
 
     @cached_property
     def placeholder(self) -> Any:
         """A level that names nobody. It shows the type of a column whose levels are forgotten."""
-        first = self.levels[0]
-        return ("0" if text.starts_with_digit(first) else "") if self.has_text_levels else -1
+        if not self.has_text_levels:
+            return 1 - 2**53
+        return "0 (forgotten)" if text.starts_with_digit(self.levels[0]) else "(forgotten)"
 
     @cached_property
     def _by_plain_spelling(self) -> dict[str, str]:
@@ -79,7 +84,11 @@ class Column:
         try:
             if type(value) is str and self.has_text_levels:
                 is_new = value.strip().casefold() not in self._by_plain_spelling
-                return self.other_code if is_new else self.codes.get(value)
+                return (
+                    self.other_code
+                    if is_new and not self.has_date_levels
+                    else self.codes.get(value)
+                )
             if type(value) is str and self.kind in ("date", "duration"):
                 return text.parse_one(value, self.kind)
             kind, value = read_scalar(value)
@@ -119,9 +128,17 @@ class Column:
                 raise self._mismatch(f"text such as {levels[0]!r}")
             numbers = text.parse(levels, "number")  # NaN for blank text
             return np.array([self.codes.get(x, self.other_code) if x == x else x for x in numbers])
+        elif is_text and self.has_date_levels:
+            levels = map(self._as_known_date, levels)
         elif not is_text and self.has_long_integers and any(map(_is_rounded, levels)):
             raise ValueError("its levels are integers too long to be passed as floats.")
         return np.fromiter(map(self.codes.get, levels, repeat(self.other_code)), np.float64)
+
+    def _as_known_date(self, level: str) -> str:
+        """One instant has many spellings, such as 2024-02-01 and 2024-02-01T00:00:00Z."""
+        if level in self.codes or not text.is_date(level):
+            return level
+        return write_date(round(text.parse_one(level, "date") * 10**6))
 
     def _quantities(self, cells: Cells) -> list:
         levels: Any = cells.levels

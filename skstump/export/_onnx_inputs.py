@@ -52,15 +52,13 @@ def read_columns(graph: Graph, schema: Schema, tested: Mapping[int, np.ndarray])
 
 def _look_up(graph: Graph, values: str, column: Column, tested: np.ndarray, name: str) -> str:
     kind = _input_type(column)
-    # A column that has forgotten all its levels keeps a blank one, only to show its type.
-    known = {} if column.levels == ("",) else column.codes
-    codes = {level: code for level, code in known.items() if tested[int(code)]}
+    codes = {level: code for level, code in column.codes.items() if tested[int(code)]}
     if kind is np.int64 and not all(
         level % 1 == 0 and -(2**63) <= level < 2**63 for level in codes
     ):
         raise ValueError(f"The levels of column {name} fit neither a double nor an int64.")
     for mark in _MISSING_MARKS[kind]:
-        if mark not in known:
+        if mark not in column.codes:
             codes[mark] = np.nan
             break
     positions = graph.add(

@@ -162,7 +162,8 @@ def _write_function(function: StepFunction, name: str, column: Column, sql: Dial
 
 def _match_levels(name: str, column: Column, results: list[str], missing: str, sql: Dialect) -> str:
     """`results` has one for each level, and then one for any other."""
-    levels, other = column.levels, results[-1]
+    levels = column.levels
+    other = results[-1] if column.kind == "category" else missing  # as `Column.other_code` says
 
     def match(value: str, constants: Iterable[str], otherwise: str = other) -> str:
         return sql.match(value, dict(zip(constants, results, strict=False)), otherwise)

@@ -30,7 +30,8 @@ def calibrate_sets(
     probabilities: np.ndarray, y: np.ndarray, weights: np.ndarray | None
 ) -> SetCalibration:
     """Calibrate on held-out probabilities, (rows, classes). Rows of NaN are skipped."""
-    scores = probabilities[np.arange(len(y)), y]
+    # A class that only ties for first place needs a threshold, like any other runner-up.
+    scores = np.minimum(probabilities[np.arange(len(y)), y], np.nextafter(_RUNNER_UP, 0))
     seen = ~np.isnan(scores)
     scores[probabilities.argmax(axis=1) == y] = _RUNNER_UP
     # Exact scores could be matched with the out-of-bag probabilities, and would tell the classes.

@@ -35,7 +35,7 @@ class StepFunctionDisplay:
     --------
     >>> from sklearn.datasets import load_diabetes
     >>> from skstump import StumpBoostRegressor
-    >>> from skstump.inspection import PairFunction, StepFunctionDisplay
+    >>> from skstump.inspection import StepFunctionDisplay
     >>> model = StumpBoostRegressor(100).fit(*load_diabetes(return_X_y=True, as_frame=True))
     >>> display = StepFunctionDisplay.from_estimator(model, ["bmi", "bp"])
     >>> [ax.get_title() for ax in display.axes_]

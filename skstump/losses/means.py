@@ -127,6 +127,7 @@ class Tweedie(Loss):
 
     @property
     def degree(self) -> float:  # type: ignore[override]
+        """The power of the targets' unit by which the loss is multiplied."""
         return 2 - self.power
 
     def loss(self, y: np.ndarray, score: np.ndarray) -> np.ndarray:

@@ -253,3 +253,23 @@ def test_pairs_keep_to_the_bins(rng):
     for (_, name), pair in model.pair_functions_.items():
         assert_array_equal(pair.axes[1].thresholds, model.step_functions_[name].thresholds)
     assert model.score(X, y) > 0.75
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_listed_pair_is_fitted_though_no_feature_helps_alone(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.integers(2, size=(1000, 6))
+    y = (X[:, 0] != X[:, 1]) + rng.normal(0, 0.1, 1000)
+    model = StumpBoostRegressor(20, max_bins=4, interactions=[(0, 1)])
+    assert model.fit(X[:500], y[:500], X_val=X[500:], y_val=y[500:]).score(X, y) > 0.9
+
+
+def test_a_short_threshold_keeps_clear_of_float32_values():
+    values = np.float32([0.9, 1.0]).astype(float)
+    assert round_thresholds(np.array([0.9499]), values).tolist() == [0.95]
+
+
+def test_a_special_value_that_float32_has_rounded_is_refused():
+    X = np.float32([[-999.9], [1], [2]] * 10)
+    with pytest.raises(ValueError, match=r"-999\.9.*float64"):
+        StumpBoostRegressor(2, special_values=[-999.9]).fit(X, range(30))

@@ -307,6 +307,7 @@ def test_progress_is_shown_only_on_request(table, capsys):
     assert "5/5" in capsys.readouterr().out
 
 
+@pytest.mark.usefixtures("ctrl_c_works")
 def test_an_interrupt_ends_the_fit_and_its_threads(monkeypatch):
     X, y = awkward_table(np.random.default_rng(0), 20_000)
     model, threads = StumpBoostRegressor(10**9, n_jobs=2), threading.active_count()

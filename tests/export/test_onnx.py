@@ -198,3 +198,10 @@ def test_unused_columns_are_not_named_and_may_be_missing(estimator):
     assert not re.search(b"example|secret", to_onnx(model).SerializeToString())
     inputs = {name: frame[[name]].astype(object).fillna("").to_numpy() for name in frame}
     assert_agrees(model, frame, inputs | {"code": np.full((200, 1), 7.0)})
+
+
+def test_a_blank_level_is_a_level_even_if_all_others_are_forgotten():
+    X = pd.DataFrame({"note": ["" if i % 3 else f"note {i}" for i in range(150)]})
+    model = StumpBoostRegressor(50).fit(X, 10.0 * (X["note"] != ""))
+    assert model.schema_.columns[0].levels == ("",)
+    assert_agrees(model, X, {"note": X.to_numpy(object)})

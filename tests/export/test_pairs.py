@@ -108,3 +108,15 @@ def test_an_axis_with_another_columns_levels_is_refused():
 def test_a_scorecard_refuses_pairs():
     with pytest.raises(ValueError, match="cannot hold pairs"):
         Scorecard.from_estimator(fitted(2), good_class=1)
+
+
+def test_sql_takes_a_new_level_of_an_ordered_axis_for_missing():
+    rng = np.random.default_rng(0)
+    codes, u = rng.integers(3, size=600), rng.normal(size=600)
+    X = pd.DataFrame({"size": pd.Categorical.from_codes(codes, [*"SML"], ordered=True), "u": u})
+    model = StumpBoostRegressor(20, interactions=[(0, 1)]).fit(X, (codes - 1) * (1 + 3 * u))
+    new = pd.DataFrame({"size": ["S", "L", None, "XL"], "u": 1.0})
+    with closing(sqlite3.connect(":memory:")) as database:
+        new.to_sql("t", database)
+        scores = database.execute(f"SELECT {to_sql(model)} FROM t").fetchall()
+    assert_allclose(np.ravel(scores), model.predict(new), atol=1e-9)

@@ -34,7 +34,8 @@ AWKWARD = [
 def numbered_steps(data, thresholds=(), **parameters):
     """A booster on these columns in which every interval and level has a score of its own."""
     table = pa.table(data) if isinstance(data, dict) else data
-    model = StumpBoostRegressor(1, **parameters).fit(table, np.zeros(len(table)))
+    rows = np.arange(len(table))  # no two targets are equal, so no row is taken for a copy
+    model = StumpBoostRegressor(1, **parameters).fit(table, rows % 50 + rows / 10**6)
     functions = [
         StepFunction([], 1.0 + np.arange(len(column.levels)), -1.0, column.levels, -2.0)
         if column.levels

@@ -47,3 +47,8 @@ def test_refusals_say_why():
         model.predict_set(X, 90)
     with pytest.raises(ValueError, match="oob_score=False"):
         model.set_params(oob_score=False).fit(X, y).predict_set(X)
+
+
+def test_a_class_that_ties_for_first_place_is_not_taken_as_covered():
+    halves = np.full((200, 2), 0.5)
+    assert calibrate_sets(halves, np.arange(200) % 2, None).predict(halves, 0.9).all()

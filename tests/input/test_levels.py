@@ -92,3 +92,18 @@ def test_a_warm_start_learns_a_column_that_was_empty(values):
     forest.set_params(n_estimators=100).fit(X, AGE < 0.5)
     assert forest.score(X, AGE < 0.5) > 0.8
     assert_array_equal([forest.predict(X[i : i + 1])[0] for i in range(40)], forest.predict(X))
+
+
+@pytest.mark.parametrize("first", ["0", "", -1])
+def test_no_forgotten_level_is_taken_for_the_placeholder(first):
+    X = pd.DataFrame({"id": pd.Categorical([first, *map(type(first), range(1, 60))]), "x": 1.0})
+    model = Regressor().fit(X, range(60))
+    assert_array_equal(model._read(X), model.training_.X)
+
+
+def test_a_date_is_one_level_however_it_is_spelt():
+    X = pd.DataFrame({"day": pd.to_datetime(["2020-01-01", "2020-02-01"] * 15)})
+    model = Regressor(categorical_features=["day"]).fit(X, range(30))
+    days = ["2020-02-01T00:00:00.000", "2020-01-01T01:00+01:00", "2021-01-01"]
+    assert_array_equal(model._read({"day": days}).ravel(), [1, 0, 2])
+    assert model._read({"day": days[0]}).item() == 1

@@ -126,7 +126,12 @@ def round_thresholds(thresholds: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Shorten each threshold to the fewest digits that stay between the same training values."""
     rounded = []
     for threshold in thresholds.tolist():
-        below, above = values[values < threshold].max(), values[values >= threshold].min()
+        below, above = (
+            float(values[values < threshold].max()),
+            float(values[values >= threshold].min()),
+        )
+        # Stay clear of float32's rounding too: its 0.9 is 0.89999998, but is typed as 0.9.
+        below, above = below + abs(below) * 2.0**-23, above - abs(above) * 2.0**-23
         shortened = (float(f"{threshold:.{digits}e}") for digits in range(17))
         rounded.append(next((x for x in shortened if below < x < above), threshold))
     return np.array(rounded)

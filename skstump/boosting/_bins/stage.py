@@ -44,7 +44,7 @@ def fit_in_bins(booster: Any, problem: Problem, request: BinRequest) -> StumpFit
     binned = {j: chooser.choose(j) for j in chooser.functions if j in helpful}
     features = [j for j in range(pilot.n_features) if j in binned or j not in limited]
     if not features:
-        return fit_stumps(booster, replace(problem, n_rounds=0))
+        return replace(fit_stumps(booster, replace(problem, n_rounds=0)), problem=problem)
     fit = _fit_recoded(booster, problem, pilot.features, features, recoded | binned, flags, binned)
     return replace(fit, special=special)
 
@@ -99,6 +99,14 @@ def _list_flags(X: Any, special: dict[int, np.ndarray]) -> dict[int, list[Flag]]
             occurs[code] = (X != 0).sum(axis=0) < X.shape[0]
         else:
             occurs[code] = (np.float64(code) == X).sum(axis=0) > 0  # never as float32
+        if (
+            X.dtype == np.float32
+            and float(np.float32(code)) != code
+            and (np.float32(code) == X).sum()
+        ):
+            raise ValueError(
+                f"special_values has {code!r}, which float32 cannot hold. Read X as float64."
+            )
     flags, read = {}, column_reader(X)
     for j, codes in special.items():
         if found := [code for code in codes.tolist() if occurs[code][j]]:
