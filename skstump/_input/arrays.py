@@ -48,7 +48,7 @@ def as_floats(array: np.ndarray) -> np.ndarray:
 
 def as_dense_matrix(array: np.ndarray) -> np.ndarray:
     """Return `as_floats`, except that float32 stays as it is, at half the size."""
-    if array.dtype == _FLOAT32 and not isinstance(array, np.ma.MaskedArray):
+    if array.itemsize == 4 and array.dtype == _FLOAT32 and not isinstance(array, np.ma.MaskedArray):
         return array if array.flags.forc and array.flags.aligned else array.copy("K")
     return as_floats(array)
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from skstump.steps.pair import Axis, PairFunction
 
 _CELLS_AT_ONCE = 2**20
+_NO_BINS = np.empty(0, np.int32)
 
 
 class Lookup:
@@ -55,10 +56,11 @@ class Lookup:
         """Return the scores of a float array or a CSR matrix that has every column read."""
         n_rows = X.shape[0]
         totals = np.empty(n_rows * self.n_outputs)
-        if type(X) is np.ndarray and X.itemsize == 4 and X.size <= _CELLS_AT_ONCE:
-            X = X.astype(np.float64)
-        if type(X) is np.ndarray and X.itemsize == 8 and n_rows * self.n_terms <= _CELLS_AT_ONCE:
-            self._add(*flattened(X), self.layout, totals)
+        is_small = type(X) is np.ndarray and n_rows * self.n_terms <= _CELLS_AT_ONCE
+        if is_small and X.itemsize == 8:
+            self._add(flattened(X), self.layout, totals)
+        elif is_small and X.size <= _CELLS_AT_ONCE:
+            self._add(flattened(X.astype(np.float64)), self.layout, totals)
         else:
             self._add_in_batches(X, totals, count_threads(n_jobs))
         return totals.reshape(n_rows, self.n_outputs) if self.shape else totals
@@ -80,12 +82,12 @@ class Lookup:
             [scores, thresholds, *tables]
         )
 
-    def _add(
-        self, cells: np.ndarray, row_step: int, column_step: int, layout: np.ndarray, totals: Any
-    ) -> None:
-        bins = np.empty(self.n_axes * BLOCK, np.int32)
-        terms = layout, self.n_functions, self.numbers, self.n_outputs
-        add_terms(cells, row_step, column_step, *terms, bins, totals)
+    def _add(self, rows: tuple, layout: np.ndarray, totals: np.ndarray) -> None:
+        # Written out for the sake of a single row, which notices every allocation and unpacking.
+        cells, row_step, column_step = rows
+        bins = np.empty(self.n_axes * BLOCK, np.int32) if self.n_axes else _NO_BINS
+        count, numbers, n_outputs = self.n_functions, self.numbers, self.n_outputs
+        add_terms(cells, row_step, column_step, layout, count, numbers, n_outputs, bins, totals)
 
     def _add_in_batches(self, X: Any, totals: np.ndarray, n_threads: int) -> None:
         size, layout = 1 + _CELLS_AT_ONCE // (self.n_terms + 1), self.layout
@@ -106,6 +108,6 @@ class Lookup:
                 rows = X[start : start + size]
                 batch = flattened(rows.toarray() if is_sparse else rows[:, used].astype(np.float64))
             part = totals[start * self.n_outputs : (start + size) * self.n_outputs]
-            self._add(*batch, layout, part)
+            self._add(batch, layout, part)
 
         run_threads(add_batch, range(0, X.shape[0], size), n_threads)
