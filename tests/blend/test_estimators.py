@@ -200,8 +200,8 @@ def test_class_weight_moves_the_probabilities():
 
 
 def test_a_member_that_adds_nothing_is_not_kept():
-    X = np.random.default_rng(0).standard_normal((1500, 2))
-    model = BlendedForestRegressor(40).fit(X, X[:, 0] * X[:, 1])
+    X = np.random.default_rng(0).standard_normal((1500, 3))
+    model = BlendedForestRegressor(40).fit(X, X.prod(axis=1))  # no column or pair tells anything
     assert "stumps" not in model.members_
     assert len(model.blend_.models) == len(model.members_) > 0
 
