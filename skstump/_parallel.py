@@ -47,7 +47,7 @@ def active_backend() -> Any:
     """Return the joblib backend that the user, or an outer `Parallel`, has chosen; else None."""
     with joblib.parallel_config() as config:
         backend = config["backend"]
-    return backend if isinstance(backend, joblib.ParallelBackendBase) else None
+    return backend if hasattr(backend, "nesting_level") else None  # else a mark for "not set"
 
 
 def uses_other_processes() -> bool:
