@@ -37,7 +37,7 @@ class _Stage(NamedTuple):
 
 
 class DebiasedForestRegressor(ForestRegressor):
-    """A random forest that corrects its own bias. The most accurate default here for regression.
+    """A random forest that corrects its own bias. It is the most accurate single forest here.
 
     Averaging removes a forest's variance but leaves its bias, and out-of-bag residuals show that
     bias. So a further forest is fitted to them and added, with the step size of least out-of-bag
