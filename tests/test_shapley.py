@@ -217,5 +217,5 @@ def test_progress_is_shown_on_request(capsys):
 
 @pytest.mark.parametrize("name", [name for name in saved_models.NAMES if "forest" in name])
 def test_version_1_files_are_explained(name):
-    model = skstump.load(saved_models.FOLDER / f"{name}.skstump", saved_models.CLASSES)
+    model = skstump.load(saved_models.folder_of(1) / f"{name}.skstump", saved_models.CLASSES)
     assert_adds_up(getattr(model, "forest_", model), saved_models.rows_for(name))

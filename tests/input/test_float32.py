@@ -48,7 +48,7 @@ def test_float32_stays_float32(rows):
         skstump.DebiasedForestRegressor(30),
         skstump.StumpBoostRegressor(interactions=2),
         skstump.StumpBoostClassifier(30),
-        skstump.StumpBoostClassifier(max_bins=4, special_values=[0.1]),
+        skstump.StumpBoostClassifier(max_bins=4, special_values=[0.5]),
         skstump.BlendedForestRegressor(20),
     ],
     ids=repr,
