@@ -60,6 +60,11 @@ def check_flag(name: str, value: Any) -> bool:
     return bool(value)
 
 
+def check_verbose(value: Any) -> int:
+    """Accept True, False or an integer of at least 0."""
+    return value if isinstance(value, bool) else check_integer("verbose", value, 0)
+
+
 def count_features(max_features: Any, n_features: int, max_candidates: int | None = None) -> int:
     """Return how many features to draw at a time, from 1 to `n_features`.
 

@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skstump._base import Estimator
 from skstump._input import TrainingSet
-from skstump._input.parameters import check_integer
+from skstump._input.parameters import check_integer, check_verbose
 from skstump._parallel import count_threads, progress
 from skstump._random import draw_seed
 from skstump.blend._boosted_trees import boost_trees
@@ -134,8 +134,7 @@ class BlendedForest(Estimator):
     def _check_parameters(self) -> None:
         check_integer("n_estimators", self.n_estimators, 1, 2**20)
         count_threads(self.n_jobs)
-        if not isinstance(self.verbose, bool):
-            check_integer("verbose", self.verbose, 0)
+        check_verbose(self.verbose)
 
     def _calibrate(self, training: TrainingSet, result: Result) -> dict[str, Any]:
         """Return the fitted attributes that come from the held-out scores."""

@@ -7,13 +7,13 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from skstump._input import TrainingSet
-from skstump._input.parameters import check_real
 from skstump.blend._base import BlendedForest, Result
 from skstump.blend._rows import leaf_rows, thinning
 from skstump.forest._bagging import Bagging
 from skstump.forest._intervals import Calibration, calibrate
 from skstump.forest._out_of_bag import r_squared, spread_over, unit_of, vote_out_of_bag
 from skstump.forest._parameters import Parameters, check_levels
+from skstump.forest.regressor import IntervalMixin
 from skstump.trees import Forest
 
 _SPREAD_TREES = 40
@@ -22,7 +22,7 @@ _SPREAD_TREES = 40
 _EXCESS = 0.1
 
 
-class BlendedForestRegressor(RegressorMixin, BlendedForest):
+class BlendedForestRegressor(IntervalMixin, RegressorMixin, BlendedForest):
     """The most accurate regressor here, with nothing to tune.
 
     It fits boosted stumps, boosted trees and two forests whose trees also split on sums of columns.
@@ -121,23 +121,6 @@ class BlendedForestRegressor(RegressorMixin, BlendedForest):
         levels, forest = check_levels(quantiles), fitted.spread_forest_
         predicted = fitted.calibration_.predict(forest, X, levels.ravel(), self.n_jobs, mean)
         return predicted if levels.ndim else predicted[:, 0]
-
-    def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
-        """Predict a range for each target, wider where the noise is larger.
-
-        Parameters
-        ----------
-        X : table
-        coverage : float, default=0.9
-            The share of new targets that should fall inside. As many fall below as above.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, 2)
-            The lower and upper ends.
-        """
-        tail = (1 - check_real("coverage", coverage, 0, 1, closed="neither")) / 2
-        return self.predict(X, quantiles=[tail, 1 - tail])
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

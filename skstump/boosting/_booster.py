@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from skstump._base import Estimator
 from skstump._input import TrainingSet
 from skstump._input.levels import forget_unused_levels
-from skstump._input.parameters import check_choice, check_integer, check_real
+from skstump._input.parameters import check_choice, check_integer, check_real, check_verbose
 from skstump._kernels.boosting.state import TRAINING
 from skstump._parallel import count_threads
 from skstump._random import draw_seed
@@ -214,8 +214,7 @@ class StumpBooster(Estimator):
         check_real("l2_regularization", self.l2_regularization, 0, also=["auto"])
         check_real("subsample", self.subsample, 0, 1, also=["auto"], closed="right")
         check_folds(self.cv)
-        if not isinstance(self.verbose, bool):
-            check_integer("verbose", self.verbose, 0)
+        check_verbose(self.verbose)
 
     def _choose_loss(self, named: dict[str, Callable[[], Loss]]) -> Loss:
         if isinstance(self.loss, Loss):

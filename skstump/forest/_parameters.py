@@ -6,7 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from skstump._input.parameters import check_flag, check_integer, check_real, count_features
+from skstump._input.parameters import (
+    check_flag,
+    check_integer,
+    check_real,
+    check_verbose,
+    count_features,
+)
 from skstump._parallel import count_threads
 from skstump._random import draw_seed
 
@@ -33,7 +39,7 @@ class Parameters:
         count_threads(forest.n_jobs)
         if getattr(forest, "quantiles", None) is not None:
             check_levels(forest.quantiles)
-        verbose, max_samples = forest.verbose, forest.max_samples
+        max_samples = forest.max_samples
         return cls(
             check_integer("n_estimators", forest.n_estimators, 1, 2**26),
             draw_seed(forest.random_state),
@@ -45,7 +51,7 @@ class Parameters:
             check_integer("max_depth", forest.max_depth, 1, also=[None]),
             check_flag("bootstrap", forest.bootstrap),
             None if max_samples is None else _check_size("max_samples", max_samples, 1),
-            verbose if isinstance(verbose, bool) else check_integer("verbose", verbose, 0),
+            check_verbose(forest.verbose),
         )
 
 

@@ -1,5 +1,6 @@
 """Breiman's random forest for regression."""
 
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,7 +15,30 @@ from skstump.forest._out_of_bag import Votes, r_squared
 from skstump.forest._parameters import check_levels
 
 
-class ForestRegressor(RegressorMixin, FittedForest):
+class IntervalMixin:
+    """Gives intervals to a regressor whose `predict` takes `quantiles`."""
+
+    predict: Callable[..., np.ndarray]
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
+        """Predict a range for each target, wider where the noise is larger.
+
+        Parameters
+        ----------
+        X : table or sequence of samples
+        coverage : float, default=0.9
+            The share of new targets that should fall inside. As many fall below as above.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, 2)
+            The lower and upper ends.
+        """
+        tail = (1 - check_real("coverage", coverage, 0, 1, closed="neither")) / 2
+        return self.predict(X, quantiles=[tail, 1 - tail])
+
+
+class ForestRegressor(IntervalMixin, RegressorMixin, FittedForest):
     """What both regressors predict."""
 
     # Under metadata routing, a Pipeline would otherwise refuse the keyword.
@@ -47,23 +71,6 @@ class ForestRegressor(RegressorMixin, FittedForest):
         mean = fitted._mean(X) if calibration.outer_tail else None
         predicted = calibration.predict(fitted.forest_, X, levels.ravel(), self.n_jobs, mean)
         return predicted if levels.ndim else predicted[:, 0]
-
-    def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
-        """Predict a range for each target, wider where the noise is larger.
-
-        Parameters
-        ----------
-        X : table or sequence of samples
-        coverage : float, default=0.9
-            The share of new targets that should fall inside. As many fall below as above.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, 2)
-            The lower and upper ends.
-        """
-        tail = (1 - check_real("coverage", coverage, 0, 1, closed="neither")) / 2
-        return self.predict(X, quantiles=[tail, 1 - tail])
 
     @property
     def oob_prediction_(self) -> np.ndarray:
