@@ -1,10 +1,9 @@
 """The blend for regression."""
 
 import math
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
-from sklearn.base import RegressorMixin
 
 from skstump._input import TrainingSet
 from skstump.blend._base import BlendedForest, Result
@@ -13,7 +12,7 @@ from skstump.forest._bagging import Bagging
 from skstump.forest._intervals import Calibration, calibrate
 from skstump.forest._out_of_bag import r_squared, spread_over, unit_of, vote_out_of_bag
 from skstump.forest._parameters import Parameters, check_levels
-from skstump.forest.regressor import IntervalMixin
+from skstump.forest.regressor import QuantileMixin
 from skstump.trees import Forest
 
 _SPREAD_TREES = 40
@@ -22,7 +21,7 @@ _SPREAD_TREES = 40
 _EXCESS = 0.1
 
 
-class BlendedForestRegressor(IntervalMixin, RegressorMixin, BlendedForest):
+class BlendedForestRegressor(QuantileMixin, BlendedForest):
     """The most accurate regressor here, with nothing to tune.
 
     It fits boosted stumps, boosted trees and two forests whose trees also split on sums of columns.
@@ -72,9 +71,6 @@ class BlendedForestRegressor(IntervalMixin, RegressorMixin, BlendedForest):
     (3, 2)
     """
 
-    # Under metadata routing, a Pipeline would otherwise refuse the keyword.
-    __metadata_request__predict: ClassVar = {"quantiles": True}
-
     oob_prediction_: np.ndarray
     target_range_: np.ndarray
     spread_forest_: Forest  # where its trees disagree, errors are larger
@@ -99,28 +95,11 @@ class BlendedForestRegressor(IntervalMixin, RegressorMixin, BlendedForest):
         self.random_state = random_state
         self.verbose = verbose
 
-    def predict(self, X: Any, quantiles: Any = None) -> np.ndarray:
-        """Predict the mean of the target, or its quantiles.
+    def _mean(self, X: Any) -> np.ndarray:
+        return self.blend_.predict(X, self.n_jobs)[:, 0].clip(*self.target_range_)
 
-        Parameters
-        ----------
-        X : table
-        quantiles : float or array-like of float, optional
-            Levels strictly between 0 and 1. They are calibrated on out-of-bag rows and never cross.
-            By default, those given to the constructor.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,) or (n_samples, n_quantiles)
-        """
-        fitted = self._snapshot()
-        X, quantiles = fitted._read(X), self.quantiles if quantiles is None else quantiles
-        mean = fitted.blend_.predict(X, self.n_jobs)[:, 0].clip(*fitted.target_range_)
-        if quantiles is None:
-            return mean
-        levels, forest = check_levels(quantiles), fitted.spread_forest_
-        predicted = fitted.calibration_.predict(forest, X, levels.ravel(), self.n_jobs, mean)
-        return predicted if levels.ndim else predicted[:, 0]
+    def _quantiles(self, X: Any, levels: np.ndarray) -> np.ndarray:
+        return self.calibration_.predict(self.spread_forest_, X, levels, self.n_jobs, self._mean(X))
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

@@ -110,7 +110,7 @@ class Calibration(CheckedRecord):
                     f"{label(self.noise.schema.names, int(column))} outside the training period. "  # type: ignore[union-attr]
                     "A forest cannot follow a trend there, so its intervals and quantiles may "
                     "cover far less than they say. Check them on later rows that you hold out.",
-                    stacklevel=4,
+                    stacklevel=5,
                 )
 
     def _tabulate(self, levels: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 
 from skstump._input.parameters import check_real
@@ -15,10 +16,37 @@ from skstump.forest._out_of_bag import Votes, r_squared
 from skstump.forest._parameters import check_levels
 
 
-class IntervalMixin:
-    """Gives intervals to a regressor whose `predict` takes `quantiles`."""
+class QuantileMixin(RegressorMixin):
+    """The methods of a regressor that has `_mean` and `_quantiles`, for rows that are read."""
 
-    predict: Callable[..., np.ndarray]
+    # Under metadata routing, a Pipeline would otherwise refuse the keyword.
+    __metadata_request__predict: ClassVar = {"quantiles": True}
+
+    quantiles: Any
+    _snapshot: Callable[[], Any]
+
+    def predict(self, X: Any, quantiles: Any = None) -> np.ndarray:
+        """Predict the mean of the target, or its quantiles.
+
+        Parameters
+        ----------
+        X : table or sequence of samples
+        quantiles : float or array-like of float, optional
+            Levels strictly between 0 and 1. They are calibrated on out-of-bag rows and never cross.
+            By default, those given to the constructor.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,), (n_samples, n_outputs) or (n_samples, n_quantiles)
+        """
+        fitted = self._snapshot()
+        X = fitted._read(X)
+        quantiles = self.quantiles if quantiles is None else quantiles
+        if quantiles is None:
+            return fitted._mean(X)
+        levels = check_levels(quantiles)
+        predicted = fitted._quantiles(X, levels.ravel())
+        return predicted if levels.ndim else predicted[:, 0]
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
         """Predict a range for each target, wider where the noise is larger.
@@ -37,40 +65,16 @@ class IntervalMixin:
         tail = (1 - check_real("coverage", coverage, 0, 1, closed="neither")) / 2
         return self.predict(X, quantiles=[tail, 1 - tail])
 
-
-class ForestRegressor(IntervalMixin, RegressorMixin, FittedForest):
-    """What both regressors predict."""
-
-    # Under metadata routing, a Pipeline would otherwise refuse the keyword.
-    __metadata_request__predict: ClassVar = {"quantiles": True}
-
-    quantiles: Any
-
-    def predict(self, X: Any, quantiles: Any = None) -> np.ndarray:
-        """Predict the mean of the target, or its quantiles.
-
-        Parameters
-        ----------
-        X : table or sequence of samples
-        quantiles : float or array-like of float, optional
-            Levels strictly between 0 and 1. They are calibrated on out-of-bag rows and never cross.
-            By default, those given to the constructor.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,), (n_samples, n_outputs) or (n_samples, n_quantiles)
-        """
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the R² of `predict`, or of the mean if `quantiles` lists several."""
+        if np.size(self.quantiles) == 1:
+            return super().score(X, y, sample_weight)
         fitted = self._snapshot()
-        X, quantiles = fitted._read(X), self.quantiles if quantiles is None else quantiles
-        if quantiles is None:
-            return fitted._mean(X)
-        levels = check_levels(quantiles)
-        calibration = fitted._out_of_bag("A quantile or interval", ValueError).calibration
-        if calibration is None:
-            raise ValueError("Quantiles and intervals need a target of one column.")
-        mean = fitted._mean(X) if calibration.outer_tail else None
-        predicted = calibration.predict(fitted.forest_, X, levels.ravel(), self.n_jobs, mean)
-        return predicted if levels.ndim else predicted[:, 0]
+        return r2_score(y, fitted._mean(fitted._read(X)), sample_weight=sample_weight)
+
+
+class ForestRegressor(QuantileMixin, FittedForest):
+    """What both regression forests predict."""
 
     @property
     def oob_prediction_(self) -> np.ndarray:
@@ -80,6 +84,13 @@ class ForestRegressor(IntervalMixin, RegressorMixin, FittedForest):
 
     def _mean(self, X: Any) -> np.ndarray:
         return self.forest_.walker.mean(X, self.n_jobs)
+
+    def _quantiles(self, X: Any, levels: np.ndarray) -> np.ndarray:
+        calibration = self._out_of_bag("A quantile or interval", ValueError).calibration
+        if calibration is None:
+            raise ValueError("Quantiles and intervals need a target of one column.")
+        mean = self._mean(X) if calibration.outer_tail else None
+        return calibration.predict(self.forest_, X, levels, self.n_jobs, mean)
 
     def _calibrate(
         self, bagging: Bagging, stages: list[Votes], prediction: np.ndarray | None

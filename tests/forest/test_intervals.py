@@ -5,11 +5,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn import config_context
+from sklearn.metrics import r2_score
 from sklearn.model_selection import cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from skstump import BreimanForestRegressor, DebiasedForestRegressor
+from skstump import BlendedForestRegressor, BreimanForestRegressor, DebiasedForestRegressor
 from skstump.forest._out_of_bag import Poll
 from tests.forest.reference import predict_trees
 
@@ -154,6 +155,15 @@ def test_the_constructor_s_quantiles_are_the_default(estimator):
     assert 0.72 < np.mean(y <= cross_val_predict(model, X, y)) < 0.88
     with pytest.raises(ValueError, match="quantiles must"):
         estimator(quantiles=80).fit(X, y)
+
+
+@pytest.mark.parametrize("estimator", [*REGRESSORS, BlendedForestRegressor])
+def test_several_quantiles_are_scored_by_the_mean(estimator):
+    X, y = uneven(300)
+    model, weights = estimator(10).fit(X, y), X[:, 0]
+    of_mean = model.score(X, y, weights)
+    assert model.set_params(quantiles=[0.1, 0.9]).score(X, y, weights) == of_mean
+    assert model.set_params(quantiles=0.9).score(X, y) == r2_score(y, model.predict(X))
 
 
 @pytest.mark.parametrize("estimator", REGRESSORS)
