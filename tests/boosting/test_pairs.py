@@ -276,6 +276,35 @@ def test_a_constraint_holds_exactly_for_the_whole_model(signs, loss, monkeypatch
         assert (signs[j] * np.diff(model.model_.predict(rows).reshape(150, -1)) >= 0).all()
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("pair", [("a", "b"), ("b", "a"), ("level", "b")])
+def test_a_constraint_holds_beside_a_value_that_training_never_saw(sign, pair):
+    rng = np.random.default_rng(0)
+    a = rng.normal(size=1000)
+    X = pd.DataFrame({"a": a, "b": a + rng.normal(0, 0.5, 1000), "level": (2 * a).round()})
+    y = sign * (2 * X.b.clip(0) * (a > 0.5) + np.sin(3 * a) * X.b) + rng.normal(0, 0.3, 1000)
+    X = X[X.level.abs() < 5]  # so that no level is pooled as "other"
+    options = {"monotonic_cst": {"b": sign}, "categorical_features": ["level"], "cv": 2}
+    model = StumpBoostRegressor(100, interactions=[pair], **options).fit(X, y[X.index])
+    for level in np.nan, 99:
+        rows = X.sort_values("b").assign(a=np.nan, level=level)
+        assert (sign * np.diff(model.predict(rows)) >= 0).all()
+
+
+def test_a_special_value_that_training_never_saw():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-1, 1, (1500, 2))
+    X[::5, 0], X[1::5, 0] = np.nan, -8
+    y = np.where(X[:, 0] >= -1, X[:, 0] * (1 + X[:, 1]), 2 + 3 * X[:, 1]) + rng.normal(size=1500)
+    plain = StumpBoostRegressor(10, special_values=[-9, -8], cv=2).fit(X, y)
+    model = clone(plain).set_params(interactions=[(0, 1)]).fit(X, y)
+    special, pair = model.step_functions_[0].special, model.pair_functions_[0, 1]
+    assert special[-9] == 0 < special[-8]
+    assert pair(-9, 0.8) == pair(np.nan, 0.8)
+    rows = [[-9, 0.8], [-8, 0.8]]
+    assert_allclose(list(model.staged_predict(rows))[-2], plain.predict(rows))
+
+
 def test_a_constrained_feature_still_interacts():
     X = np.random.default_rng(0).random((4000, 2))
     y = X[:, 0] * (0.2 + 2 * X[:, 1])

@@ -34,6 +34,8 @@ class Grid:
         self.columns = np.array(columns, np.int64)
         self.n_all = sum(X.shape[0] for X in matrices)
         self.codes = np.zeros((len(columns), -(-self.n_all // WIDTH) * WIDTH), np.int8)
+        #: For each axis, its special values that no training row has.
+        self.unseen_special: dict[int, list[float]] = {}
 
         def fill(i: int) -> Axis:
             j = columns[i]
@@ -42,6 +44,7 @@ class Grid:
             if bins.most_bins(j) or j in bins.cuts:
                 limits = bins.cuts.get(j), bins.most_bins(j), min_leaf
                 axis = limit_axis(axis, values[0], kinds[j], function, *limits)
+            self.unseen_special[i] = [code for code in axis.special if code not in values[0]]
             self.codes[i, : self.n_all] = axis(np.concatenate(values))
             return axis
 

@@ -1,13 +1,14 @@
 """From crosses to tables of pure interaction, and from those to the whole model."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from skstump._kernels.pairs.rounds import add_to_table
 from skstump.boosting._pairs.grid import Grid
 from skstump.boosting._pairs.rounds import Pair, PairRounds
-from skstump.steps import Axis, PairFunction, StepFunction, StepModel
+from skstump.steps import PairFunction, StepFunction, StepModel
 
 #: Makes the additive fit unique. It leaves this share of the main effects in a table.
 _RIDGE = 1e-11
@@ -55,9 +56,8 @@ def add_pairs(
         shares = np.bincount(cells, weights, math.prod(size)).reshape(size)
         mean, rows, columns = map(snap, fit_additive(table, shares / shares.sum()))
         table = table - mean - rows[:, None] - columns
-        # Values that training never saw, such as a first missing one, interact with nothing.
-        table[_unseen_bins(grid, first, shares.sum(axis=1))] = 0
-        table[:, _unseen_bins(grid, second, shares.sum(axis=0))] = 0
+        _fill_unseen_rows(table, shares.sum(axis=1), grid, (first, second), snap)
+        _fill_unseen_rows(table.swapaxes(0, 1), shares.sum(axis=0), grid, (second, first), snap)
         pairs.append(
             PairFunction((grid.axes[first], grid.axes[second]), table.reshape(size + shape))
         )
@@ -67,7 +67,7 @@ def add_pairs(
 
     functions = {column: function.map_scores(snap) for column, function in functions.items()}
     for axis, by_bin in effects.items():
-        column, moved = grid.columns[axis], _by_bin(grid.axes[axis], by_bin.reshape(-1, *shape))
+        column, moved = grid.columns[axis], _by_bin(grid, axis, by_bin.reshape(-1, *shape))
         functions[column] = _add(functions[column], moved) if column in functions else moved
     features = sorted(functions)
     return StepModel(
@@ -95,15 +95,31 @@ class _Rounding:
         return np.round(scores / self.unit) * self.unit if self.unit else scores
 
 
-def _unseen_bins(grid: Grid, axis: int, shares: np.ndarray) -> np.ndarray:
-    """Mark the bins outside any order that hold no training row."""
+def _fill_unseen_rows(
+    table: np.ndarray, shares: np.ndarray, grid: Grid, axes: Pair, snap: _Rounding
+) -> None:
+    """Score the bins of the first axis that hold no training row and lie outside any order.
+
+    Such a value, a first missing one for example, interacts with nothing. But the step function of
+    a constrained second feature need not be monotone alone, so there it gets the table's mean row.
+    """
     is_missing = np.arange(len(shares)) == len(shares) - 1
-    return (shares == 0) & (is_missing | bool(grid.rows.is_unordered[axis]))
+    is_unseen = (shares == 0) & (is_missing | bool(grid.rows.is_unordered[axes[0]]))
+    table[is_unseen] = 0
+    if grid.rows.sign[axes[1]]:
+        # The steps are rounded and not the scores, so that a flat stretch stays exactly flat.
+        steps = np.average(np.diff(table, axis=1, prepend=0), axis=0, weights=shares)
+        table[is_unseen] = snap(steps).cumsum(axis=0)
 
 
-def _by_bin(axis: Axis, scores: np.ndarray) -> StepFunction:
-    """Return the step function that gives each bin of an axis its score."""
-    return axis.numbering.map_scores(lambda bins: scores[np.int64(bins)])
+def _by_bin(grid: Grid, axis: int, scores: np.ndarray) -> StepFunction:
+    """Return the step function that gives each bin of an axis its score.
+
+    A special value that training never saw scores 0, although its bin is that of missing values.
+    """
+    function = grid.axes[axis].numbering.map_scores(lambda bins: scores[np.int64(bins)])
+    unseen = dict.fromkeys(grid.unseen_special[axis], np.zeros_like(scores[0]))
+    return replace(function, special=function.special | unseen)
 
 
 def _add(one: StepFunction, other: StepFunction) -> StepFunction:
