@@ -6,7 +6,8 @@
   `Candidate` (`_candidate.py`): a model, and its scores for rows that it was not fitted on.
 - Their trees also split on sums of columns (`_combinations.py`), which `_pool.py` proposes and
   `_rows.py` lays out for the grower.
-- `_weights.py` weighs the candidates by the loss in `_loss.py`. The result is `_model.py`.
+- `_weights.py` weighs the candidates by the loss in `_loss.py`. The result is `_model.py`, from
+  which `_levels.py` removes the text that it does not need.
 """
 
 from skstump.blend.classifier import BlendedForestClassifier

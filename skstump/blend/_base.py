@@ -14,6 +14,7 @@ from skstump._random import draw_seed
 from skstump.blend._boosted_trees import boost_trees
 from skstump.blend._candidate import Candidate, Task
 from skstump.blend._forests import Forests
+from skstump.blend._levels import forget_levels
 from skstump.blend._loss import Loss
 from skstump.blend._model import Blend
 from skstump.blend._stumps import boost_stumps
@@ -94,13 +95,14 @@ class BlendedForest(Estimator):
         with np.errstate(over="ignore"):
             held_out = origin + unit * (constant + np.einsum("m,mrk->rk", weights, scores))
         overfit = max((member.overfit for member in candidates.values()), default=0.0)
-        self._adopt(
-            given,
-            blend_=blend,
-            members_=members,
-            feature_importances_=gains / (gains.sum() or 1.0),
+        fitted = {
+            "blend_": blend,
+            "members_": members,
+            "feature_importances_": gains / (gains.sum() or 1.0),
             **self._calibrate(given, Result(held_out, overfit, ranked, seed)),
-        )
+        }
+        given, fitted = forget_levels(given, fitted)
+        self._adopt(given, **fitted)
         return self
 
     def contributions(self, X: Any) -> np.ndarray:

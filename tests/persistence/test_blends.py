@@ -2,6 +2,7 @@
 
 import copy
 import io
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -56,3 +57,21 @@ def test_a_sum_cannot_read_beyond_the_table():
     beyond = replace(member.combinations, columns=member.combinations.columns + 5)
     with pytest.raises(ValueError, match="combinations of columns"):
         replace(member, combinations=beyond)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_levels_of_an_unused_column_are_forgotten(kind):
+    X = table().assign(doctor="who@example.org")  # no split can use it
+    model = make_model(kind).fit(X, target(X, kind))
+    assert model.members_ and model.schema_.columns[3].levels == ("x", "y", "z")
+    assert not any(b"example" in form for form in (to_bytes(model), pickle.dumps(model)))
+    assert_array_equal(skstump.load(io.BytesIO(to_bytes(model))).predict(X), model.predict(X))
+
+
+def test_a_column_that_only_the_intervals_use_keeps_its_levels():
+    X = table(1000)[["shop"]].fillna("x")
+    noise = np.where(X.shop == "y", 10, 1) * np.random.default_rng(0).normal(size=len(X))
+    noise -= X.assign(noise=noise).groupby("shop").noise.transform("mean")
+    model = make_model("number").fit(X, noise)
+    narrow, wide = np.diff(model.predict_interval({"shop": ["x", "y"]})).ravel()
+    assert not model.members_ and wide > 3 * narrow
