@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from skstump._input import Schema
 from skstump._input.names import label
@@ -33,15 +32,13 @@ class Ensemble(NamedTuple):
 
 
 def open_ensemble(model: Any, purpose: str) -> Ensemble:
-    """Return the trees of a fitted estimator or a `Forest`, or say why `purpose` cannot."""
+    """Return the trees of what `unwrap` gave, or say why `purpose` cannot."""
     if isinstance(model, BlendedForest):
         raise TypeError(
             f"{purpose} cannot export a blend, whose trees split on sums of columns. Use to_onnx, "
             "or skstump.inspection.explain."
         )
-    if isinstance(model, FittedForest | StumpBooster):
-        check_is_fitted(model)
-    elif not isinstance(model, Forest):
+    if not isinstance(model, FittedForest | StumpBooster | Forest):
         raise TypeError(
             f"{purpose} takes a fitted skstump estimator or a Forest; got {type(model).__name__}."
         )

@@ -60,9 +60,5 @@ def _add_sums(graph: Graph, X: str, sums: Combinations) -> str:
     values = graph.add("Div", graph.add("Sub", values, sums.centres), sums.scales)
     values = graph.add("Where", graph.add("IsNaN", values), 0.0, values)
     coefficients = sums.coefficients.T.astype(np.float64)
-    totals = graph.add("MatMul", clip(graph, values, -FARTHEST, FARTHEST), coefficients)
-    return clip(graph, graph.add("Round", totals), -LARGEST_SUM, LARGEST_SUM)
-
-
-def clip(graph: Graph, values: str, lowest: float, highest: float) -> str:
-    return graph.add("Min", graph.add("Max", values, float(lowest)), float(highest))
+    totals = graph.add("MatMul", graph.clip(values, -FARTHEST, FARTHEST), coefficients)
+    return graph.clip(graph.add("Round", totals), -LARGEST_SUM, LARGEST_SUM)

@@ -51,6 +51,9 @@ class Graph:
                 node.attribute.append(self.onnx.helper.make_attribute(name, value))
         return result
 
+    def clip(self, values: str, lowest: float, highest: float) -> str:
+        return self.add("Min", self.add("Max", values, float(lowest)), float(highest))
+
     def _constant(self, value: Any) -> str:
         name = self._unused(f"constant_{len(self.taken)}")
         tensor = self.onnx.numpy_helper.from_array(np.asarray(value), name)

@@ -8,6 +8,7 @@ import numpy as np
 from skstump._input import Column, Schema
 from skstump._input.names import label
 from skstump.export._onnx_graph import ML, Graph
+from skstump.inspection._text import column_names
 
 #: A missing value is passed as the first of these that is not itself a level.
 _MISSING_MARKS: dict[type, tuple] = {
@@ -21,18 +22,14 @@ def _input_type(column: Column) -> type:
     return object if column.has_text_levels else np.int64 if column.has_long_integers else float
 
 
-def _needs_own_inputs(schema: Schema) -> bool:
-    return any(_input_type(column) is not float for column in schema.columns)
-
-
 def read_columns(graph: Graph, schema: Schema, tested: Mapping[int, np.ndarray]) -> str:
     """Declare the inputs, and return them as one matrix, with levels as their positions.
 
     Of each column's levels, the graph names only those that `tested` marks.
     """
     columns = schema.columns
-    if _needs_own_inputs(schema):
-        names = schema.names or [f"x{j}" for j in range(len(columns))]
+    if any(_input_type(column) is not float for column in columns):
+        names = column_names(schema)
         if "" in names:
             raise ValueError("An ONNX input needs a name, and one column's is empty.")
         parts = [graph.input(n, _input_type(c), 1) for n, c in zip(names, columns, strict=True)]
@@ -42,7 +39,9 @@ def read_columns(graph: Graph, schema: Schema, tested: Mapping[int, np.ndarray])
         coded = [j for j, column in enumerate(columns) if column.levels]
         if not coded:
             return X
-        *starts, _ = bounds = sorted({0, len(columns), *coded, *(j + 1 for j in coded)})
+        # Each column of levels is a slice of its own.
+        bounds = sorted({0, len(columns), *coded, *(j + 1 for j in coded)})
+        starts = bounds[:-1]
         parts = [graph.add("Slice", X, [a], [b], [1]) for a, b in itertools.pairwise(bounds)]
     for i, j in enumerate(starts):
         if columns[j].levels:

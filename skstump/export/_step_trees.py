@@ -41,6 +41,7 @@ def _search(function: StepFunction, unreached: float) -> _Search:
     before = [np.full_like(scores[0], unreached), function.missing, scores[0]]
     scores = np.concatenate([before, scores[1:][changes]])
     nodes = np.arange(2 * len(edges) + 1)
+    # Read from left to right, the nodes are leaf, split, leaf and so on, in the order of the edges.
     across = (2 * nodes + 3) / 2.0 ** np.frexp(nodes + 1)[1]
     splits, leaves = np.split(np.argsort(np.argsort(across)) // 2, [len(edges)])
     return _Search(edges[splits], splits > 0, scores[leaves], np.where(leaves == 0, 1.0, 1e-30))

@@ -10,12 +10,11 @@ from skstump._wrappers import unwrap
 from skstump.blend._base import BlendedForest
 from skstump.blend.classifier import WIDEST_GAP
 from skstump.boosting._booster import StumpBooster
-from skstump.export._ensemble import open_ensemble, refuse_quantiles
-from skstump.export._onnx_blend import add_blend, clip
+from skstump.export._ensemble import Ensemble, open_ensemble, refuse_quantiles
+from skstump.export._onnx_blend import add_blend
 from skstump.export._onnx_graph import Graph
 from skstump.export._onnx_inputs import read_columns
 from skstump.export._onnx_trees import add_trees, list_attributes, mark_tested_levels
-from skstump.forest import DebiasedForestRegressor
 from skstump.steps import StepModel
 
 
@@ -47,37 +46,31 @@ def to_onnx(model: Any) -> Any:
     ['label', 'probabilities']
     """
     model = unwrap(model)
+    shape: tuple[int, ...] = ()
     if isinstance(model, BlendedForest):
-        return _export_blend(model)
-    ensemble = open_ensemble(model, "to_onnx")
-    graph, trees = Graph(ensemble.schema.names), list_attributes(ensemble.trees, ensemble.divisor)
+        refuse_quantiles(model, "to_onnx")
+        assert model.schema_ is not None
+        graph = Graph(model.schema_.names)
+        scores = add_blend(graph, model.blend_, model.schema_)
+    else:
+        ensemble = open_ensemble(model, "to_onnx")
+        graph, shape = Graph(ensemble.schema.names), ensemble.trees[0].leaves.shape[1:]
+        scores = _add_ensemble(graph, model, ensemble)
+    if isinstance(model, ClassifierMixin):
+        _classify(graph, model, scores)
+    else:
+        _regress(graph, model, scores, shape)
+    return graph.model
+
+
+def _add_ensemble(graph: Graph, model: Any, ensemble: Ensemble) -> str:
+    """Declare the inputs, and return a forest's mean or a booster's raw scores."""
+    trees = list_attributes(ensemble.trees, ensemble.divisor)
     tested = mark_tested_levels(trees, ensemble.schema)
     if isinstance(model, StumpBooster):
         _unmark_plain_levels(tested, model.model_, ensemble.schema)
     X = read_columns(graph, ensemble.schema, tested)
-    scores = add_trees(graph, X, len(ensemble.schema.columns), trees, ensemble.divisor)
-    if isinstance(model, ClassifierMixin):
-        _classify(graph, model, scores)
-        return graph.model
-    if isinstance(model, StumpBooster) and _link(model, "identity", "log") == "log":
-        scores = graph.add("Exp", graph.add("Min", scores, np.log(np.finfo(float).max)))
-    if isinstance(model, DebiasedForestRegressor):
-        scores = clip(graph, scores, *model.target_range_)
-    shape = ensemble.trees[0].leaves.shape[1:]
-    graph.output("prediction", graph.add("Reshape", scores, [-1, *shape]), np.float64, *shape)
-    return graph.model
-
-
-def _export_blend(model: Any) -> Any:
-    refuse_quantiles(model, "to_onnx")
-    graph = Graph(model.schema_.names)
-    scores = add_blend(graph, model.blend_, model.schema_)
-    if isinstance(model, ClassifierMixin):
-        _classify(graph, model, scores)
-    else:
-        scores = clip(graph, scores, *model.target_range_)
-        graph.output("prediction", graph.add("Reshape", scores, [-1]), np.float64)
-    return graph.model
+    return add_trees(graph, X, len(ensemble.schema.columns), trees, ensemble.divisor)
 
 
 def _unmark_plain_levels(tested: dict[int, np.ndarray], steps: StepModel, schema: Schema) -> None:
@@ -96,15 +89,25 @@ def _link(model: StumpBooster, *known: str) -> str:
     raise ValueError(f"to_onnx cannot export {name}.inverse_link, because that is Python code.")
 
 
+def _regress(graph: Graph, model: Any, scores: str, shape: tuple[int, ...]) -> None:
+    if isinstance(model, StumpBooster) and _link(model, "identity", "log") == "log":
+        scores = graph.add("Exp", graph.add("Min", scores, np.log(np.finfo(float).max)))
+    if hasattr(model, "target_range_"):
+        scores = graph.clip(scores, *model.target_range_)
+    graph.output("prediction", graph.add("Reshape", scores, [-1, *shape]), np.float64, *shape)
+
+
 def _classify(graph: Graph, model: Any, scores: str) -> None:
-    classes, n_classes = _plain_labels(model.classes_), len(model.classes_)
+    classes, n_classes = model.classes_, len(model.classes_)
+    if classes.dtype.kind not in "biuf":
+        classes = np.array([str(label) for label in classes], object)
     if n_classes == 1:
         scores = shares = graph.add("Add", graph.add("Mul", scores, 0.0), 1.0)
     elif isinstance(model, BlendedForest):
         scores = graph.add("Mul", scores, [0.0, 1.0]) if n_classes == 2 else scores
         floor = graph.add("Sub", graph.add("ReduceMax", scores, [1]), WIDEST_GAP)
         shares = graph.add("Softmax", graph.add("Max", scores, floor), axis=1)
-    elif not isinstance(model, StumpBooster):
+    elif not isinstance(model, StumpBooster):  # a forest
         if n_classes == 2:
             scores = graph.add("Concat", graph.add("Sub", 1.0, scores), scores, axis=1)
         shares = scores
@@ -112,17 +115,14 @@ def _classify(graph: Graph, model: Any, scores: str) -> None:
         _link(model, "identity", "logit")
         logits = scores = graph.add("Mul", scores, [0.0, 1.0]) if n_classes == 2 else scores
         if n_classes > 2 and not model.loss_.softmax:  # each class against the rest
-            odds = graph.add("Exp", graph.add("Neg", graph.add("Abs", scores)))
-            excess = graph.add("Log", graph.add("Add", odds, 1.0))
-            logits = graph.add("Sub", graph.add("Min", scores, 0.0), excess)
+            logits = _log_sigmoid(graph, scores)
         shares = graph.add("Softmax", logits, axis=1)
     best = graph.add("ArgMax", scores, axis=1, keepdims=0)
     graph.output("label", graph.add("Gather", classes, best), classes.dtype)
     graph.output("probabilities", shares, np.float64, n_classes)
 
 
-def _plain_labels(classes: np.ndarray) -> np.ndarray:
-    """Return numbers and booleans as they are, and any other labels as text."""
-    if classes.dtype.kind in "biuf":
-        return classes
-    return np.array([str(label) for label in classes], object)
+def _log_sigmoid(graph: Graph, scores: str) -> str:
+    odds = graph.add("Exp", graph.add("Neg", graph.add("Abs", scores)))
+    excess = graph.add("Log", graph.add("Add", odds, 1.0))
+    return graph.add("Sub", graph.add("Min", scores, 0.0), excess)

@@ -11,7 +11,8 @@ from skstump._input.names import find_columns
 from skstump._input.parameters import check_choice, check_integer
 from skstump._wrappers import unwrap
 from skstump.export._dialects import DIALECTS, Dialect
-from skstump.inspection._boosters import Term, find_class, list_terms
+from skstump.inspection._terms import Term, find_class, list_terms
+from skstump.inspection._text import column_names
 from skstump.inspection.scorecard import Scorecard
 from skstump.steps import PairFunction, StepFunction
 
@@ -86,8 +87,7 @@ def to_sql(
     columns = model.schema_.columns
     names = _name_columns(terms, feature_names, len(columns), sql)
     if feature is not None:
-        known = model.schema_.names or tuple(f"x{j}" for j in range(len(columns)))
-        (j,) = find_columns("feature", [feature], known, len(columns))
+        (j,) = find_columns("feature", [feature], column_names(model.schema_), len(columns))
         terms, intercept = [term for term in terms if term.column == j], 0.0
         pairs = {key: PairFunction(p.axes, p.scores / 2) for key, p in pairs.items() if j in key}
 

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skstump.inspection._boosters import Term, write_value
+from skstump.inspection._terms import Term
+from skstump.inspection._text import escape, write_value
 from skstump.steps import StepFunction
 
 
@@ -54,11 +55,6 @@ def list_rows(term: Term) -> list[Row | None]:
         rows.append(Row(name, f"is {write_value(code, kind)}", points, level=code))
     rows.append(Row(name, "other", function.unseen) if kind == "category" else None)
     return [*rows, Row(name, "missing", function.missing)]
-
-
-def escape(text: str) -> str:
-    """Spell out line breaks and terminal codes, by which a user's text could pass for our own."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def _write_intervals(thresholds: list[float], kind: str) -> list[str]:

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skstump.inspection._boosters import Term, write_value
-from skstump.inspection._panels import AS_TEXT, MOST_LEVELS, shorten
+from skstump.inspection._panels import AS_TEXT, MOST_LEVELS
+from skstump.inspection._terms import Term
+from skstump.inspection._text import shorten, write_value
 from skstump.steps import Axis, PairFunction
 
 _MOST_TICKS = 6

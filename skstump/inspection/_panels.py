@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from skstump._optional import import_optional
-from skstump.inspection._boosters import Term, write_value
+from skstump.inspection._terms import Term
+from skstump.inspection._text import shorten, write_value
 
 #: Users' names are drawn as they are, never as mathematics or TeX.
 AS_TEXT = {"parse_math": False, "usetex": False}
@@ -34,9 +35,9 @@ def _draw_intervals(ax: Any, term: Term, line_kw: dict) -> list:
     scores = term.function.scores[: len(thresholds) + 1]
     if len(thresholds):
         low, high = thresholds[0], thresholds[-1]
-        margin = (high - low) / min(10, len(thresholds)) or (
-            86400 if term.kind == "date" else abs(low) or 1
-        )
+        margin = (high - low) / min(10, len(thresholds))
+        if not margin:  # there is only one threshold
+            margin = _TIME_UNITS["days"] if term.kind == "date" else abs(low) or 1
         edges = np.r_[low - margin, thresholds, high + margin]
     else:
         edges = np.array([0.0, 1.0])
@@ -87,7 +88,3 @@ def _draw_levels(ax: Any, term: Term, line_kw: dict) -> list:
     ax.set_xticks(range(len(shown)), labels, **style, **AS_TEXT)
     ax.set_xlim(-0.5, len(shown) - 0.5)
     return ax.plot(scores[shown], **{"marker": "o", **line_kw, "linestyle": "none"})
-
-
-def shorten(text: str, length: int) -> str:
-    return text if len(text) <= length else text[: length - 1] + "…"

@@ -10,9 +10,10 @@ from sklearn.base import is_classifier
 from skstump._input.parameters import check_integer
 from skstump._optional import import_optional
 from skstump._wrappers import unwrap
-from skstump.inspection._boosters import Term, find_class, list_terms
 from skstump.inspection._heat_maps import PairTerm, draw_heat_map
-from skstump.inspection._panels import AS_TEXT, DASHED, draw_function, shorten
+from skstump.inspection._panels import AS_TEXT, DASHED, draw_function
+from skstump.inspection._terms import Term, find_class, list_terms
+from skstump.inspection._text import column_names, shorten
 from skstump.inspection.out_of_bag import oob_curve
 from skstump.steps import PairFunction, StepFunction
 
@@ -235,8 +236,7 @@ def _choose_terms(model: Any, features: Any) -> list[Term | PairTerm]:
 
 def _unused_term(model: Any, key: Any) -> Term:
     """A column that no stump tests adds nothing."""
-    schema = model.schema_
-    names = [] if schema is None else schema.names or [f"x{j}" for j in range(len(schema.columns))]
+    names = () if model.schema_ is None else column_names(model.schema_)
     for column, name in enumerate(names):
         if key in (column, name):
             zero = np.zeros_like(model.model_.intercept)

@@ -12,7 +12,7 @@ from skstump._wrappers import unwrap
 from skstump.extractors import LinearCombinations
 from skstump.extractors._numbers import read_columns
 from skstump.forest._base import FittedForest
-from skstump.inspection._boosters import write_value
+from skstump.inspection._text import column_names, write_value
 
 _SECONDS_A_DAY = 86_400
 _DAYS_A_YEAR = 365.2425
@@ -50,9 +50,10 @@ def explain(model: Any, X: Any) -> Any:
         raise TypeError(f"explain takes a fitted skstump estimator; got {type(model).__name__}.")
     values = model.contributions(X)
     if model.schema_ is None:
-        (names, data), shown = _read_features(model, X), None
+        names, data = _read_features(model, X)
+        shown = None
     else:
-        names = list(model.schema_.names or (f"x{j}" for j in range(values.shape[1])))
+        names = list(column_names(model.schema_))
         data, shown = _read_table(model.schema_, X, type(model).__name__)
     outputs = None
     if values.ndim == 3:

@@ -61,40 +61,21 @@ def oob_permutation_importance(
     n_repeats = check_integer("n_repeats", n_repeats, 1, 10_000)
     rng = np.random.default_rng(draw_seed(random_state))
     forest, X, y, weights = _read_again(forest, X, y)
-    features, walker, sampling = (
-        forest.forest_.used_features,
-        forest.forest_.walker,
-        forest.sampling_[0],
-    )
-    if features is not None:
-        walker = Walker(walker.trees, None, np.zeros(len(features), bool))
-    n_stages, classify = getattr(forest, "n_stages_", 1), hasattr(forest, "classes_")
-    trees, width = range(walker.n_trees // n_stages), walker.width
-    _, left_out = next(sampling.out_of_bag(trees, forest.n_jobs, len(trees)))
-    unit = 1.0 if classify else unit_of(y)  # errors are measured in it, so that no square overflows
-
-    blocks, clusters = _deal_rows(sampling.groups, len(y), min(walker.block_rows, 1024), rng)
+    shuffler, groups = _Shuffler(forest, X, y, weights, n_repeats), forest.sampling_[0].groups
+    blocks, clusters = _deal_rows(groups, len(y), min(shuffler.walker.block_rows, 1024), rng)
 
     def measure(task: tuple[np.ndarray, int]) -> tuple[np.ndarray, np.ndarray]:
         """Return the rises by repeat, and the sums that give their variance between clusters."""
         rows, seed = task
-        block = X[rows] if features is None else X.columns(features, rows).T
-        scratch = np.empty(len(rows) + width + 3 * n_repeats, np.int64)
-        by_repeat, by_row = np.zeros((width, n_repeats)), np.zeros((len(rows), width))
-        walked = np.zeros(len(rows))
-        known = (y[rows] / unit).ravel(), weights[rows], classify, 1 / n_stages / unit
-        sums = by_repeat.ravel(), by_row.ravel(), walked
-        for _, _, keys, _ in walker.blocks(block, 0, len(rows)):
-            for word, first in enumerate(trees[::WORD]):
-                walk = first, min(WORD, trees.stop - first), keys, width, left_out[word, rows]
-                add_importances(walker.trees, *walk, *known, seed + word, scratch, *sums)
+        by_repeat, by_row, row_weights = shuffler.measure_rises(rows, seed)
         starts = np.flatnonzero(np.diff(clusters[rows], prepend=-1))
-        rises = np.add.reduceat(by_row[:, 1:], starts) / n_repeats
-        walked = np.add.reduceat(walked, starts)[:, None]
-        products = rises * rises, rises * walked, walked * walked, walked
-        return by_repeat[1:], np.array(np.broadcast_arrays(*(p.sum(axis=0) for p in products)))
+        rise = np.add.reduceat(by_row, starts) / n_repeats
+        weight = np.add.reduceat(row_weights, starts)[:, None]
+        products = rise * rise, rise * weight, weight * weight, weight
+        return by_repeat, np.array(np.broadcast_arrays(*(p.sum(axis=0) for p in products)))
 
-    totals, moments = np.zeros((width - 1, n_repeats)), np.zeros((4, width - 1))
+    n_features, unit = shuffler.walker.width - 1, shuffler.unit
+    totals, moments = np.zeros((n_features, n_repeats)), np.zeros((4, n_features))
     tasks = ((rows, int(rng.integers(2**62))) for rows in blocks)
     for rises, sums in stream_threads(measure, tasks, count_threads(forest.n_jobs)):
         totals, moments = totals + rises, moments + sums
@@ -109,6 +90,44 @@ def oob_permutation_importance(
         importances_std=_SHARED_ERROR * np.sqrt(variance) / weight * unit**2,
         importances=importances * unit**2,
     )
+
+
+class _Shuffler:
+    """Walks the first stage's trees with their out-of-bag rows, one feature shuffled at a time."""
+
+    def __init__(
+        self, forest: FittedForest, X: Any, y: np.ndarray, weights: np.ndarray, n_repeats: int
+    ) -> None:
+        self.X, self.y, self.weights, self.n_repeats = X, y, weights, n_repeats
+        self.features, self.walker = forest.forest_.used_features, forest.forest_.walker
+        if self.features is not None:  # they are extracted beforehand, and walked as plain columns
+            self.walker = Walker(self.walker.trees, None, np.zeros(len(self.features), bool))
+        self.classify, n_stages = hasattr(forest, "classes_"), getattr(forest, "n_stages_", 1)
+        #: Errors are measured in this unit, so that no square overflows.
+        self.unit = 1.0 if self.classify else unit_of(y)
+        self.leaf_scale = 1 / n_stages / self.unit
+        self.n_trees = self.walker.n_trees // n_stages
+        bags = forest.sampling_[0].out_of_bag(range(self.n_trees), forest.n_jobs, self.n_trees)
+        _, self.left_out = next(bags)
+
+    def measure_rises(self, rows: np.ndarray, seed: int) -> tuple[np.ndarray, ...]:
+        """Return the weighted rises in error as (features, repeats) and as (rows, features).
+
+        The third result is each row's weight, times the number of trees that it walked.
+        """
+        walker, width = self.walker, self.walker.width  # one more than the features
+        block = self.X[rows] if self.features is None else self.X.columns(self.features, rows).T
+        scratch = np.empty(len(rows) + width + 3 * self.n_repeats, np.int64)
+        by_repeat, by_row = np.zeros((width, self.n_repeats)), np.zeros((len(rows), width))
+        row_weights = np.zeros(len(rows))
+        loss = (self.y[rows] / self.unit).ravel(), self.weights[rows], self.classify
+        sums = by_repeat.ravel(), by_row.ravel(), row_weights
+        for _, _, keys, _ in walker.blocks(block, 0, len(rows)):
+            for word, first in enumerate(range(0, self.n_trees, WORD)):
+                count, left_out = min(WORD, self.n_trees - first), self.left_out[word, rows]
+                walk = walker.trees, first, count, keys, width, left_out
+                add_importances(*walk, *loss, self.leaf_scale, seed + word, scratch, *sums)
+        return by_repeat[1:], by_row[:, 1:], row_weights
 
 
 def _deal_rows(
@@ -159,7 +178,8 @@ def oob_curve(forest: FittedForest, X: Any, y: Any) -> np.ndarray:
     ends = getattr(forest, "target_range_", (-np.inf, np.inf))
     walker, n_stages = forest.forest_.walker, getattr(forest, "n_stages_", 1)
     n_trees, errors = walker.n_trees // n_stages, []
-    earlier, losses, seen = walker.make_sums(len(y)), np.zeros(len(y)), np.zeros(len(y))
+    earlier = walker.make_sums(len(y))  # the prediction of the stages before this one
+    losses, seen = np.zeros(len(y)), np.zeros(len(y))  # a row weighs 0 until a tree leaves it out
     for first in range(0, walker.n_trees, n_trees):
         sums, counts = walker.make_sums(len(y)), np.zeros((len(y), 1)[: earlier.ndim])
         for trees, wanted in forest.sampling_[0].out_of_bag(range(first, first + n_trees), 1, 16):
@@ -191,10 +211,11 @@ def _read_again(forest: Any, X: Any, y: Any) -> tuple[Any, Any, np.ndarray, np.n
         reason = "its data changed between warm starts" if others else "it draws every row"
         raise ValueError(f"This forest has no out-of-bag rows, because {reason}.")
     refusal = "X and y must be the data that the forest was fitted on, in the same order"
-    if (n_rows := count_rows(rows := forest._read(X))) != sampling.n_given:
+    rows = forest._read(X)
+    if (n_rows := count_rows(rows)) != sampling.n_given:
         raise ValueError(f"{refusal}: it had {sampling.n_given} rows, and X has {n_rows}.")
     if sampling.kept is not None:
-        rows = rows[sampling.kept] if forest.schema_ else forest._read_kept(X, sampling.kept)
+        rows = forest._read_kept(X, sampling.kept)
     several = forest.forest_.n_outputs > 0
     try:
         y = read_known_target(y, n_rows, getattr(forest, "classes_", None), several, sampling.kept)

@@ -15,15 +15,15 @@ from skstump._optional import import_optional
 from skstump._record import CheckedRecord
 from skstump._wrappers import unwrap
 from skstump.boosting._features import column_reader
-from skstump.inspection._boosters import Term, find_class, list_terms
+from skstump.inspection._card_metrics import compare_shares, count_in_deciles
 from skstump.inspection._card_rows import (
     Row,
-    escape,
     list_rows,
     merge_equal_intervals,
     shorten_thresholds,
 )
-from skstump.inspection._validation import compare_shares, count_in_deciles
+from skstump.inspection._terms import Term, find_class, list_terms
+from skstump.inspection._text import escape
 from skstump.steps import StepModel
 
 _MOST_POINTS = 10**12
@@ -74,14 +74,9 @@ class Scorecard(CheckedRecord):
         averages = self._keep_array("averages", np.float64, 1)
         check_integer("good_position", self.good_position, 0, 1)
         check_integer("decimals", self.decimals, 0, 9, also=[None])
-        layouts = [
-            (steps.n_features, steps.features.tolist(), [each.levels for each in steps.functions])
-            for steps in (self.table, _check_model(self.estimator))
-        ]
+        has_same_columns = _layout(self.table) == _layout(_check_model(self.estimator))
         is_plain = np.ndim(self.table.intercept) == 0 and not self.table.pairs
-        if not (
-            is_plain and layouts[0] == layouts[1] and averages.shape == self.table.features.shape
-        ):
+        if not (has_same_columns and is_plain and averages.shape == self.table.features.shape):
             raise ValueError("A Scorecard's table and averages must match its estimator.")
 
     @classmethod
@@ -221,12 +216,11 @@ class Scorecard(CheckedRecord):
         n_rows, classes = rows.shape[0], self.estimator.classes_
         is_good = read_known_target(y, n_rows, classes, several=False) == self.good_position
         read_weights(sample_weight, n_rows)  # to check them
-        weights = (
-            np.ones(n_rows) if sample_weight is None else np.full(n_rows, sample_weight, float)
-        )
+        weights = np.full(n_rows, 1.0 if sample_weight is None else sample_weight, float)
         good, bad = weights * is_good, weights * ~is_good
         if not (good.any() and bad.any()):
             raise ValueError(f"y must hold both of the classes {classes.tolist()}.")
+        # The base points' row holds the whole sample.
         goods, bads = ([w.sum(keepdims=True), *self._count(rows, w)] for w in (good, bad))
         unit = weights.mean()
         woe, iv = np.hstack(
@@ -287,6 +281,10 @@ class Scorecard(CheckedRecord):
         for term in self._terms:
             is_shown = [row is not None for row in list_rows(term)]
             yield term.function.count(read(term.column), weights)[is_shown]
+
+
+def _layout(steps: StepModel) -> tuple:
+    return steps.n_features, steps.features.tolist(), [each.levels for each in steps.functions]
 
 
 def _check_model(model: Any) -> StepModel:

@@ -8,7 +8,7 @@ from skstump._input.columns import NUMBER, Column
 from skstump._input.parameters import check_integer
 from skstump._wrappers import unwrap
 from skstump.forest._base import FittedForest
-from skstump.inspection._boosters import write_value
+from skstump.inspection._text import column_names, write_value
 from skstump.trees import Forest, Tree
 
 _MOST_CLASSES = 5  # named in one line
@@ -45,8 +45,8 @@ def tree_to_text(forest: Any, tree: int = 0, max_depth: int | None = 3) -> str:
         raise TypeError(f"tree_to_text takes a fitted skstump forest; got {type(model).__name__}.")
     forest = getattr(model, "forest_", model)
     chosen = forest.trees[check_integer("tree", tree, 0, len(forest.trees) - 1)]
-    if max_depth is not None:
-        max_depth = check_integer("max_depth", max_depth, 0)
+    max_depth = check_integer("max_depth", max_depth, 0, also=[None])
+    names = () if forest.schema is None else column_names(forest.schema)
     n_splits, classes = len(chosen.left), getattr(model, "classes_", None)
     means, weights, n_leaves = _summarise_nodes(chosen)
 
@@ -61,7 +61,7 @@ def tree_to_text(forest: Any, tree: int = 0, max_depth: int | None = 3) -> str:
             continue
         if depth:
             lines.append(line)
-        left, right = _write_conditions(forest, chosen, node)
+        left, right = _write_conditions(forest, names, chosen, node)
         pending += [(chosen.right[node], depth + 1, right), (chosen.left[node], depth + 1, left)]
     return "\n".join(lines)
 
@@ -89,14 +89,14 @@ def _write_mean(mean: np.ndarray, classes: np.ndarray | None) -> str:
     return ", ".join(parts + ["..."] * (len(likely) > _MOST_CLASSES))
 
 
-def _write_conditions(forest: Forest, tree: Tree, split: int) -> tuple[str, str]:
+def _write_conditions(forest: Forest, names: tuple, tree: Tree, split: int) -> tuple[str, str]:
     """Return what sends a row left at a split, and what sends it right."""
     feature, schema = tree.feature[split], forest.schema
     if schema is None:
         name, column = forest.feature_extractor.describe(feature), NUMBER
     else:
         j = int(feature.item())
-        name, column = schema.names[j] if schema.names else f"x{j}", schema.columns[j]
+        name, column = names[j], schema.columns[j]
     name = name if name.isprintable() else repr(name)  # a line break would forge a branch
     missing_left, threshold = bool(tree.missing_left[split]), float(tree.threshold[split])
     if split in tree.levels:

@@ -15,7 +15,7 @@ from skstump import StumpBoostClassifier, StumpBoostRegressor
 from skstump.export import to_sql
 from skstump.extractors import LinearCombinations
 from skstump.inspection import Scorecard
-from skstump.inspection._validation import count_in_deciles
+from skstump.inspection._card_metrics import count_in_deciles
 from skstump.losses import LogLoss
 
 
