@@ -27,10 +27,10 @@ def describe_population(training: TrainingSet, fitted: dict[str, Any]) -> Popula
         return extract(training.X, fitted["used_features_"][[j]])[:, 0]
 
     read = read_extracted if training.schema is None else column_reader(training.X)
-    factors = np.ones(2) if training.class_weights is None else training.class_weights
     counts = [
         function.count(read(feature), training.sample_weights)
         for feature, function in fitted["model_"].functions_by_column().items()
     ]
+    factors = np.ones(2) if training.class_weights is None else training.class_weights
     shift = math.log(factors[1]) - math.log(factors[0]) if factors.all() else 0.0
     return Population(shift, tuple(count / count.sum() for count in counts))

@@ -2,9 +2,9 @@
 
 Errors are larger for some rows than for others, so each row gets a scale. It is the spread of the
 trees' votes, times the error that a small second forest expects there for each unit of spread.
-Rows are then sorted into cells of a few hundred, alike in their mean, skew and scale. A new row's
-quantile is its prediction, plus its scale times that quantile of its cell's scaled errors. This is
-conformal prediction within each cell.
+Rows are then sorted into cells of a few hundred, alike in three *traits*: mean, skew and scale. A
+new row's quantile is its prediction, plus its scale times that quantile of its cell's scaled
+errors. This is conformal prediction within each cell (Mondrian conformal prediction).
 """
 
 import math
@@ -27,13 +27,15 @@ from skstump.trees._walker import count_rows
 
 _CELL_ROWS = 200
 _MAX_DEPTH = 8
+_MOST_ROWS = _CELL_ROWS << _MAX_DEPTH
+_SCALE = 2  # its place among the traits
 _LEAK = 0.08  # measured: the excess error for each share of it that later stages remove
 _LEAST_NOISE = 0.02
 _MOST_NOISE = 10.0  # so that a few wild errors do not decide the noise forest's splits
 _ROWS_A_GRADE = 25  # a target with so many rows for each of its values takes only those values
 _MOST_GRADES = 128
 _OUTER_TAIL = 0.1
-_FEW_ROWS = 0.1  # even a random test set has a few dates beyond the training rows'
+_STRAY_DATES = 0.1  # even a random test set has a few dates beyond the training rows'
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,7 @@ class Calibration(CheckedRecord):
         node = np.zeros(count_rows(X), np.int64)
         for depth in range(len(self.cuts).bit_length()):
             node = 2 * node + 1 + (traits[depth % 3] > self.cuts[node])
-        mean, scale = votes.mean[:, None], traits[2, :, None].astype(np.float64) * self.unit
+        mean, scale = votes.mean[:, None], traits[_SCALE, :, None].astype(np.float64) * self.unit
         quantiles = np.clip(mean + table[node - len(self.cuts)] * scale, self.lowest, self.highest)
         quantiles, median = quantiles[:, :-1], quantiles[:, -1:]
         if len(self.grades):
@@ -104,7 +106,7 @@ class Calibration(CheckedRecord):
     def _warn_of_other_dates(self, X: Any) -> None:
         for column, first, last in self.dates if isinstance(X, np.ndarray) else ():
             dates = X[:, int(column)]
-            if (share := np.mean((dates < first) | (dates > last))) > _FEW_ROWS:
+            if (share := np.mean((dates < first) | (dates > last))) > _STRAY_DATES:
                 warnings.warn(
                     f"{share:.0%} of these rows have a date in column "
                     f"{label(self.noise.schema.names, int(column))} outside the training period. "  # type: ignore[union-attr]
@@ -165,37 +167,52 @@ def calibrate(
     those values are known to exceed a new row's.
     """
     y, weights = bagging.training.y, bagging.training.weights
-    votes, chance = _as_if_all_voted(stages, bagging.parameters.n_estimators)
+    votes, sampling_variance = _as_if_all_voted(stages, bagging.parameters.n_estimators)
     votes = votes if prediction is None else votes._replace(mean=prediction)
-    errors, floor = _in_units(y, votes.mean, votes.unit), 1.0
-    rows = np.flatnonzero(~np.isnan(errors + votes.variance))
-    if typical := _typical(np.sqrt(votes.variance)):
+    errors, spreads = _in_units(y, votes.mean, votes.unit), np.sqrt(votes.variance)
+    rows, spread_floor = np.flatnonzero(~np.isnan(errors + spreads)), 1.0
+    if typical := _typical(spreads):
         # The fewer the trees, the less their spread says.
-        floor = max(float(typical * (0.1 + 8 / stages[0].counts[rows].mean())), 1e-20)
-    sizes = np.abs(errors) / (np.sqrt(votes.variance) + floor)
-    if len(rows) > (most := _CELL_ROWS << _MAX_DEPTH):
-        rows = np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
-    votes, chance, errors = votes.take(rows), chance[rows], errors[rows]
+        spread_floor = max(float(typical * (0.1 + 8 / stages[0].counts[rows].mean())), 1e-20)
+    if len(rows) > _MOST_ROWS:
+        rows = np.sort(np.random.default_rng(0).choice(rows, _MOST_ROWS, replace=False))
 
+    sizes = np.abs(errors) / (spreads + spread_floor)
     noise_forest, noise, noise_variance = _learn_noise(bagging, sizes, rows)
+    votes = votes.take(rows)
     centre = float(np.quantile(votes.mean, 0.5, method="lower")) if len(rows) else 0.0
     known = ~np.isnan(noise)
-    traits = _describe(votes, centre, floor, noise + _LEAST_NOISE)[:, known]
-    rows, chance, errors = rows[known], chance[known], errors[known] / traits[2] / (1 + excess)
+    traits = _describe(votes, centre, spread_floor, noise + _LEAST_NOISE)[:, known]
+    rows, scales = rows[known], traits[_SCALE]
+
+    errors = errors[rows] / scales / (1 + excess)
     # An out-of-bag mean has fewer trees behind it than a prediction, so it errs a little more.
     if square := (errors * errors).sum():
-        errors *= math.sqrt(max(1 - (chance / traits[2] / traits[2]).sum() / square, 0.6))
+        from_sampling = (sampling_variance[rows] / scales / scales).sum()
+        errors *= math.sqrt(max(1 - from_sampling / square, 0.6))
     # Likewise its scale is less steady than a prediction's, which fattens the tails.
     errors /= 1 + 1.35 * min(noise_variance, 0.1)
     if len(stages) > 1:
         # A row's own target lowers its neighbours' residuals, so later stages err more out of bag.
-        first = _in_units(y[rows], stages[0].mean[rows], votes.unit) / traits[2]
+        first = _in_units(y[rows], stages[0].mean[rows], votes.unit) / scales
         errors /= 1 + _LEAK * max(1 - square / max((first * first).sum(), 1e-300), 0.0)
+
     weights = np.ones(len(rows)) if weights is None else np.maximum(weights[rows], 1e-30)
+    cuts, cells, overall = make_cells(traits, errors, weights)
+    lowest, highest, grades = _find_limits(y)
     return Calibration(
-        *(len(stages), centre, votes.unit, floor, noise_forest, _LEAST_NOISE),
-        *make_cells(traits, errors, weights),
-        *_find_limits(y),
+        n_stages=len(stages),
+        centre=centre,
+        unit=votes.unit,
+        spread_floor=spread_floor,
+        noise=noise_forest,
+        noise_floor=_LEAST_NOISE,
+        cuts=cuts,
+        cells=cells,
+        overall=overall,
+        lowest=lowest,
+        highest=highest,
+        grades=grades,
         outer_tail=0.0 if prediction is None else _OUTER_TAIL,
         dates=_find_periods(bagging.training),
     )
@@ -239,13 +256,13 @@ def _find_limits(y: np.ndarray) -> tuple[float, float, np.ndarray]:
 
 
 def _find_periods(training: TrainingSet) -> np.ndarray:
-    columns = (
-        training.schema.columns if training.schema and isinstance(training.X, np.ndarray) else ()
-    )
+    """Return `Calibration.dates`."""
     periods = []
-    for column in (j for j, column in enumerate(columns) if column.kind == "date"):
-        dates = training.X[:, column]
-        periods.append([column, np.fmin.reduce(dates), np.fmax.reduce(dates)])
+    if training.schema is not None and isinstance(training.X, np.ndarray):
+        for j, column in enumerate(training.schema.columns):
+            if column.kind == "date":
+                dates = training.X[:, j]
+                periods.append([j, np.fmin.reduce(dates), np.fmax.reduce(dates)])
     return np.reshape(periods, (-1, 3))
 
 
@@ -263,13 +280,13 @@ def _as_if_all_voted(stages: list[Votes], n_trees: int) -> tuple[Votes, Any]:
     Returns the votes with the variance that all trees would show, and the squared error that comes
     of polling fewer than a prediction does.
     """
-    chance, adjusted = 0.0, []
+    sampling_variance, adjusted = 0.0, []
     for votes in stages:
         counts = np.maximum(votes.counts, 1)
         variance = votes.variance * (counts / np.maximum(counts - 1, 1) * (1 - 1 / n_trees))
         adjusted.append(votes._replace(variance=variance))
-        chance = chance + variance * (1 / counts - 1 / n_trees)
-    return add_votes(adjusted), chance
+        sampling_variance = sampling_variance + variance * (1 / counts - 1 / n_trees)
+    return add_votes(adjusted), sampling_variance
 
 
 def _learn_noise(
@@ -298,7 +315,8 @@ def _learn_noise(
         noise = bagging.grow()
     if len(noise.packed.leaf_weights) > len(noise.trees):
         votes = vote_out_of_bag(bagging, noise, unit=1.0, rows=rows)
-        chance = _as_if_all_voted([votes], len(noise.trees))[1] / (votes.mean + _LEAST_NOISE) ** 2
-        return noise, votes.mean, np.nansum(chance) / max(np.sum(votes.counts > 1), 1)
+        _, variance = _as_if_all_voted([votes], len(noise.trees))
+        relative = variance / (votes.mean + _LEAST_NOISE) ** 2
+        return noise, votes.mean, np.nansum(relative) / max(np.sum(votes.counts > 1), 1)
     # No tree has a split, so no row needs to be left out.
     return noise, noise.mean(bagging.training.X, parameters.n_jobs)[rows], 0.0

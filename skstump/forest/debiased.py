@@ -135,11 +135,9 @@ class DebiasedForestRegressor(ForestRegressor):
             )
         bagging = Bagging(training, rank_data(training, parameters), parameters, sampling)
         stages = _grow_stages(bagging, max_stages)
-        n_stages, steps = len(stages), np.array([stage.step for stage in stages])
-        votes, ends = (
-            [stage.votes for stage in stages],
-            np.array([training.y.min(), training.y.max()]),
-        )
+        steps = np.array([stage.step for stage in stages])
+        votes = [stage.votes for stage in stages]
+        ends = np.array([training.y.min(), training.y.max()])
         forest = Forest.from_packed(_join(stages), training.extractor, training.schema)
         bagging, forest = self._forget_unused_levels(bagging, forest)
         training = bagging.training
@@ -150,7 +148,7 @@ class DebiasedForestRegressor(ForestRegressor):
             sampling_=(replace(sampling, n_trees=len(forest.trees)),),
             out_of_bag_=out_of_bag,
             fingerprint_=fingerprint_data(training.X, training.y, forest.used_features),
-            n_stages_=n_stages,
+            n_stages_=len(steps),
             step_sizes_=steps,
             target_range_=ends,
         )

@@ -24,10 +24,8 @@ class BinChooser:
         for side in ("left_value", "right_value"):
             stumps[side] = stumps[side] / len(pilot.rounds.stumps)
         model, n_rows = pilot.model_of(stumps), len(self.training.y)
-        self.functions, self.read = (
-            model.functions_by_column(),
-            pilot.features.reader(self.training.X),
-        )
+        self.functions = model.functions_by_column()
+        self.read = pilot.features.reader(self.training.X)
         self.weights = np.ones(n_rows) if self.training.weights is None else self.training.weights
         scores = np.full((n_rows, *np.shape(model.intercept)), model.intercept)
         for j, function in self.functions.items():
@@ -45,13 +43,15 @@ class BinChooser:
         function, values = replace(self.functions[j], special={}), values[rows]
         own = function(values).reshape(len(rows), -1).T
         kind = self.training.schema.columns[j].kind if self.training.schema else "number"
+        max_bins = self.request.most_bins(j) or 0
 
         def merge(weights: np.ndarray) -> tuple[float, Ordinary]:
-            task = function, values, weights, self.request.most_bins(j) or 0, self.min_rows
             if kind == "category":
-                bins = Ordinary(j, groups=merge_levels(*task))
+                groups = merge_levels(function, values, weights, max_bins, self.min_rows)
+                bins = Ordinary(j, groups=groups)
             else:
-                bins = Ordinary(j, special, merge_intervals(*task))
+                thresholds = merge_intervals(function, values, weights, max_bins, self.min_rows)
+                bins = Ordinary(j, special, thresholds)
             return self._loss_in_bins(bins.recode(values), rows, own, weights), bins
 
         # The hessians measure a small change of score rightly, but they overlook rows that the fit
@@ -61,8 +61,9 @@ class BinChooser:
         _, bins = min(merge(curved), merge(plain), key=lambda result: result[0])
         if bins.thresholds is None or j in self.request.cuts:
             return bins
-        steps, pulls = function.as_intervals()[1], hessians * own - self.gradients[:, rows]
-        cuts = refine_thresholds(bins.thresholds, steps, values, pulls, hessians, self.min_rows)
+        _, steps = function.as_intervals()
+        residuals = hessians * own - self.gradients[:, rows]
+        cuts = refine_thresholds(bins.thresholds, steps, values, residuals, hessians, self.min_rows)
         return Ordinary(j, special, round_thresholds(cuts, values) if kind == "number" else cuts)
 
     def _loss_in_bins(
@@ -70,38 +71,39 @@ class BinChooser:
     ) -> float:
         """Return the loss of some rows if a feature's `own` scores became their bins' means."""
         bins = (bins - bins.min()).astype(np.intp)
-        means = np.array([np.bincount(bins, weights * each) for each in own]) / np.bincount(
-            bins, weights
-        )
+        sums = np.array([np.bincount(bins, weights * output) for output in own])
+        means = sums / np.bincount(bins, weights)
         change, weights = means[:, bins] - own, self.weights[rows]
         targets, scores = self.objective.targets[rows], self.scores[:, rows] + change
-        luck = (self.gradients[:, rows] * change).sum()  # what the targets' own noise adds
-        return self.objective.row_losses(targets, scores, weights) @ weights - luck
+        # The first-order part of the change in loss is only the targets' own noise.
+        first_order = (self.gradients[:, rows] * change).sum()
+        return self.objective.row_losses(targets, scores, weights) @ weights - first_order
 
 
 def refine_thresholds(
     thresholds: np.ndarray,
     steps: np.ndarray,
     values: np.ndarray,
-    pulls: np.ndarray,
+    residuals: np.ndarray,
     hessians: np.ndarray,
     min_rows: int,
 ) -> np.ndarray:
     """Move each threshold to where it gains most, short of the `steps` on either side of it.
 
-    This matters after few rounds, which leave few steps to choose among. `pulls` are the negative
-    gradients without this feature. They and `hessians` are (outputs, rows).
+    This matters after few rounds, which leave few steps to choose among. `residuals` are the
+    negative gradients without this feature. They and `hessians` are (outputs, rows).
     """
     distinct, places = np.unique(values, return_inverse=True)
 
     def running_sums(amounts: np.ndarray) -> np.ndarray:
         return np.array([np.append(0, np.bincount(places, row).cumsum()) for row in amounts])
 
-    pull, hessian, (count,) = map(running_sums, (pulls, hessians, np.ones((1, len(values)))))
+    residual, hessian = running_sums(residuals), running_sums(hessians)
+    (count,) = running_sums(np.ones((1, len(values))))
 
     def gain(start: np.ndarray, stop: np.ndarray) -> np.ndarray:
         curvature = hessian[:, stop] - hessian[:, start] + 1e-12 * hessian[:, -1:] + 1e-300
-        return ((pull[:, stop] - pull[:, start]) ** 2 / curvature).sum(axis=0)
+        return ((residual[:, stop] - residual[:, start]) ** 2 / curvature).sum(axis=0)
 
     edges = np.r_[0, distinct.searchsorted(thresholds), len(distinct)]
     limits = np.union1d(edges, distinct.searchsorted(steps))
@@ -126,10 +128,8 @@ def round_thresholds(thresholds: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Shorten each threshold to the fewest digits that stay between the same training values."""
     rounded = []
     for threshold in thresholds.tolist():
-        below, above = (
-            float(values[values < threshold].max()),
-            float(values[values >= threshold].min()),
-        )
+        below = float(values[values < threshold].max())
+        above = float(values[values >= threshold].min())
         # Stay clear of float32's rounding too: its 0.9 is 0.89999998, but is typed as 0.9.
         below, above = below + abs(below) * 2.0**-23, above - abs(above) * 2.0**-23
         shortened = (float(f"{threshold:.{digits}e}") for digits in range(17))

@@ -38,17 +38,15 @@ class Ordinary:
 
     def restore(self, stumps: Stumps) -> tuple[dict[str, Any], np.ndarray]:
         """Return stumps on the feature's own values, and which levels or codes each sends left."""
-        threshold, missing_left = (
-            stumps["threshold"] + self._origin,
-            stumps["missing_left"][:, None],
-        )
+        threshold = stumps["threshold"] + self._origin
         if self.groups is not None:
             goes_left = self.groups < threshold[:, None]
             unseen = len(self.groups) - 1 if np.isnan(self.groups[-1]) else -1
             return {"threshold": np.nan, "unseen_level": unseen}, goes_left
         if self.thresholds is not None:
             threshold = np.append(-np.inf, self.thresholds)[np.ceil(threshold.clip(0)).astype(int)]
-        return {"threshold": threshold}, missing_left.repeat(len(self.special), axis=1)
+        goes_left = stumps["missing_left"][:, None].repeat(len(self.special), axis=1)
+        return {"threshold": threshold}, goes_left
 
     def _number(self, values: np.ndarray) -> np.ndarray:
         if self.groups is not None:
@@ -96,9 +94,8 @@ class Recoding:
         training, validation = problem.training, problem.validation
         X = self._table(training.X, len(training.y), features)
         if validation is not None:
-            validation = validation._replace(
-                X=self._table(validation.X, len(validation.y), features)
-            )
+            X_val = self._table(validation.X, len(validation.y), features)
+            validation = validation._replace(X=X_val)
         kept = [training.schema.columns[j] for j in self.kept] if training.schema else []
         signs = training.constraints
         if signs is not None:
@@ -114,6 +111,7 @@ class Recoding:
         columns, restored = stumps["feature"], {name: x.copy() for name, x in stumps.items()}
         if not len(columns):
             return stumps
+        # Every level or special value that goes left, beside the stump that sends it there.
         owners = [np.repeat(np.arange(len(columns)), stumps["n_left_levels"])]
         levels = [restored.pop("left_levels")]
         for column in np.unique(columns[columns >= len(self.kept)]):

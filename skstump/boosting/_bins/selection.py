@@ -66,7 +66,7 @@ def _measure(fit: StumpFit) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndar
         ]
         return np.concatenate([each.reshape(-1, n_outputs) for each in scores]).T
 
-    def pull(step: np.ndarray, gradients: np.ndarray) -> np.ndarray:
+    def descent(step: np.ndarray, gradients: np.ndarray) -> np.ndarray:
         """By unit, how fast the loss falls along a step."""
         return -np.bincount(units, (step * gradients).sum(axis=0))
 
@@ -75,16 +75,16 @@ def _measure(fit: StumpFit) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndar
 
     constant = np.repeat([np.ravel(model.intercept) for model in models], sizes, axis=0).T
     scores = sum(map(contribution, features.tolist()), constant)
-    first, last = (
-        gradients_at(np.repeat(objective.start[:, None], len(rows), 1)),
-        gradients_at(scores),
-    )
-    results = np.zeros((3, len(features)))
+    at_start = gradients_at(np.repeat(objective.start[:, None], len(rows), 1))
+    at_end = gradients_at(scores)
+    gains, beside_others, alone = np.zeros((3, len(features)))
     for i, feature in enumerate(features.tolist()):
         step = contribution(feature)
-        gain, alone = pull(step, gradients_at(scores - step)).sum(), pull(step, first)
-        results[:, i] = gain, _z_score(gain, pull(step, last)), _z_score(alone.sum(), alone)
-    return features, results[0], results[1], results[2]
+        gains[i] = descent(step, gradients_at(scores - step)).sum()
+        beside_others[i] = _z_score(gains[i], descent(step, at_end))
+        from_start = descent(step, at_start)
+        alone[i] = _z_score(from_start.sum(), from_start)
+    return features, gains, beside_others, alone
 
 
 def _z_score(total: float, terms: np.ndarray) -> float:

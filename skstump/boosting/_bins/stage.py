@@ -62,33 +62,33 @@ def _fit_recoded(
     columns = [c for j in features if j in recoded for c in (recoded[j], *flags.get(j, ()))]
     recoding = Recoding(np.array([j for j in features if j not in recoded], np.int64), columns)
     # Bins are large enough already, and a missing or special value has its score however rare.
-    is_free = [isinstance(column, Flag) or column.feature in binned for column in columns]
-    min_leaf = np.where(
-        [False] * len(recoding.kept) + is_free, 1, count_leaf_rows(booster, problem)
-    )
+    is_free = [False] * len(recoding.kept)
+    is_free += [isinstance(column, Flag) or column.feature in binned for column in columns]
+    min_leaf = np.where(is_free, 1, count_leaf_rows(booster, problem))
     posed = recoding.pose(problem, source)
     if binned and problem.objective.classify and problem.objective.formula.kind == LOGISTIC:
-        posed = _temper_pure_bins(posed, len(recoding.kept) + np.flatnonzero(is_free))
+        posed = _smooth_pure_bins(posed, np.flatnonzero(is_free))
     fit = fit_stumps(booster, posed, min_leaf)
     rounds = replace(fit.rounds, stumps=list(map(recoding.restore, fit.rounds.stumps)))
     return StumpFit(problem, source or fit.features, rounds)
 
 
-def _temper_pure_bins(problem: Problem, columns: np.ndarray) -> Problem:
+def _smooth_pure_bins(problem: Problem, columns: np.ndarray) -> Problem:
     """Spread up to half a row of the other class over each bin that holds one class only.
 
-    Such a bin's score would otherwise grow for as long as the rounds go on.
+    Without this label smoothing, such a bin's score would grow for as long as the rounds go on.
     """
     targets, read = problem.objective.targets, column_reader(problem.training.X)
     other_share = np.where(targets, 1 - targets.mean(), targets.mean())
-    doubt = np.zeros(len(targets))
+    smoothing = np.zeros(len(targets))
     for column in columns.tolist():
         bins = np.unique(read(column), return_inverse=True)[1]
         sizes, ones = np.bincount(bins)[bins], np.bincount(bins, targets)[bins]
         is_pure = (ones == 0) | (ones == sizes)
         # Less than half, where the bin is too small for the other class to be expected in it.
-        doubt = np.maximum(doubt, is_pure * other_share / (2 + 2 * other_share * sizes))
-    return replace(problem, objective=replace(problem.objective, targets=np.abs(targets - doubt)))
+        smoothing = np.maximum(smoothing, is_pure * other_share / (2 + 2 * other_share * sizes))
+    objective = replace(problem.objective, targets=np.abs(targets - smoothing))
+    return replace(problem, objective=objective)
 
 
 def _list_flags(X: Any, special: dict[int, np.ndarray]) -> dict[int, list[Flag]]:
@@ -99,11 +99,8 @@ def _list_flags(X: Any, special: dict[int, np.ndarray]) -> dict[int, list[Flag]]
             occurs[code] = (X != 0).sum(axis=0) < X.shape[0]
         else:
             occurs[code] = (np.float64(code) == X).sum(axis=0) > 0  # never as float32
-        if (
-            X.dtype == np.float32
-            and float(np.float32(code)) != code
-            and (np.float32(code) == X).sum()
-        ):
+        is_rounded = X.dtype == np.float32 and float(np.float32(code)) != code
+        if is_rounded and (np.float32(code) == X).sum():
             raise ValueError(
                 f"special_values has {code!r}, which float32 cannot hold. Read X as float64."
             )

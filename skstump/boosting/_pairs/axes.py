@@ -53,10 +53,11 @@ def limit_axis(
             function = StepFunction(cuts, np.arange(len(cuts) + 1), 0)
     most = min(max_bins or _MOST_INTERVALS, _MOST_INTERVALS)
     fewest = min_leaf if max_bins else 1
-    rows = replace(function, special={}), values, np.ones(len(values)), most, fewest
+    function, weights = replace(function, special={}), np.ones(len(values))
     if column.kind != "category":
-        return _ordered_axis(merge_intervals(*rows), column, axis.special)
-    groups = merge_levels(*rows)
+        thresholds = merge_intervals(function, values, weights, most, fewest)
+        return _ordered_axis(thresholds, column, axis.special)
+    groups = merge_levels(function, values, weights, most, fewest)
     return replace(axis, level_bins=np.nan_to_num(groups, nan=np.nanmax(groups) + 1).astype(int))
 
 

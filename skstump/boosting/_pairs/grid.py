@@ -41,9 +41,9 @@ class Grid:
             j = columns[i]
             values, function = [read(j) for read in readers], functions.get(j)
             axis = make_axis(values[0], kinds[j], function, tuple(bins.special.get(j, ())))
-            if bins.most_bins(j) or j in bins.cuts:
-                limits = bins.cuts.get(j), bins.most_bins(j), min_leaf
-                axis = limit_axis(axis, values[0], kinds[j], function, *limits)
+            cuts, max_bins = bins.cuts.get(j), bins.most_bins(j)
+            if max_bins or cuts is not None:
+                axis = limit_axis(axis, values[0], kinds[j], function, cuts, max_bins, min_leaf)
             self.unseen_special[i] = [code for code in axis.special if code not in values[0]]
             self.codes[i, : self.n_all] = axis(np.concatenate(values))
             return axis
@@ -59,7 +59,7 @@ class Grid:
             is_unordered=(training.schema.n_levels[self.columns] > 0).astype(np.int8),
             sign=signs[self.columns].astype(np.float64),
         )
-        #: As in `Fold`, before the first round.
+        #: At each edge of a constrained axis, how far the tables may fall: the stumps' rise there.
         self.slack = np.zeros((len(columns), MAX_BINS))
         for i in np.flatnonzero(self.rows.sign).tolist():
             if columns[i] in functions:

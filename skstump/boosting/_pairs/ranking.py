@@ -15,7 +15,7 @@ from skstump.boosting._pairs.rounds import PairRounds
 
 _CANDIDATES_PER_COLUMN = 4
 #: Every candidate is listed once for the draw, and on average this many times more.
-_MEAN_TURNS = 3
+_MEAN_REPEATS = 3
 _MOST_ROWS = 20_000
 #: Ranking visits about this many cells at most, and a pair's search costs as much as so many more.
 _MOST_CELLS, _CELLS_PER_SEARCH = 2e9, 300
@@ -41,8 +41,8 @@ def choose_candidates(fold: PairRounds, shuffled: np.ndarray) -> tuple[np.ndarra
     strengths = strengths[first, second]
     best = np.argsort(-strengths, kind="stable")[: _CANDIDATES_PER_COLUMN * n_axes]
     odds = (strengths[best] / (strengths.max() or 1.0)) ** 2
-    turns = 1 + (_MEAN_TURNS * odds / (odds.mean() or 1.0)).astype(np.int64)
-    return np.column_stack([first[best], second[best]]), np.repeat(np.arange(len(best)), turns)
+    repeats = 1 + (_MEAN_REPEATS * odds / (odds.mean() or 1.0)).astype(np.int64)
+    return np.column_stack([first[best], second[best]]), np.repeat(np.arange(len(best)), repeats)
 
 
 def _measure_strengths(fold: PairRounds, rows: np.ndarray) -> np.ndarray:

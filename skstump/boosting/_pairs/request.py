@@ -18,19 +18,18 @@ class Request(NamedTuple):
 
 def read_interactions(value: Any, training: TrainingSet) -> Request | None:
     """Check the parameter, and return None if it asks for no pair."""
-    request = _parse(value, training)
-    if not request.limit:
-        return None
-    if training.schema is None:
-        raise ValueError("interactions must be 0 when there is a feature_extractor.")
-    return request
-
-
-def _parse(value: Any, training: TrainingSet) -> Request:
     if isinstance(value, str) and value == "auto":
-        return Request()
-    if isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= 0:
-        return Request(limit=int(value))
+        request = Request()
+    elif isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= 0:
+        request = Request(limit=int(value))
+    else:
+        request = _read_list(value, training)
+    if request.limit and training.schema is None:
+        raise ValueError("interactions must be 0 when there is a feature_extractor.")
+    return request if request.limit else None
+
+
+def _read_list(value: Any, training: TrainingSet) -> Request:
     if not (_is_sequence(value) and all(_is_sequence(pair) and len(pair) == 2 for pair in value)):
         raise ValueError(
             "interactions must be 'auto', an integer of at least 0, or a list of pairs of columns "

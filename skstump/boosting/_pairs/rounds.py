@@ -16,6 +16,8 @@ from skstump.losses.base import line_search
 #: Two axes of a grid.
 Pair = tuple[int, int]
 MAX_ROUNDS = 4000
+#: Weights and losses come in twos: those of a fold's training rows, and of its held-out rows.
+TRAIN, TEST = 0, 1
 #: Python gets control back, to notice Ctrl-C, after adding to this many scores.
 _SCORES_AT_ONCE = 10**8
 
@@ -23,8 +25,7 @@ _SCORES_AT_ONCE = 10**8
 class PairRounds:
     """Rounds of a compiled loss.
 
-    `start` holds the stumps' scores of the grid's rows, as (outputs, rows). Two losses come
-    together: that of the training rows, and that of the held-out rows.
+    `start` holds the stumps' scores of the grid's rows, as (outputs, rows).
     """
 
     def __init__(
@@ -53,8 +54,8 @@ class PairRounds:
             pairs=np.empty(0, np.int64),
             draws=np.empty(0, np.int64),
             targets=self._pad(pull_in(problem.objective, targets)),
-            training_weights=self.weights[0],
-            held_out_weights=self.weights[1],
+            training_weights=self.weights[TRAIN],
+            held_out_weights=self.weights[TEST],
             scores=self.scores.ravel(),
             derivatives=self.derivatives.ravel(),
             orders=self.orders.ravel(),
@@ -85,7 +86,7 @@ class PairRounds:
         """Do more rounds, and return the fall in the mean held-out loss in each."""
         first, self.n_rounds = self.n_rounds, self.n_rounds + count
         self._run(first, self.n_rounds)
-        return self.falls[first : self.n_rounds, 1] / self.totals[1]
+        return self.falls[first : self.n_rounds, TEST] / self.totals[TEST]
 
     def rewind(self, n_rounds: int) -> None:
         """Keep only the first rounds."""
@@ -112,10 +113,11 @@ class PairRounds:
 
     def mean_losses(self, scores: np.ndarray) -> np.ndarray:
         """Return the two mean losses of these scores."""
-        return np.array([self.objective.mean_loss(*self.select(part, scores)) for part in (0, 1)])
+        parts = (self.select(part, scores) for part in (TRAIN, TEST))
+        return np.array([self.objective.mean_loss(*rows) for rows in parts])
 
     def select(self, part: int, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return the targets, scores and weights of the training (0) or held-out (1) rows."""
+        """Return the targets, scores and weights of the training or the held-out rows."""
         rows = np.flatnonzero(self.weights[part])
         return self.targets[rows], scores[:, rows], self.weights[part, rows]
 
@@ -126,7 +128,7 @@ class PairRounds:
     def _adapt(self) -> None:
         """Let a robust loss's width follow the residuals."""
         if self.objective.loss.robust:
-            self.formula = self.objective.adapt(*self.select(0, self.scores)).formula
+            self.formula = self.objective.adapt(*self.select(TRAIN, self.scores)).formula
 
     def _pad(self, array: np.ndarray) -> np.ndarray:
         padded = np.zeros((*array.shape[:-1], self.grid.rows.n_padded))
@@ -150,18 +152,19 @@ class NumpyPairRounds(PairRounds):
     """Rounds of a user's loss. The kernel chooses each cross, and a line search sets its size."""
 
     def differentiate(self) -> np.ndarray:
-        derivatives = self.objective.derivatives(*self.select(0, self.scores))
+        derivatives = self.objective.derivatives(*self.select(TRAIN, self.scores))
         # The kernel squares them, so they are brought to a size of 1.
-        self.units = np.abs(derivatives).max(axis=(1, 2))
-        self.units[self.units == 0] = 1.0
-        self.derivatives[:, self.weights[0] > 0] = np.moveaxis(derivatives, 0, 2) / self.units
+        units = np.abs(derivatives).max(axis=(1, 2))
+        units[units == 0] = 1.0
+        self.gradient_unit, self.hessian_unit = units
+        self.derivatives[:, self.weights[TRAIN] > 0] = np.moveaxis(derivatives, 0, 2) / units
         return self.mean_losses(self.scores) * self.totals
 
     def _run(self, first: int, stop: int) -> None:
         before = self.differentiate()
         for round_ in range(first, stop):
             stop_if_cancelled()
-            l2 = float(self.rules.l2 / self.units[1])
+            l2 = float(self.rules.l2 / self.hessian_unit)
             rules = self.rules._replace(learning_rate=1.0, max_step=np.inf, l2=l2)
             choose_cross(self.grid.rows, rules, self.fold, self.crosses, round_)
             self._size_cross(round_)
@@ -172,9 +175,10 @@ class NumpyPairRounds(PairRounds):
     def _size_cross(self, round_: int) -> None:
         """Go as far as lowers the loss, but no further than Newton's step if there is a hessian."""
         axes = self.fold.pairs.reshape(-1, 2)[self.pair[round_]]
-        sides = self.cuts[round_, :, None] >> self.grid.codes[axes][:, self.weights[0] > 0] & 1
-        quadrants, newton = 2 * sides[0] + sides[1], self.units[0] / self.units[1]
-        outputs = self.objective.outputs(*self.select(0, self.scores))
+        codes = self.grid.codes[axes][:, self.weights[TRAIN] > 0]
+        sides = self.cuts[round_, :, None] >> codes & 1  # a cut has one bit for each bin
+        quadrants, newton = 2 * sides[0] + sides[1], self.gradient_unit / self.hessian_unit
+        outputs = self.objective.outputs(*self.select(TRAIN, self.scores))
         for values, output in zip(self.values[round_], outputs, strict=True):
             if values.any():
                 limit = CERTAINTY / np.abs(values).max() if self.objective.classify else np.inf

@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from skstump._parallel import run_threads
 from skstump.boosting._early_stopping import has_converged, patience
 from skstump.boosting._held_out import pull_in
-from skstump.boosting._pairs.rounds import MAX_ROUNDS, Pair, PairRounds
+from skstump.boosting._pairs.rounds import MAX_ROUNDS, TEST, Pair, PairRounds
 
 #: A cross does more than a stump, so this many times less patience will do.
 _COST = 2
@@ -29,13 +29,14 @@ def boost_pairs(
     """Advance the folds together until that stops helping, and go back to the best round."""
     limit = min(budget or MAX_ROUNDS, MAX_ROUNDS)
     most_at_once = 1 + int(_WORK_PER_BATCH / (len(folds) * folds[0].scores.size))
-    level, curve = np.mean([fold.mean_losses(fold.start)[1] for fold in folds]), np.zeros(1)
-    while (done := len(curve) - 1) < limit and not has_converged(level + curve, _COST):
+    start = np.mean([fold.mean_losses(fold.start)[TEST] for fold in folds])
+    curve = np.zeros(1)  # the change in the held-out loss after each round
+    while (done := len(curve) - 1) < limit and not has_converged(start + curve, _COST):
         count = min(patience(done, _COST) // 2, most_at_once, limit - done)
         falls = run_threads(methodcaller("advance", count), folds, n_threads)
         curve = np.append(curve, curve[-1] - np.mean(falls, axis=0).cumsum())
         report(count)
-    if budget is None and not has_converged(level + curve, _COST):
+    if budget is None and not has_converged(start + curve, _COST):
         message = "The pairs still helped at the limit on their rounds. Raise learning_rate."
         warnings.warn(message, ConvergenceWarning, stacklevel=5)
     for fold in folds:
@@ -46,14 +47,13 @@ def beats_chance(folds: list[PairRounds]) -> bool:
     """Tell whether the held-out rows gain more than the best of many rounds would by luck."""
     objective, gains = folds[0].objective, np.zeros(folds[0].grid.rows.n_padded)
     for fold in folds:
-        (targets, before, weights), (_, after, _) = (
-            fold.select(1, scores) for scores in (fold.start, fold.scores)
-        )
+        targets, before, weights = fold.select(TEST, fold.start)
+        _, after, _ = fold.select(TEST, fold.scores)
         # In one call, so that a loss that adapts to the residuals is the same for both.
         twice = np.tile(pull_in(objective, targets), 2), np.hstack([before, after])
         losses = objective.row_losses(*twice, np.tile(weights, 2)).reshape(2, -1)
-        gains[fold.weights[1] > 0] += weights * (losses[0] - losses[1])
-    gains = gains[np.any([fold.weights[1] for fold in folds], axis=0)]
+        gains[fold.weights[TEST] > 0] += weights * (losses[0] - losses[1])
+    gains = gains[np.any([fold.weights[TEST] for fold in folds], axis=0)]
     gains /= np.abs(gains).max() or 1.0
     return bool(gains.mean() > _STANDARD_ERRORS * gains.std() / np.sqrt(len(gains)))
 
@@ -67,7 +67,7 @@ def drop_unhelpful(folds: list[PairRounds]) -> list[Pair]:
     for fold in folds:
         for pair in fold.numbers:
             if len(fold.rounds_of(pair)):
-                falls[pair] = falls.get(pair, 0.0) + fold.fall_of(pair)[1]
+                falls[pair] = falls.get(pair, 0.0) + fold.fall_of(pair)[TEST]
     least, kept = _LEAST_SHARE * sum(falls.values()), []
     losses = np.array([_held_out_loss(fold) for fold in folds])
     for pair in sorted(falls, key=falls.__getitem__):
@@ -86,4 +86,4 @@ def drop_unhelpful(folds: list[PairRounds]) -> list[Pair]:
 
 
 def _held_out_loss(fold: PairRounds) -> float:
-    return fold.differentiate()[1] / fold.totals[1]
+    return fold.differentiate()[TEST] / fold.totals[TEST]

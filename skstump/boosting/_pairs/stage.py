@@ -15,7 +15,7 @@ from skstump.boosting._folds import assign_roles
 from skstump.boosting._pairs.grid import Grid
 from skstump.boosting._pairs.ranking import choose_candidates, choose_columns
 from skstump.boosting._pairs.request import Request
-from skstump.boosting._pairs.rounds import NumpyPairRounds, Pair, PairRounds
+from skstump.boosting._pairs.rounds import TRAIN, NumpyPairRounds, Pair, PairRounds
 from skstump.boosting._pairs.selection import beats_chance, boost_pairs, drop_unhelpful
 from skstump.boosting._pairs.tables import add_pairs, sum_crosses
 from skstump.boosting._stumps import StumpFit, count_leaf_rows
@@ -76,10 +76,10 @@ class PairFit:
         constant, falls = self.stumps.problem.objective.start[:, None], []
         for fold in self.folds:
             before = fold.mean_losses(np.broadcast_to(constant, fold.start.shape))
-            falls.append((before - fold.mean_losses(fold.start))[0])
+            falls.append((before - fold.mean_losses(fold.start))[TRAIN])
         shares = self.additive["feature_importances_"] * max(np.nan_to_num(sum(falls)), 0.0)
         for pair in self.pairs:
-            fall = sum(fold.fall_of(pair)[0] for fold in self.folds)
+            fall = sum(fold.fall_of(pair)[TRAIN] for fold in self.folds)
             shares[self.folds[0].grid.columns[list(pair)]] += max(fall, 0.0) / 2
         return shares / (shares.sum() or 1.0)
 

@@ -47,17 +47,17 @@ def add_pairs(
 ) -> StepModel:
     """Return the model with these tables, whose main effects go to the step functions."""
     shape, functions = np.shape(model.intercept), model.functions_by_column()
-    snap = _Rounding(model, tables, is_needed=bool(grid.rows.sign.any()))
+    rounded = _Rounding(model, tables, is_needed=bool(grid.rows.sign.any()))
     intercept, pairs = np.ravel(model.intercept), []
     effects: dict[int, np.ndarray] = {}
     for (first, second), table in tables.items():
-        table, size = snap(table), table.shape[:2]
+        table, size = rounded(table), table.shape[:2]
         cells = np.ravel_multi_index(tuple(grid.codes[[first, second], : grid.rows.n_rows]), size)
         shares = np.bincount(cells, weights, math.prod(size)).reshape(size)
-        mean, rows, columns = map(snap, fit_additive(table, shares / shares.sum()))
+        mean, rows, columns = map(rounded, fit_additive(table, shares / shares.sum()))
         table = table - mean - rows[:, None] - columns
-        _fill_unseen_rows(table, shares.sum(axis=1), grid, (first, second), snap)
-        _fill_unseen_rows(table.swapaxes(0, 1), shares.sum(axis=0), grid, (second, first), snap)
+        _fill_unseen_rows(table, shares.sum(axis=1), grid, (first, second), rounded)
+        _fill_unseen_rows(table.swapaxes(0, 1), shares.sum(axis=0), grid, (second, first), rounded)
         pairs.append(
             PairFunction((grid.axes[first], grid.axes[second]), table.reshape(size + shape))
         )
@@ -65,13 +65,13 @@ def add_pairs(
         effects[first] = effects.get(first, 0) + rows
         effects[second] = effects.get(second, 0) + columns
 
-    functions = {column: function.map_scores(snap) for column, function in functions.items()}
+    functions = {column: function.map_scores(rounded) for column, function in functions.items()}
     for axis, by_bin in effects.items():
         column, moved = grid.columns[axis], _by_bin(grid, axis, by_bin.reshape(-1, *shape))
         functions[column] = _add(functions[column], moved) if column in functions else moved
     features = sorted(functions)
     return StepModel(
-        snap(intercept).reshape(shape),
+        rounded(intercept).reshape(shape),
         np.array(features),
         tuple(functions[column] for column in features),
         model.n_features,
@@ -96,7 +96,7 @@ class _Rounding:
 
 
 def _fill_unseen_rows(
-    table: np.ndarray, shares: np.ndarray, grid: Grid, axes: Pair, snap: _Rounding
+    table: np.ndarray, shares: np.ndarray, grid: Grid, axes: Pair, rounded: _Rounding
 ) -> None:
     """Score the bins of the first axis that hold no training row and lie outside any order.
 
@@ -109,7 +109,7 @@ def _fill_unseen_rows(
     if grid.rows.sign[axes[1]]:
         # The steps are rounded and not the scores, so that a flat stretch stays exactly flat.
         steps = np.average(np.diff(table, axis=1, prepend=0), axis=0, weights=shares)
-        table[is_unseen] = snap(steps).cumsum(axis=0)
+        table[is_unseen] = rounded(steps).cumsum(axis=0)
 
 
 def _by_bin(grid: Grid, axis: int, scores: np.ndarray) -> StepFunction:
