@@ -147,33 +147,31 @@ def _check_forest(model: Any) -> tuple[int, ...]:
     _require(sum(run.n_trees for run in runs) == len(forest.trees), "number of trees")
     n_columns = len(forest.used_features) if model.schema_ is None else model.n_features_in_
     _require(len(forest.packed.gains) == n_columns, "list of gains")
+    by_class = np.shape(getattr(model, "classes_", 0))
     for run in runs:
-        _require(
-            not run.by_class
-            or np.shape(run.weights) == np.shape(getattr(model, "classes_", 0)) != (),
-            "weight",
-        )
+        _require(not run.by_class or (by_class and np.shape(run.weights) == by_class), "weight")
     _require(_is_array(getattr(model, "target_range_", np.zeros(2)), "f", (2,)), "range")
     if not isinstance(results := model.out_of_bag_, str):
         rows = (runs[0].n_rows,)
         _require(_is_array(results.prediction, "f", rows + shape), "out-of-bag prediction")
         _require(_is_array(results.counts, "iu", rows), "out-of-bag count")
-        calibration, classify = results.calibration, isinstance(model, ClassifierMixin)
-        _require(
-            calibration is None or isinstance(calibration, Calibration) != classify, "calibration"
-        )
-        if isinstance(calibration, Calibration):
-            _require(not shape and len(forest.trees) % calibration.n_stages == 0, "calibration")
-            noise = calibration.noise
-            _require(not noise.n_outputs, "calibration")
-            _require(
-                noise.fitted_schema == model.schema_
-                and (noise.used_features is None) == (forest.used_features is None),
-                "calibration",
-            )
-            if noise.used_features is not None and len(noise.used_features):
-                forest.feature_extractor.check_features(noise.used_features)
+        if results.calibration is not None:
+            _check_calibration(results.calibration, model)
     return shape
+
+
+def _check_calibration(calibration: Any, model: Any) -> None:
+    """Check a forest's calibration: of sets for a classifier, and of intervals for a regressor."""
+    is_for_intervals = isinstance(calibration, Calibration)
+    _require(is_for_intervals != isinstance(model, ClassifierMixin), "calibration")
+    if is_for_intervals:
+        forest, noise = model.forest_, calibration.noise
+        _require(not forest.n_outputs and not noise.n_outputs, "calibration")
+        _require(len(forest.trees) % calibration.n_stages == 0, "calibration")
+        _require(noise.fitted_schema == model.schema_, "calibration")
+        _require((noise.used_features is None) == (forest.used_features is None), "calibration")
+        if noise.used_features is not None and len(noise.used_features):
+            forest.feature_extractor.check_features(noise.used_features)
 
 
 def _check_booster(model: Any) -> tuple[int, ...]:

@@ -76,31 +76,12 @@ class BlendedForest(Estimator):
         ranked, loss = rank_data(training, Parameters(1, seed, self.n_jobs)), Loss.of(training)
         constant, rng = loss.best_constant(), np.random.default_rng(seed)
         with progress(None, self.verbose, "tree") as report:
-            size = int(self.n_estimators)
-            task = Task(training, ranked, loss, constant, size, self.n_jobs, rng, report)
+            n_trees = int(self.n_estimators)
+            task = Task(training, ranked, loss, constant, n_trees, self.n_jobs, rng, report)
             candidates = fit_members(task)
-
-        scores = np.reshape([c.held_out for c in candidates.values()], (-1, *loss.targets.shape))
-        weights = choose_weights(loss, constant, scores)
-        members = {name: float(w) for name, w in zip(candidates, weights, strict=True) if w}
-        kept = [(weight, candidates[name]) for name, weight in members.items()]
-        blend = Blend(
-            tuple(member.model for _, member in kept),
-            np.array([weight * member.factor for weight, member in kept]),
-            constant + sum(weight * member.offset for weight, member in kept),
-            origin,
-            unit,
-        )
-        gains = sum((weight * member.gains for weight, member in kept), np.zeros(ranked.n_features))
-        with np.errstate(over="ignore"):
-            held_out = origin + unit * (constant + np.einsum("m,mrk->rk", weights, scores))
+        fitted, held_out = _weigh_members(task, candidates, origin, unit)
         overfit = max((member.overfit for member in candidates.values()), default=0.0)
-        fitted = {
-            "blend_": blend,
-            "members_": members,
-            "feature_importances_": gains / (gains.sum() or 1.0),
-            **self._calibrate(given, Result(held_out, overfit, ranked, seed)),
-        }
+        fitted |= self._calibrate(given, Result(held_out, overfit, ranked, seed))
         given, fitted = forget_levels(given, fitted)
         self._adopt(given, **fitted)
         return self
@@ -163,6 +144,29 @@ def fit_members(task: Task) -> dict[str, Candidate]:
         members["oblique forest"] = forests.fit_residuals(start)
         members["residual forest"] = forests.fit_residuals(start + trees.held_out)
     return members
+
+
+def _weigh_members(
+    task: Task, candidates: dict[str, Candidate], origin: float, unit: float
+) -> tuple[dict[str, Any], np.ndarray]:
+    """Return the blend's attributes, and its held-out scores in the target's own unit."""
+    scores = np.reshape([c.held_out for c in candidates.values()], (-1, *task.loss.targets.shape))
+    weights = choose_weights(task.loss, task.constant, scores)
+    members = {name: float(w) for name, w in zip(candidates, weights, strict=True) if w}
+    kept = [(weight, candidates[name]) for name, weight in members.items()]
+    blend = Blend(
+        tuple(member.model for _, member in kept),
+        np.array([weight * member.factor for weight, member in kept]),
+        task.constant + sum(weight * member.offset for weight, member in kept),
+        origin,
+        unit,
+    )
+    no_gains = np.zeros(task.ranked.n_features)
+    gains = sum((weight * member.gains for weight, member in kept), no_gains)
+    importances = gains / (gains.sum() or 1.0)
+    with np.errstate(over="ignore"):
+        held_out = origin + unit * (task.constant + np.einsum("m,mrk->rk", weights, scores))
+    return {"blend_": blend, "members_": members, "feature_importances_": importances}, held_out
 
 
 def drop_single_output(values: np.ndarray) -> np.ndarray:

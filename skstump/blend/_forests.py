@@ -40,8 +40,8 @@ class Forests:
     """Grows the bagged members. Sums that helped one forest of residuals pass to the next."""
 
     def __init__(self, task: Task) -> None:
-        self.task, nothing = task, np.zeros(len(task.loss.weights), bool)
-        self.rows = Rows(task.training, task.ranked, nothing, task.rng)
+        is_held_out = np.zeros(len(task.loss.weights), bool)
+        self.task, self.rows = task, Rows(task.training, task.ranked, is_held_out, task.rng)
 
     def fit_residuals(self, start: np.ndarray) -> Candidate:
         """Fit a regressor's runs, each to the out-of-bag residuals of `start` and those before."""

@@ -2,6 +2,9 @@
 
 Targets and scores have the shape (rows, outputs). A regressor, and a classifier of two classes,
 have one output.
+
+The boosters' `skstump.losses` see one output at a time. This sees all classes at once, which the
+weights' hessian needs, and which is quicker for the boosted trees.
 """
 
 from dataclasses import dataclass
@@ -11,13 +14,6 @@ import numpy as np
 from scipy import special
 
 from skstump._input import TrainingSet
-
-
-def to_mean(scores: np.ndarray, classify: bool) -> np.ndarray:
-    """Return the expected targets that scores stand for."""
-    if not classify:
-        return scores
-    return special.expit(scores) if scores.shape[1] == 1 else special.softmax(scores, axis=1)
 
 
 def votes_to_scores(votes: np.ndarray, smoothing: float) -> np.ndarray:
@@ -53,7 +49,7 @@ class Loss:
         mean = np.average(self.targets, axis=0, weights=self.weights)
         return votes_to_scores(mean[None], 1e-12)[0] if self.classify else mean
 
-    def by_row(self, scores: np.ndarray) -> np.ndarray:
+    def _by_row(self, scores: np.ndarray) -> np.ndarray:
         if not self.classify:
             return (scores[:, 0] - self.targets[:, 0]) ** 2 / 2
         if scores.shape[1] == 1:
@@ -62,7 +58,7 @@ class Loss:
         return np.log(np.exp(scores).sum(axis=1)) - (self.targets * scores).sum(axis=1)
 
     def total(self, scores: np.ndarray) -> float:
-        return float((self.by_row(scores) * self.weights).sum())
+        return float((self._by_row(scores) * self.weights).sum())
 
     def mean(self, scores: np.ndarray) -> float:
         return self.total(scores) / float(self.weights.sum())
@@ -73,8 +69,11 @@ class Loss:
 
     def derivatives(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the residuals, which are the negative gradients, and the weighted hessians."""
-        mean, weights = to_mean(scores, self.classify), self.weights[:, None]
-        return self.targets - mean, mean * (1 - mean) * weights if self.classify else weights
+        weights = self.weights[:, None]
+        if not self.classify:
+            return self.targets - scores, weights
+        mean = special.expit(scores) if scores.shape[1] == 1 else special.softmax(scores, axis=1)
+        return self.targets - mean, mean * (1 - mean) * weights
 
     def along(self, directions: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the total's gradient and hessian along `directions`, (m, rows, outputs)."""

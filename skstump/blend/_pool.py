@@ -1,5 +1,7 @@
 """Propose combinations of columns for a run of trees to split on."""
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
@@ -20,35 +22,33 @@ _ROWS_FOR_LINEAR, _ROWS_TO_LEARN = 30, 5
 class Pool:
     """Draws sums of the numeric columns that no constraint holds.
 
-    `is_judged` says that these same rows will be predicted out of bag.
+    `is_bagged` says that these same rows will be predicted out of bag.
     """
 
     def __init__(
-        self, training: TrainingSet, loss: Loss, rng: np.random.Generator, is_judged: bool
+        self, training: TrainingSet, loss: Loss, rng: np.random.Generator, is_bagged: bool
     ) -> None:
-        assert training.schema is not None
         rows = np.sort(rng.permutation(len(training.y))[:_SAMPLE_ROWS])
         X, loss = training.X[rows], loss.take(rows)
-        is_free = training.schema.n_levels == 0
-        if training.constraints is not None:
-            is_free &= training.constraints == 0
-        if sparse.issparse(X):
-            is_free[np.argsort(-(X != 0).sum(axis=0), kind="stable")[4 * _MOST_COLUMNS :]] = False
-        every = _measure_columns(X, np.flatnonzero(is_free))
+        every = _measure_columns(X, _list_free_columns(training, X))
         values, shares = every.standardise(X), loss.weights / loss.weights.sum()
         deviations = loss.targets - np.average(loss.targets, axis=0, weights=shares)
         covariances = np.einsum("cr,rk->ck", values * shares, deviations)
         # The rows of a group count as one, and light rows for little.
         units = shares if training.groups is None else np.bincount(training.groups[rows], shares)
         n_effective = 1 / np.square(units).sum()
-        rows_a_column = n_effective / max(len(values), 1) if is_judged else np.inf
+        rows_a_column = n_effective / max(len(values), 1) if is_bagged else np.inf
         self.learns = rows_a_column >= _ROWS_TO_LEARN
-        promise = (covariances**2).sum(axis=1) if self.learns else rng.random(len(values))
-        best = np.sort(np.argsort(-promise, kind="stable")[:_MOST_COLUMNS])
-        best = best[: len(best) * (len(best) > 1)]
-        parts = every.columns[best], every.centres[best], every.scales[best]
-        self.empty = Combinations(*parts, np.zeros((0, len(best)), np.float32))
+
+        relevance = (covariances**2).sum(axis=1) if self.learns else rng.random(len(values))
+        best = np.sort(np.argsort(-relevance, kind="stable")[:_MOST_COLUMNS])
+        if len(best) == 1:  # a sum needs two columns
+            best = best[:0]
+        columns, centres, scales = every.columns[best], every.centres[best], every.scales[best]
+        #: The standardised columns, with no sum of them yet.
+        self.empty = Combinations(columns, centres, scales, np.zeros((0, len(best)), np.float32))
         self.rng, self.earlier, self.gains = rng, self.empty, np.ones(len(best))
+
         self.correlations = (values[best] * shares) @ values[best].T
         penalty = np.eye(len(best)) * _RIDGE * len(best) / n_effective
         linear = np.linalg.solve(self.correlations + penalty, covariances[best]).T
@@ -83,6 +83,17 @@ class Pool:
         variances = ((coefficients @ self.correlations) * coefficients).sum(axis=1)
         varies = variances > 1e-12 * (coefficients**2).sum(axis=1)
         return coefficients[varies] * (_STEPS_PER_DEVIATION / np.sqrt(variances[varies, None]))
+
+
+def _list_free_columns(training: TrainingSet, X: Any) -> np.ndarray:
+    """Return the numeric columns without a constraint; of a sparse X, only the fullest."""
+    assert training.schema is not None
+    is_free = training.schema.n_levels == 0
+    if training.constraints is not None:
+        is_free &= training.constraints == 0
+    if sparse.issparse(X):
+        is_free[np.argsort(-(X != 0).sum(axis=0), kind="stable")[4 * _MOST_COLUMNS :]] = False
+    return np.flatnonzero(is_free)
 
 
 def _measure_columns(X: np.ndarray, columns: np.ndarray) -> Combinations:

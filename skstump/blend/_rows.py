@@ -59,22 +59,21 @@ class Rows:
         if ranked.dense is not None:
             self.X = np.asfortranarray(self.X)
             self._ranks = ranked.dense.ranks.reshape(ranked.n_features, -1).take(places, axis=1)
-        weights, groups = training.weights, training.groups
+        weights, sample_weights, groups = training.weights, training.sample_weights, training.groups
         self.training = replace(
             training,
             X=self.X[:n_rows],
             y=training.y[rows],
             weights=None if weights is None else weights[rows] / weights[rows].mean(),
-            sample_weights=None
-            if training.sample_weights is None
-            else training.sample_weights[rows],
+            sample_weights=None if sample_weights is None else sample_weights[rows],
             groups=None if groups is None else np.unique(groups[rows], return_inverse=True)[1],
             given_groups=None,
             kept=None,
             n_given=n_rows,
         )
         self.rng = rng
-        self.pool = Pool(self.training, self.loss.take(self.trained), rng, not is_held_out.any())
+        is_bagged = not is_held_out.any()
+        self.pool = Pool(self.training, self.loss.take(self.trained), rng, is_bagged)
         self._standardised = self.pool.empty.standardise(self.X)
 
     def widen(self, combinations: Combinations) -> WideTable:

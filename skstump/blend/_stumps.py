@@ -13,7 +13,7 @@ from skstump.boosting._pairs import PairFit, fit_pairs, read_interactions
 from skstump.boosting._stumps import StumpFit, fit_stumps
 
 _TRIAL_ROUNDS, _MOST_ROUNDS = 1.25, 8  # for each of n_estimators
-_WITHIN_REACH = 1.25
+_WITHIN_REACH = 1.25  # times the rival's loss
 _PAIR_ROUNDS = 6  # for each of n_estimators
 #: The held-out rows choose the pairs. With fewer, that flatters the scores that set the weights.
 _ROWS_FOR_PAIRS = 1000

@@ -5,9 +5,9 @@ from scipy import optimize
 
 from skstump.blend._loss import Loss
 
-#: Weights are pulled towards equal shares, as by a normal prior whose variance is one over this.
+#: Weights are pulled towards equal shares, as by a normal prior of this precision.
 #: That decides on a small table, where the held-out rows cannot tell the members apart.
-_PULL = 10.0
+_PRIOR_PRECISION = 10.0
 _LEAST_WEIGHT = 0.04
 #: The log-likelihood that the best weights seldom gain on pure noise.
 _GAIN_BY_CHANCE = 2.5
@@ -18,15 +18,15 @@ def choose_weights(loss: Loss, constant: np.ndarray, members: np.ndarray) -> np.
     """Return a weight for each of `members`, (members, rows, outputs); 0 if it adds nothing."""
     weights, is_kept = np.zeros(len(members)), members.any(axis=(1, 2))
     while is_kept.any():
-        weights[is_kept] = fit_weights(loss, constant, members[is_kept], _PULL)
+        weights[is_kept] = fit_weights(loss, constant, members[is_kept], _PRIOR_PRECISION)
         is_slight = is_kept & (weights < _LEAST_WEIGHT)
         if not is_slight.any():
             break
         weights[is_slight], is_kept = 0.0, is_kept & ~is_slight
-    return weights * _credibility(loss, constant, np.einsum("m,mrk->rk", weights, members))
+    return weights * _shrinkage(loss, constant, np.einsum("m,mrk->rk", weights, members))
 
 
-def _credibility(loss: Loss, constant: np.ndarray, change: np.ndarray) -> float:
+def _shrinkage(loss: Loss, constant: np.ndarray, change: np.ndarray) -> float:
     """Return a factor that is 0 if chance could beat the constant by as much, and soon nears 1."""
     fall = loss.fall(constant, change)
     by_chance = _GAIN_BY_CHANCE * loss.dispersion(constant + change)

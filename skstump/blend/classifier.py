@@ -142,10 +142,9 @@ class BlendedForestClassifier(ClassifierMixin, BlendedForest):
         assert training.classes is not None
         y, weights = training.y, training.sample_weights
         probabilities = _to_probabilities(result.held_out, len(training.classes))
+        by_given_row = spread_over(probabilities, training.kept, training.n_given, np.nan)
         return {
-            "oob_decision_function_": spread_over(
-                probabilities, training.kept, training.n_given, np.nan
-            ),
+            "oob_decision_function_": by_given_row,
             "oob_score_": float(np.average(probabilities.argmax(axis=1) == y, weights=weights)),
             "calibration_": calibrate_sets(probabilities, y, weights),
         }

@@ -111,10 +111,13 @@ class BlendedForestRegressor(QuantileMixin, BlendedForest):
         target_range = np.array([y.min(), y.max()])
         prediction = result.held_out[:, 0].clip(*target_range)
         n_columns = training.X.shape[1]
-        n_drawn = math.ceil(min(0.6 * n_columns, 2 * math.sqrt(n_columns)))
-        share = 0.5 * thinning(len(y))
         parameters = Parameters(
-            _SPREAD_TREES, result.seed, self.n_jobs, n_drawn, leaf_rows(len(y)), max_samples=share
+            _SPREAD_TREES,
+            result.seed,
+            self.n_jobs,
+            max_features=math.ceil(min(0.6 * n_columns, 2 * math.sqrt(n_columns))),
+            min_samples_leaf=leaf_rows(len(y)),
+            max_samples=0.5 * thinning(len(y)),
         )
         bagging = Bagging.of(training, result.ranked, parameters)
         forest = bagging.grow()

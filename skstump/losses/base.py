@@ -60,6 +60,7 @@ class Loss:
     def __init_subclass__(cls, **options: Any) -> None:
         """Withdraw what a parent declared of methods that this class replaces."""
         super().__init_subclass__(**options)
+        # Each declaration, the methods that it describes, and its value if they are replaced.
         for name, methods, unknown in [
             ("link", ["inverse_link"], None),
             ("degree", _DEFINITION, None),
@@ -110,9 +111,9 @@ def evaluate(loss: Loss, method: str, y: np.ndarray, score: np.ndarray) -> Any:
     if result is None and method == "hessian":
         return None
     result = np.asarray(result)
+    if method == "hessian" and result.dtype.kind in "iuf" and not result.ndim:
+        return np.full(y.shape, float(result))
     if result.dtype.kind not in "biuf" or result.shape != y.shape:
-        if method == "hessian" and result.dtype.kind in "iuf" and not result.ndim:
-            return np.full(y.shape, float(result))
         raise ValueError(
             f"{type(loss).__name__}.{method} must return one number a row, of shape {y.shape}; "
             f"got shape {result.shape} and dtype {result.dtype}."
@@ -130,7 +131,7 @@ def line_search(
     limit: float = np.inf,
 ) -> float:
     """Return the step along `direction` that minimises the weighted loss, within `limit`."""
-    pull = weights * direction
+    weighted_direction = weights * direction
     slopes: dict[float, float] = {}
 
     def slope(step: float) -> float:
@@ -138,7 +139,7 @@ def line_search(
             with np.errstate(over="ignore", invalid="ignore"):
                 gradient = evaluate(loss, "gradient", y, score + step * direction)
                 # Not a BLAS dot product, whose rounding depends on its number of threads.
-                slopes[step] = float((gradient * pull).sum())
+                slopes[step] = float((gradient * weighted_direction).sum())
         return slopes[step]
 
     if not np.isfinite(slope(0.0)):
