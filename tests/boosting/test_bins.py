@@ -81,6 +81,27 @@ def test_levels_that_behave_alike_form_a_group(rng, n_classes):
     assert not np.any(function.missing) and not np.any(function.unseen)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_level_of_few_rows_joins_the_neutral_group(seed):
+    rng = np.random.default_rng(seed)
+    grade = rng.integers(3, size=6000)
+    is_bad = rng.random(6000) < np.array([0.05, 0.1, 0.2])[grade]
+    grade[:5], is_bad[:5] = 3, False  # as befalls most sets of five such rows
+    grade[5:8], is_bad[5:8] = 4, [True, False, False]
+    model = StumpBoostClassifier(300, max_bins=3, min_samples_leaf=0.05, categorical_features=[0])
+    safe, neutral, risky, *tiny = model.fit(grade[:, None], is_bad).step_functions_[0].scores
+    assert safe < neutral < risky and tiny == [neutral, neutral]
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "quantile", "huber", "gamma"])
+def test_a_level_of_few_rows_keeps_an_effect_that_is_clear(rng, loss):
+    level = np.repeat(np.arange(5), [500, 500, 500, 8, 8])
+    y = rng.normal(np.array([2, 3, 4, 2, 4])[level], 0.2)
+    model = StumpBoostRegressor(max_bins=3, loss=loss, categorical_features=[0])
+    low, middle, high, *tiny = model.fit(level[:, None], y).step_functions_[0].scores
+    assert low < middle < high and tiny == [low, high]
+
+
 @pytest.mark.parametrize("size", [0.15, 300])
 def test_every_interval_and_group_is_large_enough(rng, size):
     X = pd.DataFrame({"x": rng.exponential(size=2000), "town": rng.geometric(0.2, 2000)})

@@ -10,6 +10,7 @@ from skstump.boosting._bins.recoding import Ordinary
 from skstump.boosting._bins.request import BinRequest
 from skstump.boosting._stumps import StumpFit
 from skstump.boosting._to_model import join
+from skstump.steps import StepFunction
 
 _MOST_SWEEPS = 10
 
@@ -44,6 +45,10 @@ class BinChooser:
         own = function(values).reshape(len(rows), -1).T
         kind = self.training.schema.columns[j].kind if self.training.schema else "number"
         max_bins = self.request.most_bins(j) or 0
+        plain, hessians = self.weights[rows], self.hessians[:, rows]
+        gradients = self.gradients[:, rows]
+        if kind == "category":
+            function = shrink_levels(function, values, gradients, hessians)
 
         def merge(weights: np.ndarray) -> tuple[float, Ordinary]:
             if kind == "category":
@@ -56,13 +61,12 @@ class BinChooser:
 
         # The hessians measure a small change of score rightly, but they overlook rows that the fit
         # is sure of, which a large change would cost dearly. So plain weights are tried too.
-        plain, hessians = self.weights[rows], self.hessians[:, rows]
         curved = hessians.sum(axis=0) + 1e-9 * plain
         _, bins = min(merge(curved), merge(plain), key=lambda result: result[0])
         if bins.thresholds is None or j in self.request.cuts:
             return bins
         _, steps = function.as_intervals()
-        residuals = hessians * own - self.gradients[:, rows]
+        residuals = hessians * own - gradients
         cuts = refine_thresholds(bins.thresholds, steps, values, residuals, hessians, self.min_rows)
         return Ordinary(j, special, round_thresholds(cuts, values) if kind == "number" else cuts)
 
@@ -78,6 +82,22 @@ class BinChooser:
         # The first-order part of the change in loss is only the targets' own noise.
         first_order = (self.gradients[:, rows] * change).sum()
         return self.objective.row_losses(targets, scores, weights) @ weights - first_order
+
+
+def shrink_levels(
+    function: StepFunction, values: np.ndarray, gradients: np.ndarray, hessians: np.ndarray
+) -> StepFunction:
+    """Shrink each level's score towards 0 by its evidence, so that luck cannot make it extreme.
+
+    This is empirical Bayes: a score keeps the share of its variance that is not chance. Levels
+    vary by `spread`, and chance adds `noise / evidence`. The derivatives are (outputs, rows).
+    """
+    levels, scores = values.astype(np.intp), function.all_scores
+    evidence = np.bincount(levels, hessians.mean(axis=0), len(scores))
+    noise = (gradients**2).sum() / (hessians.sum() + 1e-300)
+    spread = np.mean(scores[np.unique(levels)] ** 2)
+    kept = spread * evidence / (spread * evidence + noise + 1e-300)
+    return function.with_scores((kept * scores.T).T)
 
 
 def refine_thresholds(
