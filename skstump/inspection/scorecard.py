@@ -42,7 +42,8 @@ class Scorecard(CheckedRecord):
     table : skstump.steps.StepModel
         The points, in units of the last decimal, so that every sum of them is exact.
     averages : ndarray of shape (n_used,)
-        Each used feature's mean over the training rows, in the same units.
+        Each used feature's mean over the training rows before rounding, in the same units.
+        `from_estimator` centres the points, which makes it 0.
     good_position : int
         Where the good class is in the estimator's `classes_`.
     decimals : int or None
@@ -113,7 +114,7 @@ class Scorecard(CheckedRecord):
         Scorecard
         """
         model = unwrap(model)
-        steps, averages = _check_model(model), []
+        steps = _check_model(model)
         sign = 1 if find_class(model, good_class, "good_class") else -1
         base_points = check_real("base_points", base_points, -_MOST_POINTS, _MOST_POINTS)
         base_odds = check_real("base_odds", base_odds, 0, closed="neither")
@@ -135,11 +136,10 @@ class Scorecard(CheckedRecord):
             points = in_units(sign * factor * np.where(is_unseen, 0, scores - mean))
             merged = merge_equal_intervals(function.with_scores(points))
             functions.append(merged if decimals is None else shorten_thresholds(merged))
-            averages.append(points @ shares)
             log_odds += mean
         base = in_units(base_points + factor * (sign * log_odds - math.log(base_odds)))
         table = replace(steps, intercept=base, functions=tuple(functions))
-        return cls(model, table, np.round(averages, 9), int(sign > 0), decimals)
+        return cls(model, table, np.zeros(len(functions)), int(sign > 0), decimals)
 
     def points(self, X: Any) -> np.ndarray:
         """Add up the table for each row of X.
@@ -163,8 +163,9 @@ class Scorecard(CheckedRecord):
     def reasons(self, X: Any, top: int = 3) -> np.ndarray:
         """Name the features that are furthest below their average over the training rows.
 
-        The furthest comes first, and ties go to the earlier feature. One that is at or above its
-        average is no reason, so a row with fewer than `top` reasons ends in None.
+        That average is 0 points, as it was before rounding, so only negative points are a reason.
+        The furthest comes first, and ties go to the earlier feature. A row with fewer than `top`
+        reasons ends in None.
 
         Returns
         -------

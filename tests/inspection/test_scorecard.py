@@ -78,11 +78,22 @@ def test_reasons_are_the_largest_shortfalls(loans):
     card = Scorecard.from_estimator(model, "repaid")
     table = card.to_frame()
     points = look_up(table, X[:40])
-    shortfalls = card.feature_points(X).mean(axis=0) - points
+    unrounded = Scorecard.from_estimator(model, "repaid", decimals=None)
+    shortfalls = unrounded.feature_points(X).mean(axis=0).round(9) - points
     for reasons, (_, row) in zip(card.reasons(X[:40], 4), shortfalls.iterrows(), strict=True):
         expected = sorted(row.index[row > 0], key=lambda name: -row[name])
         assert reasons.tolist() == expected + [None] * (4 - len(expected))
     assert card.reasons(X, top=1).shape == (500, 1)
+
+
+@pytest.mark.parametrize("good_class", ["lost", "repaid"])
+@pytest.mark.parametrize("points_to_double", [1, 2, 20])
+def test_rounding_is_never_a_reason(loans, good_class, points_to_double):
+    model, X, _ = loans
+    X = pd.concat([X, X[:5].assign(debt=np.nan, job="new")])  # which get 0 points
+    card = Scorecard.from_estimator(model, good_class, points_to_double=points_to_double)
+    for reasons, points in zip(card.reasons(X), card.feature_points(X), strict=True):
+        assert set(reasons) - {None} == set(X.columns[points < 0])
 
 
 @pytest.mark.parametrize("max_bins", [None, 5])
