@@ -73,15 +73,17 @@ def as_canonical_csr(X: Any) -> sparse.csr_array:
 
 def check_shape(shape: tuple[int, ...]) -> None:
     """Refuse anything but a table with rows and columns, in the words scikit-learn expects."""
+    if shape[:1] == (0,):
+        raise ValueError(f"X has no rows (shape={shape}), while a minimum of 1 is required.")
     if len(shape) != 2:
         raise ValueError(
             f"X must be a 2D table with a row for each sample; got shape {shape}. Reshape your "
-            "data with X.reshape(-1, 1) for one feature or X.reshape(1, -1) for one sample, or "
-            "set feature_extractor for samples such as images and texts."
+            "data with X.reshape(-1, 1) for one feature or X.reshape(1, -1) for one sample. For "
+            "one row of a data frame, pass X.iloc[[i]], or X.iloc[i].to_dict() to score it. Set "
+            "feature_extractor for samples such as images and texts."
         )
-    for size, unit in zip(shape, ("sample", "feature"), strict=True):
-        if size == 0:
-            raise ValueError(f"X has 0 {unit}(s) (shape={shape}) while a minimum of 1 is required.")
+    if shape[1] == 0:
+        raise ValueError(f"X has 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
 
 
 def check_width(given: int, expected: int, owner: str) -> None:

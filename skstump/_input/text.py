@@ -99,5 +99,5 @@ def _ambiguous(reason: str) -> ValueError:
     return ValueError(
         f"{reason}. If it holds quantities, convert it to numbers or dates (see na_values=, "
         "thousands=, decimal= and parse_dates= in pandas.read_csv). If it holds categories, give "
-        "it a categorical dtype or list it in categorical_features."
+        "it a categorical dtype or list it in categorical_features. Drop it if it is an identifier."
     )

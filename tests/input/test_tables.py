@@ -359,12 +359,19 @@ def test_moved_columns_are_noticed_whatever_their_labels():
         (column([10**400, 1], object), "column 'x'"),
         (column([DAY, 1], object), "mixes dates and numbers"),
         (pd.Series([1, 2]), "Reshape your data"),
+        (pd.Series({"a": 1, "b": "x"}), r"X\.iloc\[\[i\]\].*to_dict"),
         (pl.LazyFrame({"x": [1]}), "lazy"),
     ],
 )
 def test_malformed_tables_are_refused(X, message):
     with pytest.raises((TypeError, ValueError), match=message):
         fit(GRID).fit(X, [0, 1, 2, 3][: len(X) if hasattr(X, "__len__") else 1])
+
+
+@pytest.mark.parametrize("X", [[], np.empty(0), np.empty((0, 1)), column([]), {"x": []}])
+def test_no_rows_are_called_so(X):
+    with pytest.raises(ValueError, match="X has no rows"):
+        fit(column([1, 2]))._read(X)
 
 
 def test_reading_does_not_change_a_pickle():

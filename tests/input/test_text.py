@@ -60,6 +60,11 @@ def test_dates_in_local_forms_are_refused(form):
         fit(column(DAYS.strftime(form)))
 
 
+def test_an_identifier_may_be_dropped():
+    with pytest.raises(ValueError, match=r"column 'x'.*Drop it if it is an identifier"):
+        fit(column(f"{i:04}-ABC" for i in range(30)))
+
+
 @pytest.mark.parametrize("stray", ["never", "2024-02-30"])
 def test_a_stray_value_among_dates_is_named(stray):
     with pytest.raises(ValueError, match=f"column 'x'.*{stray}"):
