@@ -1,15 +1,19 @@
 """The lines of a scorecard's table: which there are, and how each is written."""
 
 import math
+import textwrap
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from skstump.inspection._terms import Term
+from skstump.inspection._terms import Term, group_steps
 from skstump.inspection._text import escape, write_value
 from skstump.steps import StepFunction
+
+#: Where a printed list of levels is broken.
+_WIDTH = 48
 
 
 class Row(NamedTuple):
@@ -41,10 +45,10 @@ def shorten_thresholds(function: StepFunction) -> StepFunction:
     return replace(function, thresholds=np.array(thresholds))
 
 
-def list_rows(term: Term) -> list[Row | None]:
-    """Return a row for each of the function's `all_scores`; None for one that no value can get."""
+def list_rows(term: Term) -> list[Row]:
+    """Return a row for each of the function's `all_scores`, though only a category has "other"."""
     _, name, kind, function = term
-    rows: list[Row | None] = []
+    rows = []
     if function.levels is None:
         edges = [-math.inf, *function.thresholds.tolist(), math.inf]
         for i, text in enumerate(_write_intervals(edges[1:-1], kind)):
@@ -53,8 +57,42 @@ def list_rows(term: Term) -> list[Row | None]:
         rows.append(Row(name, f"is {escape(str(level))}", points, level=level))
     for code, points in function.special.items():
         rows.append(Row(name, f"is {write_value(code, kind)}", points, level=code))
-    rows.append(Row(name, "other", function.unseen) if kind == "category" else None)
-    return [*rows, Row(name, "missing", function.missing)]
+    return [*rows, Row(name, "other", function.unseen), Row(name, "missing", function.missing)]
+
+
+def list_bins(term: Term, fitted: StepFunction) -> list[list[int]]:
+    """Return each bin's positions in `list_rows`. `fitted` is the model's own function.
+
+    Levels of equal points are one bin. So are the special values that training never saw, with
+    missing if it never saw that either. The model scores those exactly 0.
+    """
+    first, points = len(term.function.scores), term.function.all_scores
+    *codes, other, missing = range(first, len(points))
+    scores = fitted.all_scores[len(fitted.scores) :]
+    unseen = [i for i in (*codes, missing) if points[i] == scores[i - first] == 0]
+    shown = [*codes, other, missing] if term.kind == "category" else [*codes, missing]
+    alone = [[i] for i in shown if i not in unseen]
+    return [*group_steps(term), *alone, *filter(None, [unseen])]
+
+
+def join_rows(rows: list[Row]) -> Row:
+    """Write a bin's levels, or its special values and perhaps missing, as one row."""
+    if len(rows) == 1:
+        return rows[0]
+    named = [row for row in rows if row.level is not None]
+    texts = [row.value.removeprefix("is ") for row in named]
+    value = "is " + ", ".join(f'"{text}"' if "," in text else text for text in texts)
+    value += " or missing" * (len(named) < len(rows))
+    return rows[0]._replace(value=value, level=tuple(row.level for row in named))
+
+
+def wrap_value(row: Row) -> list[str]:
+    """Break a long list of levels into lines."""
+    if not isinstance(row.level, tuple):
+        return [row.value]
+    return textwrap.wrap(
+        row.value, _WIDTH, subsequent_indent="   ", break_long_words=False, break_on_hyphens=False
+    )
 
 
 def _write_intervals(thresholds: list[float], kind: str) -> list[str]:

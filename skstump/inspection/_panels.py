@@ -5,13 +5,12 @@ from typing import Any
 import numpy as np
 
 from skstump._optional import import_optional
-from skstump.inspection._terms import Term
+from skstump.inspection._terms import Term, group_steps
 from skstump.inspection._text import shorten, write_value
 
 #: Users' names are drawn as they are, never as mathematics or TeX.
 AS_TEXT = {"parse_math": False, "usetex": False}
 DASHED = {"linestyle": "--", "linewidth": 0.9, "alpha": 0.7}
-_LABEL = {"facecolor": "white", "edgecolor": "none", "pad": 1}
 MOST_LEVELS = 16
 _TIME_UNITS = {"days": 86400, "hours": 3600, "minutes": 60, "seconds": 1}
 
@@ -59,15 +58,19 @@ def _draw_intervals(ax: Any, term: Term, line_kw: dict) -> list:
 
 
 def _draw_special(ax: Any, term: Term, lines: list) -> None:
-    """Special values have no place on the axis, so each is a labelled line across it."""
+    """Special values have no place on the axis, so each is a labelled line across it.
+
+    One that training never saw scores exactly 0, and is left out.
+    """
+    special = {code: scores for code, scores in term.function.special.items() if np.any(scores)}
     for k, line in enumerate(lines):
         by_score: dict[float, list[str]] = {}
-        for code, scores in term.function.special.items():
+        for code, scores in special.items():
             by_score.setdefault(np.ravel(scores)[k], []).append(write_value(code, term.kind))
         for i, (score, codes) in enumerate(sorted(by_score.items())):
             ax.axhline(score, color=line.get_color(), linestyle=":", linewidth=1.2)
             place = (i + 0.5) / len(by_score), score  # side by side, in case the scores are close
-            style = {"ha": "center", "va": "center", "fontsize": "x-small", "bbox": _LABEL}
+            style = {"ha": "center", "va": "bottom", "fontsize": "x-small"}
             ax.annotate(
                 "is " + ", ".join(codes), place, xycoords=("axes fraction", "data"), **style
             )
@@ -75,16 +78,27 @@ def _draw_special(ax: Any, term: Term, lines: list) -> None:
 
 def _draw_levels(ax: Any, term: Term, line_kw: dict) -> list:
     scores, levels = term.function.scores, term.function.levels or ()
-    by_class = scores.reshape(len(levels), -1)
+    groups = group_steps(term)
+    if len(groups) <= MOST_LEVELS < len(levels):
+        ax.set_xlabel(f"{len(levels)} levels in {len(groups)} groups", fontsize="small")
+    else:
+        groups = [[i] for i in range(len(levels))]
+    scores = scores[[group[0] for group in groups]]
+    by_class = scores.reshape(len(groups), -1)
     shown = np.sort(np.argsort(-np.abs(by_class).max(axis=1), kind="stable")[:MOST_LEVELS])
-    if len(shown) < len(levels):
+    if len(shown) < len(groups):
         ax.set_xlabel(f"the {len(shown)} strongest of {len(levels)} levels", fontsize="small")
     if term.kind == "category":
         shown = shown[np.argsort(by_class[shown, 0], kind="stable")]
-    labels = [shorten(str(levels[i]), 18) for i in shown]
+    labels = [_name_group([levels[i] for i in groups[k]]) for k in shown]
     crowded = len(labels) * max(map(len, labels)) > 30
     slant = {"rotation": 45 if len(labels) <= 10 else 90, "ha": "right", "va": "center"}
     style = {"rotation_mode": "anchor", "fontsize": "small", **slant} if crowded else {}
     ax.set_xticks(range(len(shown)), labels, **style, **AS_TEXT)
     ax.set_xlim(-0.5, len(shown) - 0.5)
     return ax.plot(scores[shown], **{"marker": "o", **line_kw, "linestyle": "none"})
+
+
+def _name_group(levels: list) -> str:
+    first, *others = levels
+    return shorten(str(first), 18) + (f" and {len(others)} more" if others else "")

@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from skstump.inspection._text import column_names
 from skstump.steps import StepFunction, StepModel
 
@@ -29,6 +31,16 @@ def list_terms(model: Any, purpose: str) -> list[Term]:
         return [Term(j, describe(features[j]), "number", function) for j, function in functions]
     names = column_names(schema)
     return [Term(j, names[j], schema.columns[j].kind, function) for j, function in functions]
+
+
+def group_steps(term: Term) -> list[list[int]]:
+    """Return the positions of steps that score alike: neighbours only, if they have an order."""
+    scores = term.function.scores.reshape(len(term.function.scores), -1)
+    runs = np.append(0, (scores[1:] != scores[:-1]).any(axis=1).cumsum())
+    groups: dict[Any, list[int]] = {}
+    for i, key in enumerate(map(tuple, scores) if term.kind == "category" else runs):
+        groups.setdefault(key, []).append(i)
+    return list(groups.values())
 
 
 def find_class(model: Any, label: Any, parameter: str) -> int:

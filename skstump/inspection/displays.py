@@ -24,8 +24,8 @@ class StepFunctionDisplay:
     """What each feature adds to a booster's score, one panel a feature, on one scale.
 
     Make one with `from_estimator`. A dashed line marks the score of a missing value, and a
-    dotted line with a label that of a special value. A pair is a heat map, with a row or a column
-    for each bin and a colour bar of its own.
+    dotted line with a label that of a special value that training saw. A pair is a heat map, with
+    a row or a column for each bin and a colour bar of its own.
 
     Attributes
     ----------

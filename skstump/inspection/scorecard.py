@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -18,9 +19,12 @@ from skstump.boosting._features import column_reader
 from skstump.inspection._card_metrics import compare_shares, count_in_deciles
 from skstump.inspection._card_rows import (
     Row,
+    join_rows,
+    list_bins,
     list_rows,
     merge_equal_intervals,
     shorten_thresholds,
+    wrap_value,
 )
 from skstump.inspection._terms import Term, find_class, list_terms
 from skstump.inspection._text import escape
@@ -33,7 +37,7 @@ _MOST_POINTS = 10**12
 class Scorecard(CheckedRecord):
     """Points that a person can look up and add. Make one with `from_estimator`.
 
-    Printing a scorecard shows its table. Fit the model with `max_bins` to keep that short.
+    Printing a scorecard shows a row for each bin. Fit the model with `max_bins` to keep that short.
 
     Attributes
     ----------
@@ -181,9 +185,10 @@ class Scorecard(CheckedRecord):
         return np.hstack([names, np.full((len(names), top - names.shape[1]), None)])
 
     def to_frame(self) -> Any:
-        """Return the table: the base points, and then each feature's rows.
+        """Return the table to look values up in: the base points, and then each feature's rows.
 
         Those are its intervals and special values, or its levels and "other", and then "missing".
+        Every level and special value has a row, even if it shares a bin with others.
 
         Returns
         -------
@@ -192,12 +197,11 @@ class Scorecard(CheckedRecord):
             and `upper`, meaning `lower <= x < upper` (dates and durations in seconds; an `upper` of
             inf on a feature's last interval includes inf). A level or a special value has `level`.
         """
-        pandas = import_optional("pandas", "Scorecard.to_frame")
-        frame = pandas.DataFrame(self._rows(), columns=Row._fields, dtype=object)
-        return frame.astype(dict(zip(Row._fields, [str, str, float, float, float], strict=False)))
+        singly = [[[i] for i in sorted(chain(*bins))] for bins in self._bins]
+        return _as_frame(self._rows(singly), "Scorecard.to_frame")
 
     def report(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
-        """Return `to_frame()`, with what each of its rows holds of this sample.
+        """Return a row for each bin, as on the printed card, with what it holds of this sample.
 
         Parameters
         ----------
@@ -209,9 +213,10 @@ class Scorecard(CheckedRecord):
         Returns
         -------
         pandas.DataFrame
-            It adds `count`, `share`, `bad_rate`, `woe` (the log of the share of the good rows over
-            the share of the bad) and `iv` (their difference times `woe`; a feature's information
-            value is the sum). A class that is absent from a bin counts there as half a row.
+            The columns of `to_frame()`, with a tuple as the `level` of a bin that joins several
+            rows. It adds `count`, `share`, `bad_rate`, `woe` (the log of the share of the good rows
+            over the share of the bad) and `iv` (their difference times `woe`; a feature's
+            information value is the sum). A class that is absent from a bin counts as half a row.
         """
         rows = self.estimator._read_columns(X)
         n_rows, classes = rows.shape[0], self.estimator.classes_
@@ -228,7 +233,7 @@ class Scorecard(CheckedRecord):
             [compare_shares(g / unit, b / unit) for g, b in zip(goods, bads, strict=True)]
         )
         counts = np.concatenate(goods) + np.concatenate(bads)
-        return self.to_frame().assign(
+        return _as_frame(self._rows(self._bins), "Scorecard.report").assign(
             count=counts.astype(np.int64) if sample_weight is None else counts,
             share=counts / counts[0],
             bad_rate=np.concatenate(bads) / np.where(counts, counts, np.nan),
@@ -242,8 +247,8 @@ class Scorecard(CheckedRecord):
         Returns
         -------
         pandas.Series
-            The index of each feature on the card, over its rows in the table, and of `"points"`,
-            over the deciles of `X_before`. A bin that one sample leaves empty counts as half a row.
+            The index of each feature on the card, over its bins, and of `"points"`, over the
+            deciles of `X_before`. A bin that one sample leaves empty counts as half a row.
         """
         pandas = import_optional("pandas", "Scorecard.stability")
         samples = [self.estimator._read_columns(X) for X in (X_before, X_now)]
@@ -255,12 +260,13 @@ class Scorecard(CheckedRecord):
     def __repr__(self) -> str:
         form = "g" if self.decimals is None else f".{self.decimals}f"
         lines, previous = [Row._fields[:3]], None
-        for feature, value, points, *_ in self._rows():
-            name = escape(feature) if feature != previous else ""
-            lines.append((name, value, format(points, form)))
-            previous = feature
+        for row in self._rows(self._bins):
+            name = escape(row.feature) if row.feature != previous else ""
+            value, *more = wrap_value(row)
+            lines += [(name, value, format(row.points, form)), *(("", text, "") for text in more)]
+            previous = row.feature
         left, middle, right = (max(map(len, column)) for column in zip(*lines, strict=True))
-        return "\n".join(f"{a:<{left}}  {b:<{middle}}  {c:>{right}}" for a, b, c in lines)
+        return "\n".join(f"{a:<{left}}  {b:<{middle}}  {c:>{right}}".rstrip() for a, b, c in lines)
 
     @property
     def _units_a_point(self) -> int:
@@ -271,21 +277,33 @@ class Scorecard(CheckedRecord):
         terms = zip(list_terms(self.estimator, "Scorecard"), self.table.functions, strict=True)
         return [term._replace(function=function) for term, function in terms]
 
-    def _rows(self) -> list[Row]:
+    @cached_property
+    def _bins(self) -> list[list[list[int]]]:
+        """For each feature, the positions in `all_scores` that each of its bins joins."""
+        return list(map(list_bins, self._terms, self.estimator.model_.functions))
+
+    def _rows(self, all_bins: list[list[list[int]]]) -> list[Row]:
         rows = [Row("(base)", "", self.table.intercept)]
-        rows += [row for term in self._terms for row in list_rows(term) if row]
+        for singles, bins in zip(map(list_rows, self._terms), all_bins, strict=True):
+            rows += [join_rows([singles[i] for i in members]) for members in bins]
         return [row._replace(points=row.points / self._units_a_point) for row in rows]
 
     def _count(self, rows: Any, weights: np.ndarray | None = None) -> Iterator[np.ndarray]:
-        """Yield for each feature what falls in each of its rows of the table."""
+        """Yield for each feature what falls in each of its bins."""
         read = column_reader(rows)
-        for term in self._terms:
-            is_shown = [row is not None for row in list_rows(term)]
-            yield term.function.count(read(term.column), weights)[is_shown]
+        for term, bins in zip(self._terms, self._bins, strict=True):
+            counts = term.function.count(read(term.column), weights)
+            yield np.array([counts[members].sum() for members in bins])
+
+
+def _as_frame(rows: list[Row], purpose: str) -> Any:
+    frame = import_optional("pandas", purpose).DataFrame(rows, columns=Row._fields, dtype=object)
+    return frame.astype(dict(zip(Row._fields, [str, str, float, float, float], strict=False)))
 
 
 def _layout(steps: StepModel) -> tuple:
-    return steps.n_features, steps.features.tolist(), [each.levels for each in steps.functions]
+    names = [(each.levels, list(each.special)) for each in steps.functions]
+    return steps.n_features, steps.features.tolist(), names
 
 
 def _check_model(model: Any) -> StepModel:

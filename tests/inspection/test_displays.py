@@ -63,6 +63,17 @@ def test_panels_show_the_step_functions(table):
     assert r"$\nope{$ &lt;b&gt;" in render(display)
 
 
+def test_many_levels_are_drawn_by_group():
+    level = np.arange(700) % 35
+    X = pd.DataFrame({"grade": [f"g{i:02}" for i in level]})
+    model = StumpBoostRegressor(50, max_bins=5).fit(X, level // 7)
+    (ax,) = StepFunctionDisplay.from_estimator(model).axes_
+    labels = [label.get_text() for label in ax.get_xticklabels()]
+    assert labels == [f"g{i:02} and 6 more" for i in range(0, 35, 7)]
+    assert_array_equal(ax.lines[1].get_ydata(), model.step_functions_["grade"].scores[::7])
+    assert ax.get_xlabel() == "35 levels in 5 groups"
+
+
 def test_several_classes_on_given_axes(table):
     X, y = table
     model = StumpBoostClassifier(20).fit(
@@ -142,5 +153,6 @@ def test_special_values_are_labelled_lines():
     model = StumpBoostRegressor(20, special_values=[-999, -2, -1]).fit(x[:, None], x.clip(0) % 3)
     (ax,) = StepFunctionDisplay.from_estimator(model).axes_
     heights = {text.get_text(): text.xy[1] for text in ax.texts}
-    assert heights == {"is -999": model.step_functions_[0].special[-999], "is -2, -1": 0}
+    assert heights == {"is -999": model.step_functions_[0].special[-999]}  # the one it saw
+    assert ax.texts[0].get_bbox_patch() is None  # which would hide the steps behind it
     assert ax.get_xlim()[0] > 0

@@ -150,6 +150,52 @@ def test_stability_finds_the_feature_that_moved(loans):
     assert index.debt == 0 and index.job > 0.25 and 0 < index.points < np.inf
 
 
+@pytest.mark.parametrize("ordered", [False, True])
+def test_a_group_of_levels_is_one_bin(ordered):
+    rng, names = np.random.default_rng(0), [f"grade-{i:02}" for i in range(30)]
+    level = rng.integers(30, size=3000)
+    is_good = rng.random(3000) < np.array([0.2, 0.5, 0.9])[level // 10]
+    X = pd.DataFrame({"grade": pd.Categorical.from_codes(level, names, ordered)})
+    card = Scorecard.from_estimator(StumpBoostClassifier(100, max_bins=3).fit(X, is_good), True)
+    assert card.to_frame().level.dropna().tolist() == names
+
+    groups = card.report(X, is_good).dropna(subset="level")
+    assert groups.level.tolist() == [tuple(names[i : i + 10]) for i in (0, 10, 20)]
+    assert_array_equal(groups["count"], np.bincount(level // 10))
+    bad, good = pd.crosstab(is_good, level // 10, normalize="index").to_numpy()
+    assert_allclose(groups.iv, (good - bad) * np.log(good / bad))
+
+    printed = " ".join(str(card).split())
+    assert printed.count(" is ") == 3 and all(printed.count(name) == 1 for name in names)
+    assert max(map(len, str(card).splitlines())) < 80
+    moved_within_groups = pd.DataFrame({"grade": np.array(names)[level // 10 * 10]})
+    assert card.stability(X, moved_within_groups).grade == 0
+
+
+def test_ordered_levels_share_a_bin_only_with_their_neighbours():
+    X = pd.DataFrame(
+        {"x": pd.Categorical.from_codes(np.arange(400) % 4, ["a", "b,c", "d", "e"], True)}
+    )
+    model = StumpBoostClassifier(200, learning_rate=0.5).fit(X, X.x == "d")
+    report = Scorecard.from_estimator(model, True, points_to_double=0.1).report(X, X.x == "d")
+    assert report.points[1] == report.points[3]
+    assert report.value.tolist() == ["", 'is a, "b,c"', "is d", "is e", "missing"]
+
+
+def test_special_values_that_training_never_saw_share_a_row(loans):
+    _, X, y = loans
+    model = StumpBoostClassifier(50, max_bins=3, special_values=[-999, -2, -1]).fit(X, y)
+    card = Scorecard.from_estimator(model, "repaid")
+    X = X.assign(debt=X.debt.mask(X.index < 3, -1).mask(X.index == 3))
+    report, table = card.report(X, y), card.to_frame()
+    rows = report[report.lower.isna()].set_index(["feature", "value"])
+    assert rows.loc["income"].index.tolist() == ["missing", "is -999, -2, -1"]
+    assert rows.loc["debt"].index.tolist() == ["is -999", "is -2, -1 or missing"]
+    assert rows.loc["debt"].iloc[1][["points", "count"]].tolist() == [0, 4]
+    assert len(str(card).splitlines()) == 1 + len(report)
+    assert_array_equal(card.feature_points(X), look_up(table, X))
+
+
 def test_the_total_s_bands_keep_ties_together():
     assert_array_equal(count_in_deciles(np.arange(50), np.array([-9, 5, 99]))[0], [5] * 10)
     assert_array_equal(count_in_deciles(np.repeat([1, 2], [5, 95]), np.ones(3)), [[5, 95], [3, 0]])
@@ -158,7 +204,11 @@ def test_the_total_s_bands_keep_ties_together():
 def test_users_text_stays_on_its_own_line():
     levels = ["cook", "x\nincome  >= 5  999", "\x1b[2J", "a\u2028b\u202e", "\r"]
     X = pd.DataFrame({"job\n(base)": levels * 20})
-    card = Scorecard.from_estimator(StumpBoostClassifier(5).fit(X, X.iloc[:, 0] == "cook"), True)
+    grouped = Scorecard.from_estimator(StumpBoostClassifier(5).fit(X, X.iloc[:, 0] == "cook"), True)
+    lines = str(grouped).split("\n")
+    assert sum(line[0] != " " for line in lines) == 3 and all(map(str.isprintable, lines))
+    y = np.arange(100) // 5 < np.tile([2, 6, 10, 14, 18], 20)  # so that no levels share a row
+    card = Scorecard.from_estimator(StumpBoostClassifier(100).fit(X, y), True)
     lines = str(card).split("\n")
     assert len(lines) == 1 + len(card.to_frame()) and all(map(str.isprintable, lines))
     assert set(card.to_frame().level.dropna()) == set(levels)
