@@ -62,6 +62,19 @@ def test_any_forest_predicts_as_its_arrays_say(seed, sizes, n_outputs):
             )
 
 
+@pytest.mark.parametrize("n_rows", [256, 257, 1023])
+@pytest.mark.parametrize("gaps", [0.0, 0.01])
+@pytest.mark.parametrize("order", "CF")
+def test_a_marching_batch_gets_the_bits_of_single_rows(n_rows, gaps, order):
+    rng = np.random.default_rng(0)
+    X = rng.random((n_rows, 3))
+    forest = BreimanForestRegressor(3, min_samples_leaf=1).fit(X, 1 / X[:, 0]).forest_  # lopsided
+    X = np.asarray(np.where(rng.random(X.shape) < gaps, np.nan, X), order=order)
+    assert forest.walker._pays_to_march(X, 3, n_rows)
+    assert np.array_equal(forest.predict(X), [forest.predict(row[None])[0] for row in X])
+    assert np.allclose(forest.predict(X), predict_trees(forest, X).mean(axis=0))
+
+
 def test_a_forest_over_an_extractor():
     images = np.random.default_rng(0).random((20, 3, 3))
     pixels = PixelDifferences((3, 3)).fit(images)

@@ -122,10 +122,10 @@ class _Shuffler:
         row_weights = np.zeros(len(rows))
         loss = (self.y[rows] / self.unit).ravel(), self.weights[rows], self.classify
         sums = by_repeat.ravel(), by_row.ravel(), row_weights
-        for _, _, keys, _ in walker.blocks(block, 0, len(rows)):
+        for _, keys in walker.blocks(block, 0, len(rows)):
             for word, first in enumerate(range(0, self.n_trees, WORD)):
                 count, left_out = min(WORD, self.n_trees - first), self.left_out[word, rows]
-                walk = walker.trees, first, count, keys, width, left_out
+                walk = walker.trees, first, count, keys.cells, width, left_out
                 add_importances(*walk, *loss, self.leaf_scale, seed + word, scratch, *sums)
         return by_repeat[1:], by_row[:, 1:], row_weights
 

@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from skstump._kernels.forest.keys import GROUP, Keys, make_keys, scatter_keys
+from skstump._kernels.forest.march import Route
 from skstump._kernels.forest.nodes import SIGN
 from skstump._kernels.forest.state import Trees
 from skstump._kernels.forest.walk import (
+    PAIRS,
     ROW_CELLS,
-    WALK_SCRATCH,
     Notes,
-    make_keys,
-    scatter_keys,
     walk,
+    walk_batch,
     walk_extracted,
     walk_row,
 )
@@ -25,6 +26,7 @@ from skstump.extractors._source import FeatureSource
 WORD = 64  # trees to a word of `wanted`
 _BLOCK_CELLS = 2**16
 _PAIRS_FOR_A_THREAD = 40_000
+_COLUMNS_A_TREE, _NODES_A_ROW = 8, 8
 _EVERY_TREE = np.zeros(0, np.int64)
 
 
@@ -33,12 +35,13 @@ class Walker:
 
     def __init__(self, trees: Trees, features: np.ndarray | None, is_category: np.ndarray) -> None:
         self.trees = Trees._make([*map(frozen, trees[:-1]), trees.n_outputs])
-        self.features = features
+        self._arrays, self.features = tuple(self.trees), features
         self.is_category = is_category
         self.category_columns = np.flatnonzero(is_category)
         self.width = len(is_category) + 1
         self.block_rows = min(max(_BLOCK_CELLS // (self.width + trees.n_outputs), 32), 8192)
         self.n_trees = len(trees.roots) - 1
+        self.largest_tree = int(np.diff(trees.roots).max())
         # A power of two, so that adding leaves up neither overflows nor rounds differently.
         self.scale = 0.5 ** self.n_trees.bit_length()
 
@@ -46,11 +49,9 @@ class Walker:
         """Return the mean of the trees, as (n_rows,) or (n_rows, n_outputs)."""
         if type(X) is np.ndarray and len(X) == 1 and X.size <= ROW_CELLS:
             cells, n_outputs = X.ravel(), self.trees.n_outputs
-            cells.setflags(
-                write=False
-            )  # so that writable and read-only input share one compilation
+            cells.setflags(False)  # so that writable and read-only input share one compilation
             means = np.zeros(n_outputs or 1)
-            walk_row(self.trees, cells, self.category_columns, self.scale, means)
+            walk_row(self._arrays, cells, self.category_columns, self.scale, means)
             return means[None] if n_outputs else means
         sums = self.make_sums(count_rows(X))
         self.add(X, range(self.n_trees), sums, n_jobs)
@@ -121,39 +122,50 @@ class Walker:
         notes: Notes,
     ) -> None:
         _, stride, listing, _ = notes
-        scratch = np.empty(WALK_SCRATCH, np.int64)
         step = len(trees) if wanted is None else WORD
-        for first, n_rows, keys, careful in self.blocks(X, start, stop):
+        if wanted is None and self._pays_to_march(X, len(trees), stop - start):
+            route = Route(*np.empty((4, self.largest_tree), np.int64))
+            for first, keys in self.blocks(X, start, stop, GROUP):
+                out = notes, sums[first * stride :]
+                walk_batch(self.trees, trees[0], len(trees), keys, route, *out)
+            return
+        for first, keys in self.blocks(X, start, stop):
             for tree in range(0, len(trees), step):
                 bits = _EVERY_TREE if wanted is None else wanted[tree // WORD, first:]
-                block = keys, n_rows, self.width, careful, bits
                 out = notes, sums[first * stride + tree * listing :]
-                walk(self.trees, trees[tree], min(step, len(trees) - tree), *block, scratch, *out)
+                walk(self.trees, trees[tree], min(step, len(trees) - tree), keys, bits, *out)
 
-    def blocks(self, X: Any, start: int, stop: int) -> Iterator[tuple[int, int, np.ndarray, bool]]:
-        """Yield each block's first row, size and keys, and whether they need the careful walk."""
-        width = self.width
-        step = min(self.block_rows, stop - start)
-        is_sparse = sparse.issparse(X)
-        if is_sparse:
-            keys = np.tile(np.append(0, np.where(self.is_category, 1, SIGN)), step)
+    def _pays_to_march(self, X: Any, n_trees: int, n_rows: int) -> bool:
+        """Rewriting a tree needs many rows to pay, and regrouping a row needs many trees."""
+        fewest_rows = max(PAIRS, self.largest_tree / _NODES_A_ROW)
+        return (
+            min(n_rows, self.block_rows) >= fewest_rows
+            and self.width < _COLUMNS_A_TREE * n_trees
+            and not sparse.issparse(X)
+        )
+
+    def blocks(self, X: Any, start: int, stop: int, group: int = 1) -> Iterator[tuple[int, Keys]]:
+        """Yield each block's first row and its keys. Dense rows come in groups of this size."""
+        step, has_levels = min(self.block_rows, stop - start), len(self.category_columns) > 0
+        if is_sparse := sparse.issparse(X):
+            cells, group = np.tile(np.append(0, np.where(self.is_category, 1, SIGN)), step), 1
         else:
-            keys = np.empty(step * width, np.int64)
+            values, row_step, column_step = flattened(X)
+            cells = np.empty(-(-step // group) * group * self.width, np.int64)
         for first in range(start, stop, step):
             stop_if_cancelled()
-            n_rows = min(step, stop - first)
+            keys = Keys(cells, min(step, stop - first), self.width, group, has_levels)
             if is_sparse:
-                starts = X.indptr[first : first + n_rows + 1].astype(np.int64)
+                starts = X.indptr[first : first + keys.n_rows + 1].astype(np.int64)
                 stored = slice(starts[0], starts[-1])
                 rows = starts, X.indices[stored].astype(np.int64), frozen(X.data[stored])
-                careful = scatter_keys(*rows, self.is_category, False, keys)
-                yield first, n_rows, keys, careful or len(self.category_columns) > 0
-                scatter_keys(*rows, self.is_category, True, keys)
+                has_missing = scatter_keys(*rows, self.is_category, False, cells)
             else:
-                careful = make_keys(
-                    *flattened(X), first, n_rows, width, self.category_columns, keys
-                )
-                yield first, n_rows, keys, careful
+                matrix = values[first * row_step :], row_step, column_step
+                has_missing = make_keys(*matrix, self.category_columns, keys)
+            yield first, keys._replace(careful=True) if has_missing else keys
+            if is_sparse:
+                scatter_keys(*rows, self.is_category, True, cells)
 
     def _visit_extracted(
         self,

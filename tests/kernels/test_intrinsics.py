@@ -186,6 +186,15 @@ def test_pointers_reach_the_same_memory():
     assert_array_equal(parts.numbers, [0, 1, 4, 3])
 
 
+def test_reading_from_further_on_and_half_a_word():
+    @numba.njit(_nrt=False)
+    def halves(words):
+        rest = machine.skip(machine.pointers(words), 1)
+        return machine.half_of(rest, 1, 0), machine.half_of(rest, 1, 1)
+
+    assert halves(np.array([0, 0, 5 << 32 | 2**32 - 2, 0])) == (2**32 - 2, 5)
+
+
 def test_bits():
     reinterpret = numba.njit(lambda x: machine.reinterpret(x))
     assert reinterpret(-1.5) == np.float64(-1.5).view(np.int64)

@@ -7,9 +7,10 @@ each split of one tree partitions its rows in turn, and reads only the column th
 import numpy as np
 from numba import int64
 
+from skstump._kernels.forest.keys import level_key
 from skstump._kernels.forest.nodes import JUMP_SHIFT, LEVEL_BITS, LEVEL_LIST, unsigned_key
 from skstump._kernels.forest.state import Trees
-from skstump._kernels.forest.walk import column_of, goes_right, level_key
+from skstump._kernels.forest.walk import column_of, goes_right
 from skstump._kernels.jit import kernel
 from skstump._kernels.llvm.machine import pointers
 

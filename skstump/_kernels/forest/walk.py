@@ -2,16 +2,17 @@
 
 A walk is a chain of dependent loads with an unpredictable end. So hundreds of (tree, row) pairs
 take a few steps in turn, without branches, and those that have arrived are then dropped. Many rows
-share one tree; a single row walks many trees.
-
-Rows come as `keys`: unsigned keys, row after row, each led by the zero column (see `nodes.py`).
+share one tree; a single row walks many trees. In a large batch, most rows get all the way by the
+quicker means of `march.py`.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import int64
 
+from skstump._kernels.forest.keys import GROUP, Keys, first_key, level_key
+from skstump._kernels.forest.march import Route, march, plan_route
 from skstump._kernels.forest.nodes import (
     COLUMN_MASK,
     JUMP_SHIFT,
@@ -25,14 +26,20 @@ from skstump._kernels.forest.nodes import (
 )
 from skstump._kernels.forest.state import Trees
 from skstump._kernels.jit import kernel, step
-from skstump._kernels.llvm.machine import call_extract, choose, pointers, prefetch, reinterpret
+from skstump._kernels.llvm.machine import (
+    call_extract,
+    choose,
+    pointers,
+    prefetch,
+    reinterpret,
+    skip,
+)
 from skstump._kernels.llvm.vectors import on_stack
 
 PAIRS = 256
-WALK_SCRATCH = 4 * PAIRS
 ROW_CELLS = 2047
 _ROW_KEYS = ROW_CELLS + 1
-_CACHED_NODES = 8000
+_FIRST_STEPS, _FEW_STEPS, _MOST_STEPS = 8, 3, 32
 
 #: What to do with a leaf: (scale, stride, listing, magnifier). Its value, times `scale`, is added
 #: to the row's `stride` sums. If `listing` is not 0, the sums are really int64, that many for each
@@ -40,46 +47,6 @@ _CACHED_NODES = 8000
 #: row's first value (they start as NaN), and the squares and cubes of magnified deviations from it.
 Notes = tuple[float, int, int, float]
 PIVOT, SQUARES, CUBES = 1, 2, 3
-
-
-@step
-def level_key(code: float) -> int:
-    return int64(code) + 1 if 0 <= code < 2**31 else 0
-
-
-@kernel
-def make_keys(
-    cells: np.ndarray,
-    row_step: int,
-    column_step: int,
-    first_row: int,
-    n_rows: int,
-    width: int,
-    category_columns: np.ndarray,
-    keys: np.ndarray,
-) -> bool:
-    """Fill `keys` from a dense matrix. Returns whether it has missing values or levels."""
-    cells, keys = pointers(cells[first_row * row_step :]), pointers(keys)
-    missing = False
-    if column_step == 1:
-        for row in range(n_rows):
-            for column in range(width - 1):
-                value = cells[row * row_step + column]
-                keys[row * width + column + 1] = unsigned_key(value)
-                missing |= value != value
-    else:
-        for first in range(0, n_rows, 64):
-            for column in range(width - 1):
-                for row in range(first, min(first + 64, n_rows)):
-                    value = cells[row + column * column_step]
-                    keys[row * width + column + 1] = unsigned_key(value)
-                    missing |= value != value
-    for row in range(n_rows):
-        keys[row * width] = 0
-        for i in range(len(category_columns)):
-            column = category_columns[i]
-            keys[row * width + column + 1] = level_key(cells[row * row_step + column * column_step])
-    return missing or len(category_columns) > 0
 
 
 @step
@@ -116,47 +83,40 @@ def child_of(trees: Trees, node: int, key: int) -> int:
     return node + (link >> JUMP_SHIFT) + goes_right(test, link, trees.levels, key)
 
 
-@step
-def plain_step(nodes: np.ndarray, keys: np.ndarray, node: int, offset: int) -> int:
-    link = nodes[2 * node + 1]
-    right = np.uint64(keys[offset + (link & COLUMN_MASK)]) > np.uint64(nodes[2 * node])
-    return node + (link >> JUMP_SHIFT) + right
+class Pairs(NamedTuple):
+    """Walks of a row down a tree. A pair's name is `its number << 32 | its row's first key`."""
+
+    nodes: np.ndarray  # of those that are still walking
+    names: np.ndarray  # likewise
+    leaves: np.ndarray  # by number
 
 
 @step
-def descend(
-    trees: Trees, keys: np.ndarray, careful: bool, cold: bool, n_pairs: int, scratch: np.ndarray
-) -> None:
-    """Walk pairs to their leaves. `cold` trees are too large to be in the cache.
+def make_pairs() -> Pairs:
+    return Pairs(on_stack(PAIRS, np.int64), on_stack(PAIRS, np.int64), on_stack(PAIRS, np.int64))
 
-    The four quarters of `scratch` hold each pair's node, its `number << 32 | key offset`, its leaf
-    once that is found, and whatever the caller likes.
-    """
-    nodes, n_steps = trees.nodes, 8
-    while n_pairs:
-        if careful or cold:
-            for _ in range(n_steps):
-                for i in range(n_pairs):
-                    node, offset = scratch[i], scratch[PAIRS + i] & COLUMN_MASK
-                    if careful:
-                        node = child_of(trees, node, keys[offset + column_of(trees, node)])
-                    else:
-                        node = plain_step(nodes, keys, node, offset)
-                    scratch[i] = node
-                    prefetch(nodes, 2 * node)
-        else:
-            for _ in range(n_steps // 2):
-                for i in range(n_pairs):
-                    offset = scratch[PAIRS + i] & COLUMN_MASK
-                    node = plain_step(nodes, keys, scratch[i], offset)
-                    scratch[i] = plain_step(nodes, keys, node, offset)
-        n_steps, n_walking = 4, 0
+
+@step
+def descend(trees: Trees, keys: Keys, pairs: Pairs, n_walking: int, n_steps: int) -> None:
+    """Walk pairs to their leaves. They take `n_steps`, and then a few at a time."""
+    while n_walking:
+        for _ in range(n_steps):
+            for i in range(n_walking):
+                node = pairs.nodes[i]
+                test, link = trees.nodes[2 * node], trees.nodes[2 * node + 1]
+                key = keys.cells[(pairs.names[i] & COLUMN_MASK) + (link & COLUMN_MASK) * keys.group]
+                if keys.careful:
+                    node += (link >> JUMP_SHIFT) + goes_right(test, link, trees.levels, key)
+                else:
+                    node += (link >> JUMP_SHIFT) + (np.uint64(key) > np.uint64(test))
+                pairs.nodes[i] = node
+                prefetch(trees.nodes, 2 * node)
+        n_pairs, n_walking, n_steps = n_walking, 0, _FEW_STEPS
         for i in range(n_pairs):
-            node, pair = scratch[i], scratch[PAIRS + i]
-            scratch[2 * PAIRS + (pair >> 32)] = node
-            scratch[n_walking], scratch[PAIRS + n_walking] = node, pair
-            n_walking += nodes[2 * node + 1] != 0
-        n_pairs = n_walking
+            node, name = pairs.nodes[i], pairs.names[i]
+            pairs.nodes[n_walking] = pairs.leaves[name >> 32] = node
+            pairs.names[n_walking] = name
+            n_walking += trees.nodes[2 * node + 1] != 0
 
 
 @step
@@ -183,16 +143,56 @@ def note_leaf(trees: Trees, leaf: int, notes: Notes, sums: np.ndarray, start: in
 
 
 @kernel
+def walk_batch(
+    forest: Trees,
+    first_tree: int,
+    n_trees: int,
+    block: Keys,
+    scratch: Route,
+    notes: Notes,
+    sums: np.ndarray,
+) -> None:
+    """Note each row's leaves in `sums`, tree after tree. The keys must be in groups."""
+    trees, keys, route, sums = pointers(forest), pointers(block), pointers(scratch), pointers(sums)
+    pairs, reached, n_steps = make_pairs(), on_stack(GROUP, np.int64), int64(_FIRST_STEPS)
+    scale, stride, listing, magnifier = notes
+    for tree in range(n_trees):
+        root, end = trees.roots[first_tree + tree], trees.roots[first_tree + tree + 1]
+        plan_route(skip(trees.nodes, 2 * root), end - root, keys.careful, route)
+        for first in range(0, keys.n_rows, PAIRS):
+            n_pairs, n_walking = min(keys.n_rows - first, PAIRS), int64(0)
+            for group in range(0, n_pairs, GROUP):
+                start = (first + group) * keys.width
+                march(route, skip(keys.cells, start), keys.careful, n_steps, reached)
+                for lane in range(GROUP):
+                    pairs.leaves[group + lane] = root + reached[lane]
+            for pair in range(n_pairs):
+                pairs.names[n_walking] = pair
+                n_walking += trees.nodes[2 * pairs.leaves[pair] + 1] != 0
+            for i in range(n_walking):
+                pair = pairs.names[i]
+                pairs.nodes[i] = pairs.leaves[pair]
+                pairs.names[i] = pair << 32 | first_key(keys, first + pair)
+            # Marching pays until about two rows in three have arrived.
+            n_steps = min(max(n_steps + (1 if 3 * n_walking > n_pairs else -1), 1), _MOST_STEPS)
+            descend(trees, keys, pairs, n_walking, _FEW_STEPS)
+
+            own = skip(sums, first * stride + tree * listing)
+            if listing or magnifier or trees.n_outputs:
+                for pair in range(n_pairs):
+                    note_leaf(trees, pairs.leaves[pair], notes, own, pair * stride)
+            else:  # the usual case, without the tests
+                for pair in range(n_pairs):
+                    own[pair] += reinterpret(trees.nodes[2 * pairs.leaves[pair]]) * scale
+
+
+@kernel
 def walk(
     forest: Trees,
     first_tree: int,
     n_trees: int,
-    keys: np.ndarray,
-    n_rows: int,
-    width: int,
-    careful: bool,
+    block: Keys,
     wanted: np.ndarray,
-    scratch: np.ndarray,
     notes: Notes,
     sums: np.ndarray,
 ) -> None:
@@ -200,84 +200,58 @@ def walk(
 
     If `wanted` is not empty, a row walks only the trees whose bit is set in its word.
     """
-    masked, stride, listing = len(wanted) > 0, notes[1], notes[2]
-    trees, keys, wanted = pointers(forest), pointers(keys), pointers(wanted)
-    scratch, sums = pointers(scratch), pointers(sums)
-    tree, next_row = 0, 0
+    masked, n_rows, stride, listing = len(wanted) > 0, block.n_rows, notes[1], notes[2]
+    trees, keys, wanted, sums = pointers(forest), pointers(block), pointers(wanted), pointers(sums)
+    pairs, starts, tree, first = make_pairs(), on_stack(PAIRS, np.int64), 0, 0
     tree_size = (trees.roots[first_tree + n_trees] - trees.roots[first_tree]) // n_trees
-    cold, crowded = tree_size > _CACHED_NODES, tree_size < (n_rows if masked else 3 * n_rows)
+    crowded = tree_size < (n_rows if masked else 3 * n_rows)
     while tree < n_trees:
         n_pairs = int64(0)
         while tree < n_trees and n_pairs < PAIRS - min(n_rows, PAIRS // 4) + 1:
-            root, column = trees.roots[first_tree + tree], tree * listing
-            stop = min(next_row + PAIRS - n_pairs, n_rows)
+            root, stop = trees.roots[first_tree + tree], min(first + PAIRS - n_pairs, n_rows)
             if crowded:  # the rows will read most of the next tree, so stream it in meanwhile
                 ahead = trees.roots[first_tree + tree + 1]
-                for node in range(tree_size * next_row // n_rows, tree_size * stop // n_rows, 4):
+                for node in range(tree_size * first // n_rows, tree_size * stop // n_rows, 4):
                     prefetch(trees.nodes, 2 * (ahead + node))
-            for row in range(next_row, stop):
-                scratch[n_pairs], scratch[PAIRS + n_pairs] = root, n_pairs << 32 | row * width
-                scratch[3 * PAIRS + n_pairs] = row * stride + column
+            for row in range(first, stop):
+                pairs.nodes[n_pairs] = root
+                pairs.names[n_pairs] = n_pairs << 32 | first_key(keys, row)
+                starts[n_pairs] = row * stride + tree * listing
                 n_pairs += (wanted[row] >> tree) & 1 if masked else 1
-            tree, next_row = (tree + 1, 0) if stop == n_rows else (tree, stop)
-        descend(trees, keys, careful, cold, n_pairs, scratch)
+            tree, first = (tree + 1, 0) if stop == n_rows else (tree, stop)
+        descend(trees, keys, pairs, n_pairs, _FIRST_STEPS)
         for pair in range(n_pairs):
-            leaf, start = scratch[2 * PAIRS + pair], scratch[3 * PAIRS + pair]
-            note_leaf(trees, leaf, notes, sums, start)
+            note_leaf(trees, pairs.leaves[pair], notes, sums, starts[pair])
 
 
 @kernel
 def walk_row(
-    forest: Trees, cells: np.ndarray, category_columns: np.ndarray, scale: float, means: np.ndarray
+    arrays: tuple, cells: np.ndarray, category_columns: np.ndarray, scale: float, means: np.ndarray
 ) -> None:
     """Write the mean of the trees for one row of at most `ROW_CELLS`. `means` starts as zeros.
 
-    For one row each call from Python and each array costs as much as a few dozen trees.
+    `arrays` are the fields of `Trees`. Numba takes as long to recognise a named tuple as to walk
+    a hundred trees.
     """
-    keys, scratch = on_stack(_ROW_KEYS, np.int64), on_stack(WALK_SCRATCH, np.int64)
-    keys[0], careful = 0, len(category_columns) > 0
+    forest = Trees(*arrays)
+    row, pairs = on_stack(_ROW_KEYS, np.int64), make_pairs()
+    row[0], careful = 0, len(category_columns) > 0
     for column in range(len(cells)):
-        keys[column + 1] = unsigned_key(cells[column])
+        row[column + 1] = unsigned_key(cells[column])
         careful |= np.isnan(cells[column])
     for i in range(len(category_columns)):
-        keys[category_columns[i] + 1] = level_key(cells[category_columns[i]])
+        row[category_columns[i] + 1] = level_key(cells[category_columns[i]])
     n_trees, trees = len(forest.roots) - 1, pointers(forest)
-    cold = trees.roots[n_trees] > _CACHED_NODES * n_trees
+    keys, notes = Keys(row, 1, len(cells) + 1, 1, careful), (scale, int64(0), int64(0), 0.0)
     for first in range(0, n_trees, PAIRS):
         n_pairs = min(PAIRS, n_trees - first)
         for pair in range(n_pairs):
-            scratch[pair], scratch[PAIRS + pair] = trees.roots[first + pair], pair << 32
-        descend(trees, keys, careful, cold, n_pairs, scratch)
+            pairs.nodes[pair], pairs.names[pair] = trees.roots[first + pair], pair << 32
+        descend(trees, keys, pairs, n_pairs, _FIRST_STEPS)
         for pair in range(n_pairs):
-            note_leaf(
-                trees,
-                scratch[2 * PAIRS + pair],
-                (scale, int64(0), int64(0), 0.0),
-                pointers(means),
-                int64(0),
-            )
+            note_leaf(trees, pairs.leaves[pair], notes, pointers(means), int64(0))
     for output in range(len(means)):
         means[output] /= scale * n_trees
-
-
-@kernel
-def scatter_keys(
-    starts: np.ndarray,
-    columns: np.ndarray,
-    values: np.ndarray,
-    is_category: np.ndarray,
-    erase: bool,
-    keys: np.ndarray,
-) -> bool:
-    """Write CSR rows into `keys` that hold zeros, or erase them. Returns whether any is missing."""
-    width, missing = len(is_category) + 1, False
-    for row in range(len(starts) - 1):
-        for entry in range(starts[row] - starts[0], starts[row + 1] - starts[0]):
-            column, value = columns[entry], 0.0 if erase else values[entry]
-            key = level_key(value) if is_category[column] else unsigned_key(value)
-            keys[row * width + column + 1] = key
-            missing |= value != value
-    return missing
 
 
 @kernel

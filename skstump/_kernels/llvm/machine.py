@@ -7,6 +7,8 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
+from skstump._kernels.llvm.lanes import address_of
+
 
 def _pointer_type(given: Any) -> Any:
     if isinstance(given, types.Array) and given.ndim == 1 and given.layout == "C":
@@ -39,6 +41,30 @@ def pointers(_: Any, arrays: Any) -> Any:
     """
     result = arrays if numba.config.BOUNDSCHECK else _pointer_type(arrays)
     return result(arrays), lambda c, b, _, args: _to_pointer(c, b, args[0], arrays, result)
+
+
+@intrinsic
+def skip(_: Any, source: Any, count: Any) -> Any:
+    """Return `source[count:]`, of a pointer or of a flat array that stands in for one."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        if isinstance(source, types.Array):
+            return context.compile_internal(builder, lambda a, n: a[n:], signature, args)
+        return builder.gep(args[0], args[1:])
+
+    return source(source, types.int64), generate
+
+
+@intrinsic
+def half_of(_: Any, words: Any, index: Any, which: Any) -> Any:
+    """Read the low (0) or the high (1) 32 bits of `words[index]` as one load, without a shift."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        word = address_of(context, builder, words, args[0], args[1], 1)
+        half = builder.gep(builder.bitcast(word, ir.IntType(32).as_pointer()), args[2:])
+        return builder.zext(builder.load(half), ir.IntType(64))
+
+    return types.int64(words, types.int64, types.int64), generate
 
 
 @intrinsic

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from skstump._kernels.forest.keys import level_key
 from skstump._kernels.forest.nodes import unsigned_key
-from skstump._kernels.forest.walk import level_key
 from skstump._kernels.jit import kernel
 from skstump._kernels.llvm.machine import call_extract
 
