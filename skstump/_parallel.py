@@ -8,9 +8,9 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import CancelledError, Future
+from concurrent.futures import CancelledError
 from numbers import Integral
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 import joblib
@@ -57,9 +57,8 @@ def uses_other_processes() -> bool:
 
 
 def stop_if_cancelled() -> None:
-    """End a long task early once its caller has failed or been interrupted."""
-    cancelled = getattr(_this_thread, "cancelled", None)
-    if cancelled is not None and cancelled.is_set():
+    """End a long task early once another has failed, or the caller has been interrupted."""
+    if any(pool.is_cancelled for pool in getattr(_this_thread, "pools", ())):
         raise CancelledError
 
 
@@ -69,59 +68,78 @@ def stream_threads(
     """Yield results in order. Closing the generator cancels the rest and joins the threads."""
     items = iter(items)
     first = list(itertools.islice(items, 2 * n_threads))
-    with contextlib.closing(_Pool(function, min(n_threads, len(first)))) as pool:
-        if not pool.start():
-            # Not map(), which would take a StopIteration from users' code for the end of the items.
-            yield from (function(item) for item in itertools.chain(first, items))
-            return
+    if min(n_threads, len(first)) < 2:
+        # Not map(), which would take a StopIteration from users' code for the end of the items.
+        yield from (function(item) for item in itertools.chain(first, items))
+        return
+    with contextlib.closing(_Pool(function)) as pool:
         running = deque(map(pool.submit, first))
+        pool.start(min(n_threads, len(first)) - 1)
         while running:
-            result = running.popleft().result()
+            result = pool.work_until(running.popleft())
             running.extend(map(pool.submit, itertools.islice(items, 1)))
             yield result
 
 
 class _Pool:
-    """Threads that apply one function.
+    """Threads that apply one function. The caller is one of them, which saves a start and a wait.
 
     `ThreadPoolExecutor` refuses all work once the main thread has returned, even while a user's
     other threads go on.
     """
 
-    def __init__(self, function: Callable[[Any], Any], n_threads: int) -> None:
-        self.function, self.n_threads = function, n_threads if n_threads > 1 else 0
+    def __init__(self, function: Callable[[Any], Any]) -> None:
+        self.function, self.threads = function, list[threading.Thread]()
         self.tasks: SimpleQueue = SimpleQueue()
-        self.cancelled, self.threads = threading.Event(), list[threading.Thread]()
+        self.outer_pools = getattr(_this_thread, "pools", ())
+        self.is_cancelled, self.errors = False, list[BaseException]()
 
-    def start(self) -> int:
-        """Start the threads, and return how many. Python may allow none while it shuts down."""
-        with contextlib.suppress(RuntimeError):
-            for _ in range(self.n_threads):
-                thread = threading.Thread(target=self._work, name="skstump", daemon=True)
+    def start(self, n_threads: int) -> None:
+        with contextlib.suppress(RuntimeError):  # Python may allow no thread while it shuts down
+            for _ in range(n_threads):
+                thread = threading.Thread(target=self._serve, name="skstump", daemon=True)
                 thread.start()
                 self.threads.append(thread)
-        return len(self.threads)
 
-    def submit(self, item: Any) -> Future:
-        future: Future = Future()
-        self.tasks.put((future, item))
-        return future
+    def submit(self, item: Any) -> SimpleQueue:
+        """Add a task, and return the queue that its result will come to."""
+        outcome: SimpleQueue = SimpleQueue()
+        self.tasks.put((item, outcome))
+        return outcome
 
-    def _work(self) -> None:
-        _this_thread.cancelled = self.cancelled
-        while (task := self.tasks.get()) and not self.cancelled.is_set():
-            future, item = task
-            try:
-                future.set_result(self.function(item))
-            except BaseException as error:
-                future.set_exception(error)
+    def work_until(self, outcome: SimpleQueue) -> Any:
+        """Do waiting tasks until this one is done. Return its result, or raise the first error."""
+        with contextlib.suppress(Empty):
+            while outcome.empty():
+                self._do(*self.tasks.get_nowait())
+        result = outcome.get()
+        if self.errors:
+            raise self.errors[0]
+        return result
 
     def close(self) -> None:
-        self.cancelled.set()
-        for _ in range(self.n_threads):
+        self.is_cancelled = True
+        for _ in range(len(self.threads) + 1):  # Ctrl-C may have kept one off the list
             self.tasks.put(None)
         for thread in self.threads:
             thread.join()
+
+    def _serve(self) -> None:
+        while task := self.tasks.get():
+            self._do(*task)
+
+    def _do(self, item: Any, outcome: SimpleQueue) -> None:
+        result = None
+        try:
+            _this_thread.pools = (*self.outer_pools, self)
+            stop_if_cancelled()
+            result = self.function(item)
+        except BaseException as error:
+            self.errors.append(error)
+            self.is_cancelled = True
+        finally:
+            _this_thread.pools = self.outer_pools
+            outcome.put(result)
 
 
 def run_threads(

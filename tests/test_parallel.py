@@ -116,6 +116,25 @@ def test_one_thread_or_one_item_stays_on_the_caller(n_items, n_threads):
     assert set(used) == {threading.get_ident()}
 
 
+@pytest.mark.parametrize("failing", [0, 1])
+def test_a_failure_on_any_thread_stops_tasks_within_tasks(failing):
+    started = threading.Event()
+
+    def go_on(_):
+        started.set()
+        while True:
+            stop_if_cancelled()
+
+    def task(number):
+        if number == failing:
+            assert started.wait(60)
+            raise KeyError("the cause")
+        run_threads(go_on, range(2), 2)
+
+    with pytest.raises(KeyError, match="the cause"):
+        run_threads(task, range(2), 2)
+
+
 def test_a_failure_reaches_the_caller_and_stops_the_other_tasks():
     before = set(threading.enumerate())
 

@@ -11,7 +11,7 @@ from scipy import sparse
 Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
 REAL_KINDS = "biuf"
-_FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
 
 def as_array(values: Any, name: str) -> np.ndarray:
@@ -41,14 +41,14 @@ def as_floats(array: np.ndarray) -> np.ndarray:
     """Return real numbers as contiguous float64, copying only if they are not so already."""
     if isinstance(array, np.ma.MaskedArray):
         array = np.where(np.ma.getmaskarray(array), np.nan, np.asarray(array.data, np.float64))
-    if array.dtype == _FLOAT64 and (flags := array.flags).forc and flags.aligned:
+    if array.dtype == FLOAT64 and (flags := array.flags).forc and flags.aligned:
         return array
     return array.astype(np.float64, order="K")
 
 
 def as_dense_matrix(array: np.ndarray) -> np.ndarray:
     """Return `as_floats`, except that float32 stays as it is, at half the size."""
-    if array.itemsize == 4 and array.dtype == _FLOAT32 and not isinstance(array, np.ma.MaskedArray):
+    if array.itemsize == 4 and array.dtype == FLOAT32 and not isinstance(array, np.ma.MaskedArray):
         return array if array.flags.forc and array.flags.aligned else array.copy("K")
     return as_floats(array)
 

@@ -10,7 +10,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from skstump._input.arrays import REAL_KINDS, Matrix, as_canonical_csr, as_dense_matrix, check_width
+from skstump._input.arrays import (
+    FLOAT64,
+    REAL_KINDS,
+    Matrix,
+    as_canonical_csr,
+    as_dense_matrix,
+    check_width,
+)
 from skstump._input.columns import EMPTY, NUMBER, Column, learn_column
 from skstump._input.names import Names, check_labels, label, mark_categorical, split_labels
 from skstump._input.records import is_records, open_records
@@ -61,6 +68,11 @@ class Schema:
         return int((~self._takes_numbers).sum())
 
     @cached_property
+    def _plain_row(self) -> tuple[int] | None:
+        """The shape of a row, if an array of numbers needs no other check."""
+        return None if self._n_special or self.names else (len(self.columns),)
+
+    @cached_property
     def _optional(self) -> frozenset[int]:
         return frozenset(self.had_missing)
 
@@ -70,17 +82,13 @@ class Schema:
 
     def read(self, X: Any, owner: str = "the model") -> Matrix:
         """Return new rows as the numbers that `owner` was fitted on."""
+        if type(X) is np.ndarray and X.shape[1:] == self._plain_row and len(X):
+            if X.dtype == FLOAT64 and X.flags.carray:  # saves one row two calls
+                return X
+            if X.dtype.kind in REAL_KINDS:
+                return as_dense_matrix(X)
         if type(X) is dict and self.names and (row := self._read_dict(X)) is not None:
             return row
-        if (
-            type(X) is np.ndarray
-            and X.shape[1:] == (len(self.columns),)
-            and X.dtype.kind in REAL_KINDS
-            and self._n_special == 0
-            and self.names is None
-            and len(X)
-        ):
-            return as_dense_matrix(X)
         table = self.open(X, owner)
         is_small = table.shape[0] * table.shape[1] <= _CELLS_FOR_A_CALL * (self._n_special + 0.5)
         if is_small and (matrix := self._read_rows(table)) is not None:

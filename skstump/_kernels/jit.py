@@ -32,5 +32,5 @@ def flattened(matrix: np.ndarray) -> tuple[np.ndarray, int, int]:
     n_rows, n_columns = matrix.shape
     by_column = n_rows > 1 and matrix.flags.f_contiguous
     cells = np.asarray(matrix).ravel("F") if by_column else np.asarray(matrix).ravel()
-    cells.setflags(write=False)  # as `frozen` does, but single rows cannot afford a second view
+    cells.setflags(False)  # as `frozen` does, but single rows cannot afford a second view
     return (cells, 1, n_rows) if by_column else (cells, n_columns, 1)

@@ -8,10 +8,13 @@ from scipy import special
 from sklearn.base import ClassifierMixin
 
 from skstump._input import TrainingSet
-from skstump._kernels.steps.softmax import softmax
+from skstump._kernels.steps.softmax import logistic, softmax
+from skstump._parallel import count_threads, run_threads
 from skstump.boosting._booster import StumpBooster
 from skstump.boosting._objective import CERTAINTY, Objective, classification
 from skstump.losses import Exponential, LogLoss, Loss
+
+_SCORES_FOR_THREADS = 250_000
 
 
 class StumpBoostClassifier(ClassifierMixin, StumpBooster):
@@ -191,15 +194,23 @@ class StumpBoostClassifier(ClassifierMixin, StumpBooster):
         return special.logit(shares.clip(0, 1)).clip(-CERTAINTY, CERTAINTY).reshape(scores.shape)
 
     def _probabilities(self, scores: np.ndarray) -> np.ndarray:
+        """Turn raw scores into probabilities. The scores may be overwritten."""
         n_classes = len(self.classes_)
         if n_classes == 1:
             return np.ones((len(scores), 1))
+        if n_classes == 2:
+            shares = np.empty((len(scores), 2))
+            logistic(scores if self.loss_.link == "logit" else self._decide(scores), shares)
+            return shares
         scores = self._decide(scores)
-        if n_classes > 2 and not self.loss_.softmax:  # each class was fitted against the rest
+        if not self.loss_.softmax:  # each class was fitted against the rest
             scores = special.log_expit(scores)
-        shares = np.empty((len(scores), n_classes))
-        softmax(scores.ravel(), shares)
-        return shares
+        if scores.size < _SCORES_FOR_THREADS:
+            softmax(scores)
+        else:
+            n_threads = count_threads(self.n_jobs)
+            run_threads(softmax, np.array_split(scores, n_threads), n_threads)
+        return scores
 
     def _labels(self, scores: np.ndarray) -> np.ndarray:
         scores = self._decide(scores)

@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from skstump.steps.pair import Axis, PairFunction
 
 _CELLS_AT_ONCE = 2**20
-_NO_BINS = np.empty(0, np.int32)
+#: Work is counted in looked-up scores. So many take about as long as starting a few threads.
+_WORK_FOR_A_THREAD = 500_000
+_NO_SCRATCH = np.empty(0, np.int64)
 
 
 class Lookup:
@@ -32,14 +34,16 @@ class Lookup:
             axis for columns, pair in pairs.items() for axis in zip(columns, pair.axes, strict=True)
         )
         position: dict[tuple, int] = {axis: i for i, axis in enumerate(axes)}
-        self.n_axes, self.n_terms = len(axes), len(functions) + len(pairs)
 
         # A column's function feeds one of its axes. Any other axis is fed by a function of zeros.
         fed = dict(list(axes))
         searches: list[tuple] = [(j, function, fed.get(j)) for j, function in functions.items()]
         searches += [(j, None, axis) for j, axis in axes if j not in functions or axis != fed[j]]
         self.n_functions = len(searches)
-        entries, numbers = [], [np.ravel(intercept)]
+        self.n_terms = len(searches) + len(pairs)
+        self.scratch_size = BLOCK * (len(axes) + self.n_terms * (self.n_outputs > 1))
+        self.work_a_row = (self.n_terms + 1) * (1 + self.n_outputs // 4)
+        entries, numbers = [(self.n_outputs, len(searches), len(axes))], [np.ravel(intercept)]
         for column, function, axis in searches:
             n_scores, own_numbers = self._pack(function, axis)
             entries.append((column, n_scores, position.get((column, axis), -1)))
@@ -48,16 +52,20 @@ class Lookup:
             first, second = (position[axis] for axis in zip(columns, pair.axes, strict=True))
             entries.append((first, second, pair.scores.shape[1]))
             numbers.append(pair.scores.ravel())
-        starts = np.cumsum([len(part) for part in numbers])[:-1]
-        self.layout = np.column_stack([np.array(entries, np.int64).reshape(-1, 3), starts]).ravel()
-        self.numbers = np.concatenate(numbers)
+        starts = np.cumsum([0, *map(len, numbers)])[:-1]
+        self.layout = np.column_stack([np.array(entries, np.int64), starts]).ravel()
+        self.numbers = np.concatenate([*numbers, np.zeros(3)])  # scores are read in fours
 
     def __call__(self, X: Any, n_jobs: int | None = 1) -> np.ndarray:
         """Return the scores of a float array or a CSR matrix that has every column read."""
         n_rows = X.shape[0]
         totals = np.empty(n_rows * self.n_outputs)
-        is_small = type(X) is np.ndarray and n_rows * self.n_terms <= _CELLS_AT_ONCE
-        if is_small and X.itemsize == 8:
+        is_small = type(X) is np.ndarray and n_rows * self.work_a_row < 2 * _WORK_FOR_A_THREAD
+        if is_small and n_rows == 1 and X.itemsize == 8 and not self.scratch_size:
+            cells = X.ravel()  # as below, but one row notices every call
+            cells.setflags(False)
+            add_terms(cells, 1, 1, self.layout, self.numbers, _NO_SCRATCH, totals)
+        elif is_small and X.itemsize == 8:
             self._add(flattened(X), self.layout, totals)
         elif is_small and X.size <= _CELLS_AT_ONCE:
             self._add(flattened(X.astype(np.float64)), self.layout, totals)
@@ -79,25 +87,25 @@ class Lookup:
         scores = np.zeros((len(starts) + 1) * self.n_outputs) if function is None else tables.pop(0)
         has_levels = all(part.levels is not None for part in parts)
         return len(starts) * (-1 if has_levels else 1), np.concatenate(
-            [scores, thresholds, *tables]
+            [scores, thresholds, *(bins.astype(np.int64).view(np.float64) for bins in tables)]
         )
 
     def _add(self, rows: tuple, layout: np.ndarray, totals: np.ndarray) -> None:
-        # Written out for the sake of a single row, which notices every allocation and unpacking.
         cells, row_step, column_step = rows
-        bins = np.empty(self.n_axes * BLOCK, np.int32) if self.n_axes else _NO_BINS
-        count, numbers, n_outputs = self.n_functions, self.numbers, self.n_outputs
-        add_terms(cells, row_step, column_step, layout, count, numbers, n_outputs, bins, totals)
+        scratch = np.empty(self.scratch_size, np.int64) if self.scratch_size else _NO_SCRATCH
+        add_terms(cells, row_step, column_step, layout, self.numbers, scratch, totals)
 
     def _add_in_batches(self, X: Any, totals: np.ndarray, n_threads: int) -> None:
-        size, layout = 1 + _CELLS_AT_ONCE // (self.n_terms + 1), self.layout
+        work, layout = X.shape[0] * self.work_a_row, self.layout
+        n_batches = max(min(n_threads, work // _WORK_FOR_A_THREAD), 1 + work // _CELLS_AT_ONCE)
+        size = 1 + X.shape[0] // n_batches
         is_sparse = sparse.issparse(X)
         is_ready = not is_sparse and X.dtype == np.float64
         if is_ready:
             cells, row_step, column_step = flattened(X)
         else:  # only the used columns of a batch are made dense float64
             layout = layout.copy()
-            columns = layout[COLUMN::ENTRY_SIZE][: self.n_functions]
+            columns = layout[ENTRY_SIZE + COLUMN :: ENTRY_SIZE][: self.n_functions]
             used, columns[:] = np.unique(columns, return_inverse=True)
             X = X[:, used] if is_sparse else X
 

@@ -12,8 +12,6 @@ from skstump.steps._lookup import Lookup
 from skstump.steps.function import StepFunction
 from skstump.steps.pair import PairFunction
 
-_FLOAT64 = np.dtype(np.float64)
-
 
 @dataclass(frozen=True, eq=False)
 class StepModel(CheckedRecord):
@@ -72,13 +70,7 @@ class StepModel(CheckedRecord):
 
         X is an array or a sparse matrix, with a category as positions in its `levels`.
         """
-        if (
-            type(X) is not np.ndarray
-            or X.dtype is not _FLOAT64
-            or X.shape[1:] != (self.n_features,)
-        ):
-            X = self._check(X)
-        return self._lookup(X, n_jobs)
+        return self.lookup(self._check(X), n_jobs)
 
     def contributions(self, X: Any) -> np.ndarray:
         """Split the score by feature: (n, n_features) or (n, n_features, n_classes).
@@ -139,5 +131,6 @@ class StepModel(CheckedRecord):
         return X
 
     @cached_property
-    def _lookup(self) -> Lookup:
+    def lookup(self) -> Lookup:
+        """What `predict` calls, once it has checked X."""
         return Lookup(self.intercept, self.functions_by_column(), self.pairs_by_columns())

@@ -1,8 +1,9 @@
 """Add up step functions and pair tables.
 
-A short function is compared whole with sixteen rows at a time. A long one is bisected for a block
-of rows in lockstep, so that no row waits for another. Neither branches on the data, and both add
-the terms in the same order, so a row gets the same bits alone and in a batch.
+A block of rows goes through one term after another, sixteen rows at a time. A short function is
+compared whole with them, and a long one is bisected for all of them in lockstep, so that no row
+waits for another. Neither branches on the data, and both add the terms in the same order, so a row
+gets the same bits alone and in a batch.
 
 The search for a feature's interval also gives its bin on an axis, for all the pairs that use it.
 """
@@ -10,82 +11,131 @@ The search for a feature's interval also gives its bin on an axis, for all the p
 from typing import Any
 
 import numpy as np
+from numba import int64
 
 from skstump._kernels.jit import kernel, step
 from skstump._kernels.llvm.lanes import WIDTH, load, repeat, store, where
-from skstump._kernels.llvm.machine import choose, pointers
+from skstump._kernels.llvm.machine import choose, pointers, reinterpret, skip
 from skstump._kernels.llvm.vectors import load_four, load_strided, merge, on_stack, store_four
 
-BLOCK = 256
-#: A layout has an entry for each function, then for each pair. START is where its numbers begin.
-#: A function's are its scores, its missing score and its thresholds; N_SCORES is negative for a
-#: category's levels. If it feeds an AXIS, which is otherwise -1, a bin for each score follows.
+BLOCK = 128
+#: A layout's first entry counts the outputs, the functions and the axes. One follows for each
+#: function, and then for each pair. START is where its numbers begin. A function's are its scores,
+#: its missing score and its thresholds; N_SCORES is negative for a category's levels. If it feeds
+#: an AXIS, which is otherwise -1, the bits of an int64 bin follow for each score.
 COLUMN, N_SCORES, AXIS, START, ENTRY_SIZE = range(5)
 #: A pair's numbers are its table, row by row.
 FIRST_AXIS, SECOND_AXIS, ROW_LENGTH = range(3)
-_SHORT_FUNCTION = 48
+_SHORT_FUNCTION = 40
 
 
 @step
-def _compare_all(x: Any, layout: np.ndarray, entry: int, numbers: np.ndarray) -> Any:
+def _compare_all(x: Any, n_scores: int, thresholds: np.ndarray, scores: np.ndarray) -> Any:
     """Return the scores of WIDTH values, for a function with one output."""
-    n_scores, scores = abs(layout[entry + N_SCORES]), layout[entry + START]
-    thresholds = scores + n_scores + 1
-    score = where(x <= np.inf, repeat(numbers[scores]), numbers[scores + n_scores])
+    score = where(x <= np.inf, repeat(scores[0]), scores[n_scores])
     for i in range(1, n_scores):
-        score = where(x >= numbers[thresholds + i - 1], repeat(numbers[scores + i]), score)
+        score = where(x >= thresholds[i - 1], repeat(scores[i]), score)
     return score
 
 
 @step
-def _bisect(
-    values: np.ndarray,
-    count: int,
-    layout: np.ndarray,
-    entry: int,
-    numbers: np.ndarray,
-    n_outputs: int,
-    places: np.ndarray,
-) -> None:
-    """Set `places` to the position of each value's score."""
-    n_scores, is_category = abs(layout[entry + N_SCORES]), layout[entry + N_SCORES] < 0
-    thresholds = layout[entry + START] + (n_scores + 1) * n_outputs
-    for row in range(count):
-        is_level = is_category & (values[row] > 0) & (values[row] < n_scores)
-        places[row] = int(choose(is_level, values[row], 0.0))
-    span = choose(is_category, 1, n_scores)
-    while span > 1:
-        half = span >> 1
-        span -= half
-        for row in range(count):
-            place = places[row]
-            beyond = values[row] >= numbers[thresholds + place + half - 1]
-            places[row] = choose(beyond, place + half, place)
-    for row in range(count):
-        places[row] = choose(values[row] == values[row], places[row], n_scores)
+def _count_thresholds(x: Any, n_scores: int, thresholds: np.ndarray, places: np.ndarray) -> None:
+    """Set `places` to the position of the score of each of WIDTH values."""
+    passed = repeat(0)
+    for i in range(n_scores - 1):
+        passed -= where(x >= thresholds[i], repeat(-1), 0)
+    store(places, 0, where(x <= np.inf, passed, n_scores))
 
 
 @step
-def _add_scores(
+def _halve(value: float, thresholds: np.ndarray, place: int, half: int) -> int:
+    return choose(value >= thresholds[place + half - 1], place + half, place)
+
+
+@step
+def _bisect_one(value: float, n_scores: int, thresholds: np.ndarray) -> int:
+    """Return the position of a value's score."""
+    place, span = int64(0), n_scores
+    while span > 1:
+        place, span = _halve(value, thresholds, place, span >> 1), span - (span >> 1)
+    return choose(value == value, place, n_scores)
+
+
+@step
+def _bisect(x: Any, n_scores: int, thresholds: np.ndarray, places: np.ndarray) -> None:
+    """Do the same for WIDTH values. With a negative `n_scores` they are their own positions."""
+    values, found, span = on_stack(WIDTH, np.float64), on_stack(WIDTH, np.int64), n_scores
+    store(values, 0, x)
+    for row in range(WIDTH):
+        found[row] = 0
+    while span > 1:
+        for row in range(WIDTH):
+            found[row] = _halve(values[row], thresholds, found[row], span >> 1)
+        span -= span >> 1
+    for row in range(WIDTH):
+        if n_scores < 0:
+            found[row] = int64(choose(values[row] > 0, min(values[row], -1.0 - n_scores), 0.0))
+        places[row] = choose(values[row] == values[row], found[row], abs(n_scores))
+
+
+@step
+def _add_by_fours(
     numbers: np.ndarray,
-    scores: int,
-    places: np.ndarray,
-    count: int,
     n_outputs: int,
+    places: np.ndarray,
+    n_terms: int,
+    count: int,
     totals: np.ndarray,
-    first: int,
 ) -> None:
-    """Add the scores at `places` to the totals of the rows from `first` on."""
-    for row in range(count):
-        if n_outputs == 1:
-            totals[first + row] += numbers[scores + places[row]]
+    """Write the totals of several outputs, four rows by four outputs at a time.
+
+    `places` says where in `numbers` each row's scores start, as (terms, BLOCK). It is filled to
+    a multiple of four rows.
+    """
+    tile = on_stack(16, np.float64)
+    for first in range(0, count, 4):
+        for output in range(0, n_outputs, 4):
+            scores = skip(numbers, output)
+            for row in range(4):
+                store_four(tile, 4 * row, load_four(scores, 0))
+            for place in range(first, n_terms * BLOCK, BLOCK):
+                for row in range(4):
+                    total = merge(load_four(tile, 4 * row), load_four(scores, places[place + row]))
+                    store_four(tile, 4 * row, total)
+            for row in range(4):
+                cell = (first + row) * n_outputs + output
+                if (first + row < count) & (output + 4 <= n_outputs):
+                    store_four(totals, cell, load_four(tile, 4 * row))
+                elif first + row < count:
+                    for i in range(3):
+                        if output + i < n_outputs:
+                            totals[cell + i] = tile[4 * row + i]
+
+
+@step
+def _read_column(cells: np.ndarray, row: int, row_step: int) -> Any:
+    return load(cells, row) if row_step == 1 else load_strided(cells, row * row_step, row_step)
+
+
+@step
+def _find_places(
+    cells: np.ndarray,
+    row_step: int,
+    first: int,
+    count: int,
+    n_scores: int,
+    thresholds: np.ndarray,
+    places: np.ndarray,
+) -> None:
+    """Find the position of the score of each row from `first` on. `n_scores` is as in a layout."""
+    for row in range(first, count & -WIDTH, WIDTH):
+        x = _read_column(cells, row, row_step)
+        if abs(n_scores) > _SHORT_FUNCTION:
+            _bisect(x, n_scores, thresholds, skip(places, row))
         else:
-            total, source = (first + row) * n_outputs, scores + places[row] * n_outputs
-            for output in range(0, n_outputs - 3, 4):
-                four = load_four(totals, total + output), load_four(numbers, source + output)
-                store_four(totals, total + output, merge(four[0], four[1]))
-            for output in range(n_outputs & -4, n_outputs):
-                totals[total + output] += numbers[source + output]
+            _count_thresholds(x, abs(n_scores), thresholds, skip(places, row))
+    for row in range(count & -WIDTH, count):
+        places[row] = _bisect_one(cells[row * row_step], abs(n_scores), thresholds)
 
 
 @kernel
@@ -94,49 +144,52 @@ def add_terms(
     row_step: int,
     column_step: int,
     layout: np.ndarray,
-    n_functions: int,
     numbers: np.ndarray,
-    n_outputs: int,
-    bins: np.ndarray,
+    scratch: np.ndarray,
     totals: np.ndarray,
 ) -> None:
     """Fill `totals`, flat (rows, outputs). `numbers` starts with the intercept.
 
-    `bins` is scratch space of shape (axes, BLOCK).
+    `scratch` has a BLOCK for each axis, and with several outputs one more for each term.
     """
-    n_rows, layout_size = len(totals) // n_outputs, len(layout)
+    n_outputs, n_functions, n_axes = layout[0], layout[1], layout[2]
+    n_rows, n_terms = len(totals) // n_outputs, len(layout) // ENTRY_SIZE - 1
     cells, layout, numbers = pointers(cells), pointers(layout), pointers(numbers)
-    bins, totals = pointers(bins), pointers(totals)
-    values, places = on_stack(BLOCK, np.float64), on_stack(BLOCK, np.int64)
+    bins, places = pointers(scratch), on_stack(BLOCK, np.int64)
+    by_term = skip(bins, n_axes * BLOCK)
     for first in range(0, n_rows, BLOCK):
-        size = min(BLOCK, n_rows - first)
-        for output in range(n_outputs):
-            for row in range(first, first + size):
-                totals[row * n_outputs + output] = numbers[output]
-
-        for entry in range(0, n_functions * ENTRY_SIZE, ENTRY_SIZE):
-            cell = first * row_step + layout[entry + COLUMN] * column_step
-            n_scores, axis = abs(layout[entry + N_SCORES]), layout[entry + AXIS]
-            is_short = (n_outputs == 1) & (n_scores <= _SHORT_FUNCTION) & (axis < 0)
-            done = 0
-            while is_short and done + WIDTH <= size:
-                x = load_strided(cells, cell + done * row_step, row_step)
-                score = _compare_all(x, layout, entry, numbers)
-                store(totals, first + done, load(totals, first + done) + score)
-                done += WIDTH
-            for row in range(done, size):
-                values[row - done] = cells[cell + row * row_step]
-            _bisect(values, size - done, layout, entry, numbers, n_outputs, places)
-            scores = layout[entry + START]
-            _add_scores(numbers, scores, places, size - done, n_outputs, totals, first + done)
-            if axis >= 0:
-                own_bins = scores + (n_scores + 1) * n_outputs + n_scores - 1
-                for row in range(size):
-                    bins[axis * BLOCK + row] = int(numbers[own_bins + places[row]])
-
-        for entry in range(n_functions * ENTRY_SIZE, layout_size, ENTRY_SIZE):
-            down, across = layout[entry + FIRST_AXIS] * BLOCK, layout[entry + SECOND_AXIS] * BLOCK
-            row_length = layout[entry + ROW_LENGTH]
-            for row in range(size):
-                places[row] = bins[down + row] * row_length + bins[across + row]
-            _add_scores(numbers, layout[entry + START], places, size, n_outputs, totals, first)
+        count, block = min(BLOCK, n_rows - first), skip(pointers(totals), first * n_outputs)
+        for row in range(count):
+            block[row] = numbers[0]
+        for term in range(n_terms):
+            entry, done = skip(layout, (term + 1) * ENTRY_SIZE), int64(0)
+            scores = skip(numbers, entry[START])
+            if term < n_functions:
+                n_scores, axis = abs(entry[N_SCORES]), entry[AXIS]
+                thresholds = skip(scores, (n_scores + 1) * n_outputs)
+                column = skip(cells, first * row_step + entry[COLUMN] * column_step)
+                if (n_outputs == 1) & (axis < 0) & (n_scores <= _SHORT_FUNCTION):
+                    done = count & -WIDTH
+                for row in range(0, done, WIDTH):
+                    x = _read_column(column, row, row_step)
+                    store(
+                        block, row, load(block, row) + _compare_all(x, n_scores, thresholds, scores)
+                    )
+                _find_places(column, row_step, done, count, entry[N_SCORES], thresholds, places)
+                for row in range(count if axis >= 0 else 0):
+                    bins[axis * BLOCK + row] = reinterpret(thresholds[n_scores - 1 + places[row]])
+            else:
+                down, across = entry[FIRST_AXIS] * BLOCK, entry[SECOND_AXIS] * BLOCK
+                for row in range(count):
+                    places[row] = bins[down + row] * entry[ROW_LENGTH] + bins[across + row]
+            if n_outputs == 1:
+                for row in range(done, count):
+                    block[row] += scores[places[row]]
+            else:
+                start = entry[START]
+                for row in range(count):
+                    by_term[term * BLOCK + row] = start + places[row] * n_outputs
+                for row in range(count, (count + 3) & -4):
+                    by_term[term * BLOCK + row] = start
+        if n_outputs > 1:
+            _add_by_fours(numbers, n_outputs, by_term, n_terms, count, block)

@@ -14,25 +14,27 @@ def _odds(gap: float) -> float:
 
 
 @kernel
-def softmax(scores: np.ndarray, table: np.ndarray) -> None:
-    """Fill `table`, (rows, classes), from flat scores. Two classes have one score, the log-odds."""
-    n_rows, n_classes = table.shape
-    scores, shares = pointers(scores), pointers(table.reshape(table.size))
-    if n_classes == 2:
-        for row in range(n_rows):
-            score = scores[row]
-            odds = _odds(abs(score))
-            likelier = 1 / (1 + odds)
-            shares[2 * row] = choose(score > 0, odds * likelier, likelier)
-            shares[2 * row + 1] = choose(score < 0, odds * likelier, likelier)
-        return
-    size = n_rows * n_classes
+def logistic(scores: np.ndarray, table: np.ndarray) -> None:
+    """Fill `table`, (rows, 2), from the log-odds of the second class."""
+    n_rows, scores, shares = len(scores), pointers(scores), pointers(table.reshape(table.size))
+    for row in range(n_rows):
+        score = scores[row]
+        odds = _odds(abs(score))
+        likelier = 1 / (1 + odds)
+        shares[2 * row] = choose(score > 0, odds * likelier, likelier)
+        shares[2 * row + 1] = choose(score < 0, odds * likelier, likelier)
+
+
+@kernel
+def softmax(table: np.ndarray) -> None:
+    """Replace scores, (rows, classes), with probabilities."""
+    size, n_classes, shares = table.size, table.shape[1], pointers(table.reshape(table.size))
     for first in range(0, size, n_classes):
         highest = -np.inf
         for i in range(first, first + n_classes):
-            highest = choose(scores[i] > highest, scores[i], highest)
+            highest = choose(shares[i] > highest, shares[i], highest)
         for i in range(first, first + n_classes):
-            shares[i] = highest - scores[i]
+            shares[i] = highest - shares[i]
     for i in range(size):
         shares[i] = _odds(shares[i])
     for first in range(0, size, n_classes):
