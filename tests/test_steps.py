@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import sparse, special
 
-from skstump._kernels.steps.softmax import softmax
+from skstump._kernels.steps.softmax import logistic, softmax
 from skstump.steps import Axis, PairFunction, StepFunction, StepModel
 
 
@@ -139,8 +139,8 @@ def test_softmax_is_accurate_and_keeps_the_order_of_scores(n_outputs):
     scores = rng.normal(size=(999, n_outputs)) * 10.0 ** rng.integers(-20, 4, (999, 1))
     scores[0] = 0
     full = np.c_[np.zeros(999), scores] if n_outputs == 1 else scores
-    shares = np.empty(full.shape)
-    softmax(scores.ravel(), shares)
+    shares = full.copy()
+    logistic(scores.ravel(), shares) if n_outputs == 1 else softmax(shares)
     np.testing.assert_allclose(shares, special.softmax(full, axis=1), rtol=1e-14, atol=1e-300)
     np.testing.assert_array_equal(shares.argmax(axis=1), full.argmax(axis=1))
 
