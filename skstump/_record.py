@@ -5,8 +5,6 @@ from typing import Any, ClassVar, NoReturn
 
 import numpy as np
 
-from skstump._kernels.jit import frozen
-
 
 class CheckedRecord:
     """A frozen dataclass that is checked by its constructor, also when it is unpickled."""
@@ -19,13 +17,15 @@ class CheckedRecord:
     def _keep_array(self, name: str, dtype: type, *dimensions: int) -> np.ndarray:
         """Replace a field with a read-only copy, and return that."""
         array = np.asarray(getattr(self, name))
-        if array.ndim not in dimensions or (array.size and not np.can_cast(array.dtype, dtype)):
+        is_castable = array.dtype == dtype or not array.size or np.can_cast(array.dtype, dtype)
+        if array.ndim not in dimensions or not is_castable:
             raise ValueError(
                 f"{name} must be an array of {np.dtype(dtype)} with "
                 f"{' or '.join(map(str, dimensions))} dimensions; "
                 f"got {array.dtype} of shape {array.shape}."
             )
-        array = frozen(np.array(array, dtype, order="C"))
+        array = array.astype(dtype, "C")
+        array.setflags(False)
         object.__setattr__(self, name, array if array.ndim else array.item())
         return array
 

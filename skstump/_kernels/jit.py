@@ -23,7 +23,7 @@ def step(function: Function) -> Function:
 def frozen(array: np.ndarray) -> np.ndarray:
     """Return a read-only view, so that writable and read-only input share one compilation."""
     view = array.view(np.ndarray)
-    view.setflags(write=False)
+    view.setflags(False)
     return view
 
 

@@ -1,11 +1,14 @@
 """From the kernel's records to a table of stumps, and from that to step functions."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import fields
+from itertools import pairwise
 
 import numpy as np
 
 from skstump._input import Schema
+from skstump._kernels.boosting.stages import add_up_intervals
 from skstump._kernels.boosting.state import Record, RoundRules
 from skstump.boosting._features import ColumnReader
 from skstump.steps import StepFunction, StepModel
@@ -95,55 +98,41 @@ def collapse(
 ) -> StepModel:
     """Add up each feature's stumps, centred on the training rows."""
     n_outputs, means = len(start), table._means
-    left, right = table.left_value - means, table.right_value - means
-    missing = table._missing_values - means
     shape = (n_outputs,) if n_outputs > 1 else ()
-    order = table.feature.argsort(kind="stable")
-    features, firsts = np.unique(table.feature[order], return_index=True)
+    order = np.lexsort((table.threshold, table.feature))
+    features, firsts, numbers = np.unique(table.feature[order], True, True)
+    thresholds, outputs = table.threshold[order], table.output[order]
+    left, right = (table.left_value - means)[order], (table.right_value - means)[order]
+    missing = np.zeros((len(features), n_outputs))
+    np.add.at(missing, (numbers, outputs), (table._missing_values - means)[order])
+
     functions = []
-    for feature, stumps in zip(features, np.split(order, firsts[1:]), strict=False):
+    spans = pairwise([*firsts.tolist(), len(order)])
+    for feature, (first, end), if_missing in zip(
+        features.tolist(), spans, missing.reshape(-1, *shape), strict=True
+    ):
         levels = (schema.columns[feature].levels or None) if schema is not None else None
-        output, thresholds = table.output[stumps], table.threshold[stumps]
-        unseen = None
-        if np.isnan(thresholds[0]):
+        stumps, codes = slice(first, end), special.get(feature, {})
+        edges, unseen = np.empty(0), None
+        if math.isnan(thresholds[first]):
             assert levels is not None
             scores = np.zeros((len(levels) + 1, n_outputs))
-            for i in stumps:
+            for i in order[stumps]:
                 scores[:, table.output[i]] += table._level_values(i, len(scores)) - means[i]
             scores, unseen = scores[:-1], scores[-1].reshape(shape)
         else:
-            thresholds, scores = _add_up(thresholds, output, left[stumps], right[stumps], n_outputs)
+            edges, scores = np.empty(end - first), np.zeros((end - first + 1, n_outputs))
+            own = thresholds[stumps], outputs[stumps], left[stumps], right[stumps]
+            n_edges = add_up_intervals(*own, edges, scores)
+            edges, scores = edges[:n_edges], scores[: n_edges + 1]
             if levels is not None:
-                scores = scores[thresholds.searchsorted(np.arange(len(levels)), "right")]
-        codes = special.get(feature, {})
+                edges, scores = edges[:0], scores[edges.searchsorted(range(len(levels)), "right")]
         by_code = np.zeros((len(codes), n_outputs))
-        for i in stumps if any(codes.values()) else ():
+        for i in order[stumps] if any(codes.values()) else ():
             by_code[:, table.output[i]] += table._special_values(i, codes) - means[i]
+        own_special = dict(zip(codes, by_code.reshape(-1, *shape), strict=True)) if codes else {}
         functions.append(
-            StepFunction(
-                thresholds if levels is None else np.empty(0),
-                scores.reshape(-1, *shape),
-                np.bincount(output, missing[stumps], n_outputs).reshape(shape),
-                levels,
-                unseen,
-                dict(zip(codes, by_code.reshape(-1, *shape), strict=True)),
-            )
+            StepFunction(edges, scores.reshape(-1, *shape), if_missing, levels, unseen, own_special)
         )
     intercept = start + np.bincount(table.output, means, n_outputs)
     return StepModel(intercept.reshape(shape), features, tuple(functions), n_features)
-
-
-def _add_up(
-    thresholds: np.ndarray, output: np.ndarray, left: np.ndarray, right: np.ndarray, n_outputs: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return distinct thresholds, and the scores of the intervals around them."""
-    edges = np.unique(np.append(thresholds, -np.inf))
-    places, size = edges.searchsorted(thresholds), len(edges) * n_outputs
-    jumps = np.bincount(places * n_outputs + output, right - left, size).reshape(-1, n_outputs)
-    # Sums run outwards from the smallest score, so that a huge one at an end blurs no other.
-    rough = np.bincount(output, left, n_outputs) + jumps.cumsum(axis=0)
-    anchor = np.abs(rough).max(axis=1).argmin()
-    jumps[:anchor] = -jumps[1 : anchor + 1]
-    jumps[anchor] = np.bincount(output, np.where(places <= anchor, right, left), n_outputs)
-    downwards, upwards = jumps[anchor::-1].cumsum(axis=0), jumps[anchor:].cumsum(axis=0)
-    return edges[1:], np.concatenate([downwards[:0:-1], upwards])

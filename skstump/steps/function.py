@@ -50,11 +50,14 @@ class StepFunction(CheckedRecord):
         scores = self._keep_array("scores", np.float64, 1, 2)
         missing = self._keep_array("missing", np.float64, 0, 1)
         if self.unseen is None:
-            object.__setattr__(self, "unseen", missing)
-        unseen = self._keep_array("unseen", np.float64, missing.ndim)
-        if unseen.shape != missing.shape or not np.isfinite(unseen).all():
-            raise ValueError("unseen must be finite, and shaped like missing.")
-        if not ((thresholds > -np.inf).all() and (thresholds[1:] > thresholds[:-1]).all()):
+            object.__setattr__(self, "unseen", self.missing)
+        else:
+            unseen = self._keep_array("unseen", np.float64, missing.ndim)
+            if unseen.shape != missing.shape or not np.isfinite(unseen).all():
+                raise ValueError("unseen must be finite, and shaped like missing.")
+        if len(thresholds) and not (
+            thresholds[0] > -np.inf and (thresholds[1:] > thresholds[:-1]).all()
+        ):
             raise ValueError("thresholds must increase, from above -inf.")
         if self.levels is not None:
             object.__setattr__(self, "levels", tuple(self.levels))
