@@ -6,6 +6,7 @@ reference counts, which cost time both in hot loops and in the compiler.
 
 import contextlib
 import functools
+import gc
 import hashlib
 import re
 import sys
@@ -28,6 +29,26 @@ _OPTIONS = {
     "no_cfunc_wrapper": True,
     "_nrt": False,
 }
+#: Numba's passes for what no kernel has: closures, `with`, array expressions, `literally` and so on.
+_IDLE_PASSES = {
+    "with_lifting",
+    "inline_closure_likes",
+    "make_function_op_code_to_jit_function",
+    "inline_inlinables",
+    "find_literally",
+    "literal_unroll",
+    "LiteralPropagation",
+    "inline_overloads",
+    "nopython_rewrites",
+}
+
+
+class _LeanCompiler(Compiler):
+    def define_pipelines(self) -> list:
+        (pipeline,) = super().define_pipelines()
+        pipeline.passes = [each for each in pipeline.passes if each[0].name() not in _IDLE_PASSES]
+        pipeline.finalize()
+        return [pipeline]
 
 
 def compile_step(function: Callable[..., Any]) -> Any:
@@ -35,7 +56,7 @@ def compile_step(function: Callable[..., Any]) -> Any:
     return numba.njit(**options, **_OPTIONS)(function)
 
 
-class _StepCompiler(Compiler):
+class _StepCompiler(_LeanCompiler):
     """Takes a step as far as LLVM's IR. The kernel that it ends up in does the rest.
 
     Left to itself, Numba optimises each step together with all that it calls, and makes machine
@@ -62,8 +83,18 @@ class _StepLibrary(JITCodeLibrary):
         self._finalized = True
 
 
+class _KernelCompiler(_LeanCompiler):
+    def compile_extra(self, function: Any) -> Any:
+        """Compile without collecting garbage, which would scan all of scikit-learn many times."""
+        with contextlib.ExitStack() as stack:
+            if gc.isenabled():
+                stack.callback(gc.enable)
+                gc.disable()
+            return super().compile_extra(function)
+
+
 def compile_kernel(function: Callable[..., Any]) -> Any:
-    dispatcher = numba.njit(**_OPTIONS)(function)
+    dispatcher = numba.njit(pipeline_class=_KernelCompiler, **_OPTIONS)(function)
     # Numba names cache files after __qualname__. By itself it would miss a callee that changed in
     # another file, and two machines that save at once could swap their code.
     machine = dispatcher.targetctx.codegen().magic_tuple()
