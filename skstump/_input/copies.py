@@ -9,6 +9,7 @@ so that the hash of any set of parts is their sum.
 """
 
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -31,10 +32,8 @@ _CELLS_AT_ONCE = 2**15
 def find_copies(X: Matrix, y: np.ndarray) -> np.ndarray | None:
     """Number the rows from 0, giving copies one number. Return None if there are none."""
     target = _hash_parts(y.reshape(len(y), -1)).sum(axis=0) * np.uint64(0xD6E8FEB86659FD93)
-    if isinstance(X, np.ndarray):  # a few columns clear most tables
-        some = X[:, :: 1 + X.shape[1] // 4]
-        if not _has_ties(_hash_parts(some).sum(axis=0) + target):
-            return None
+    if isinstance(X, np.ndarray) and _differ_in_few_columns(X, target):
+        return None
     parts = _hash_parts(X)
     features = parts.sum(axis=0)
     if not _has_ties(features + target):
@@ -67,6 +66,18 @@ def join_groups(groups: np.ndarray | None, copies: np.ndarray | None) -> np.ndar
     links = np.ones(len(groups), bool), (groups, group_of_copy[copies])
     _, merged = connected_components(sparse.csr_array(links, (n_groups, n_groups)), directed=False)
     return groups if 2 * np.bincount(merged).max() > n_groups else merged[groups].astype(np.int64)
+
+
+def _differ_in_few_columns(X: np.ndarray, target: np.ndarray) -> bool:
+    """Clear most tables quickly: try four columns, then more for only the rows that still tie."""
+    rows, stride = np.arange(len(X)), 1 + X.shape[1] // 4
+    while stride:
+        hashes = _hash_parts(X[:, ::stride][rows]).sum(axis=0) + target[rows]
+        if not _has_ties(hashes):
+            return True
+        if stride := stride // 8:
+            rows = rows[_count_others(hashes, slice(None)) > 0]
+    return False
 
 
 def _is_few_valued(X: Matrix, cell_rows: np.ndarray, parts: np.ndarray, sizes: np.ndarray) -> bool:
@@ -110,20 +121,21 @@ def _expected_ties(parts: np.ndarray, cells: np.ndarray) -> np.ndarray:
     If a of the n other cells share one half of its columns and b share the other half, then about
     a * b / n would share both. A row of measurements shares neither half with any other.
     """
-    expected = np.zeros(len(cells))
+    expected, whole = np.zeros(len(cells)), parts.sum(axis=0)
     for half in _HALVES:
-        a, b = (_count_others(parts[side].sum(axis=0), cells) for side in (half, ~half))
+        one = sum(parts[part] for part in np.flatnonzero(half))
+        a, b = _count_others(one, cells), _count_others(whole - one, cells)
         expected = np.maximum(expected, a * b / parts.shape[1])
     return expected
 
 
-def _count_others(hashes: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def _count_others(hashes: Any, rows: np.ndarray | slice) -> np.ndarray:
     ordered, wanted = np.sort(hashes), hashes[rows]
     return ordered.searchsorted(wanted, "right") - ordered.searchsorted(wanted) - 1
 
 
 def _has_ties(hashes: np.ndarray) -> bool:
-    hashes.sort()
+    hashes = np.sort(hashes)
     return bool((hashes[1:] == hashes[:-1]).any())
 
 

@@ -14,6 +14,7 @@ from skstump.steps import StepModel
 from skstump.trees import Forest
 
 _CELLS_AT_ONCE = 2**20  # of the table with its sums
+_FEWEST_ROWS = 64
 
 
 @dataclass(frozen=True)
@@ -68,11 +69,13 @@ class ObliqueForest(CheckedRecord):
 
     def _in_blocks(self, use: Callable[[Any], np.ndarray], X: Any, n_jobs: int | None) -> Any:
         """Widen a few rows at a time, since there may be many more sums than columns."""
-        n_rows, n_threads = X.shape[0], count_threads(n_jobs)
+        n_rows, widen = X.shape[0], self.combinations.widen
+        if n_rows <= _FEWEST_ROWS:
+            return use(widen(X))
+        n_threads = count_threads(n_jobs)
         most = _CELLS_AT_ONCE // (len(self.combinations) + X.size // n_rows + 1)
-        size = max(min(most, -(-n_rows // n_threads)), 64)
-        blocks = [X] if n_rows <= size else (X[i : i + size] for i in range(0, n_rows, size))
-        widen = self.combinations.widen
+        size = max(min(most, -(-n_rows // n_threads)), _FEWEST_ROWS)
+        blocks = (X[first : first + size] for first in range(0, n_rows, size))
         return np.concatenate(run_threads(lambda block: use(widen(block)), blocks, n_threads))
 
 

@@ -66,8 +66,14 @@ def _stream_batches(job: Job, trees: range, n_jobs: int | None) -> Generator[Bat
     tree_seconds = 1e-9 * rows * depth * (job.limits.n_candidates + 2) + 2e-6
 
     def cut_up(seconds: float, n_workers: int) -> list[tuple[int, int]]:
-        size = max(math.ceil(min(seconds / tree_seconds, len(trees) / (2 * n_workers))), 1)
-        return [(first, min(size, trees.stop - first)) for first in trees[::size]]
+        """Return (first tree, count) of batches that shrink, so that workers finish together."""
+        tasks, first = [], trees.start
+        while left := trees.stop - first:
+            fair = max(left / (2 * n_workers), seconds / 4 / tree_seconds)
+            size = math.ceil(min(seconds / tree_seconds, fair, left, len(trees) / n_workers))
+            tasks.append((first, size))
+            first += size
+        return tasks
 
     if uses_other_processes():
         tasks = cut_up(_REMOTE_BATCH_SECONDS, joblib.effective_n_jobs(n_jobs))

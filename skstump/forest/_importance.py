@@ -4,15 +4,18 @@ import numpy as np
 
 from skstump._kernels.forest.gains import Outcomes, add_out_of_bag_gains
 from skstump._kernels.jit import frozen
+from skstump._parallel import count_threads, stream_threads
 from skstump.forest._bagging import Bagging
 from skstump.forest._grower import output_scales
 from skstump.trees import Forest
+from skstump.trees._walker import WORD
 
 # Past so many nodes, more trees would add time but hardly any precision.
 _ENOUGH_NODES = 2**15
 _NODES_A_FEATURE = 2**9
 _FEWEST_TREES = 8
 _LEAVES_AT_ONCE = 2**20
+_FEW_ROWS = 2**13
 
 
 def measure_importances(bagging: Bagging, forest: Forest, first_tree: int = 0) -> Forest:
@@ -31,11 +34,21 @@ def measure_importances(bagging: Bagging, forest: Forest, first_tree: int = 0) -
     weights = np.ones(len(y)) if training.weights is None else training.weights
     scales = np.ones(forest.n_outputs or 1) if classify else output_scales(y.reshape(len(y), -1))
     known = Outcomes(frozen(y.ravel()), frozen(weights), scales, classify)
-    scratch = np.empty(len(scales)), np.empty(4 * np.diff(roots).max() + 4)
-    gains, leaf_weights = np.zeros(n_features + 1), frozen(forest.packed.leaf_weights)
-    for run, wanted in bagging.sampling.out_of_bag(trees, n_jobs, -(-_LEAVES_AT_ONCE // len(y))):
+    leaf_weights, n_sums = frozen(forest.packed.leaf_weights), 4 * walker.largest_tree + 4
+
+    def measure(run: range) -> np.ndarray:
+        ((_, wanted),) = bagging.sampling.out_of_bag(run, 1, WORD)
         run = range(run.start - first_tree, run.stop - first_tree)
-        leaves = walker.find_leaves(training.X, run, n_jobs, wanted).ravel()
+        leaves = walker.find_leaves(training.X, run, jobs_a_run, wanted).ravel()
+        scratch, gains = (np.empty(len(scales)), np.empty(n_sums)), np.zeros(n_features + 1)
         add_out_of_bag_gains(walker.trees, leaf_weights, run.start, leaves, known, *scratch, gains)
-    gains = np.maximum(gains[1:], 0)
+        return gains[1:]
+
+    # Threads take whole runs of trees if the table is small, and share each run's rows if not.
+    size = min(-(-_LEAVES_AT_ONCE // len(y)), -(-len(trees) // 2), WORD)
+    runs = [trees[first : first + size] for first in range(0, len(trees), size)]
+    is_small = training.schema is not None and len(y) < _FEW_ROWS
+    jobs_a_run = 1 if is_small else n_jobs
+    gains = sum(stream_threads(measure, runs, count_threads(n_jobs) if is_small else 1))
+    gains = np.maximum(gains, 0)
     return forest.with_importances(gains) if 0 < gains.sum() < np.inf else forest

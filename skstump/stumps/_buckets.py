@@ -108,7 +108,7 @@ class Buckets:
             n_rows=n_rows,
             n_columns=n_columns,
             rows=np.empty(n_entries, np.int32),
-            is_cut=np.zeros(n_entries, np.int8),
+            cut_bits=np.zeros(n_entries // 8 + n_columns + 1, np.uint8),
             codes=np.empty(n_codes + WIDTH, np.uint16),
             kind=kind.astype(np.int64),
             min_leaf=self._min_leaf,

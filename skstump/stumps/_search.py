@@ -53,7 +53,7 @@ class StumpSearch:
             uniforms=uniforms,
             n_offsets=n_offsets,
             share=np.array([min(first_share, rules.subsample)]),
-            normalisers=aligned_zeros(n_padded),
+            normalisers=aligned_zeros(n_padded * (n_outputs > 1)),
             scores=aligned_zeros(n_cells),
             derivatives=np.empty(0),
             sampled=np.empty(0),

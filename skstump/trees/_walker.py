@@ -24,7 +24,7 @@ from skstump._parallel import count_threads, run_threads, stop_if_cancelled
 from skstump.extractors._source import FeatureSource
 
 WORD = 64  # trees to a word of `wanted`
-_BLOCK_CELLS = 2**16
+_BLOCK_CELLS, _MARCHING_CELLS = 2**16, 2**18
 _PAIRS_FOR_A_THREAD = 40_000
 _COLUMNS_A_TREE, _NODES_A_ROW = 8, 8
 _EVERY_TREE = np.zeros(0, np.int64)
@@ -40,6 +40,7 @@ class Walker:
         self.category_columns = np.flatnonzero(is_category)
         self.width = len(is_category) + 1
         self.block_rows = min(max(_BLOCK_CELLS // (self.width + trees.n_outputs), 32), 8192)
+        self.marching_rows = _MARCHING_CELLS // (self.width + trees.n_outputs) // PAIRS * PAIRS
         self.n_trees = len(trees.roots) - 1
         self.largest_tree = int(np.diff(trees.roots).max())
         # A power of two, so that adding leaves up neither overflows nor rounds differently.
@@ -139,16 +140,17 @@ class Walker:
         """Rewriting a tree needs many rows to pay, and regrouping a row needs many trees."""
         fewest_rows = max(PAIRS, self.largest_tree / _NODES_A_ROW)
         return (
-            min(n_rows, self.block_rows) >= fewest_rows
+            min(n_rows, self.marching_rows) >= fewest_rows
             and self.width < _COLUMNS_A_TREE * n_trees
             and not sparse.issparse(X)
         )
 
     def blocks(self, X: Any, start: int, stop: int, group: int = 1) -> Iterator[tuple[int, Keys]]:
-        """Yield each block's first row and its keys. Dense rows come in groups of this size."""
-        step, has_levels = min(self.block_rows, stop - start), len(self.category_columns) > 0
+        """Yield each block's first row and its keys. Groups are only for a dense X."""
+        step = min(self.block_rows if group == 1 else self.marching_rows, stop - start)
+        has_levels = len(self.category_columns) > 0
         if is_sparse := sparse.issparse(X):
-            cells, group = np.tile(np.append(0, np.where(self.is_category, 1, SIGN)), step), 1
+            cells = np.tile(np.append(0, np.where(self.is_category, 1, SIGN)), step)
         else:
             values, row_step, column_step = flattened(X)
             cells = np.empty(-(-step // group) * group * self.width, np.int64)

@@ -71,10 +71,10 @@ def fill_buckets(
                 columns.rows_below[first + bucket] = below
                 nearer_end = min(below - columns.rows_below[first + 1], n_rows - below)
                 width = fineness * math.sqrt(nearer_end)
-                columns.is_cut[start + run_start] = 1
             elif rank > 0:
                 columns.has_cuts[first + bucket] = 1
-                columns.is_cut[start + run_start] = 1
+            cut = start + run_start
+            columns.cut_bits[(cut >> 3) + column] |= (rank > 0) << (cut & 7)
             if holds_zeros:
                 common, common_size = bucket, n_rows
             elif count > common_size and filled == 0:

@@ -207,10 +207,11 @@ def refine_bucket(
         pair = 2 * (output * rows.n_padded + columns.rows[entry])
         gradient = choose(entry > lowest, gradient - rows.sampled[pair], edge_gradient)
         hessian = choose(entry > lowest, hessian - rows.sampled[pair + 1], edge_hessian)
-        gain = gain_bound(parent, gradient, gradient, hessian, hessian) * columns.is_cut[entry]
+        is_cut = (columns.cut_bits[(entry >> 3) + column] >> (entry & 7)) & 1
+        gain = gain_bound(parent, gradient, gradient, hessian, hessian) * is_cut
         if gain < needed:
             ceiling = max(ceiling, gain)
-        elif columns.is_cut[entry] and is_allowed(
+        elif is_cut and is_allowed(
             columns, column, bucket, entry - lowest, side, rise(parent, gradient, hessian)
         ):
             splits.gain[slot] = max(splits.gain[slot], gain)

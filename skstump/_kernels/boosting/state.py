@@ -32,7 +32,9 @@ class SortedColumns(NamedTuple):
     n_columns: int
     # By entry
     rows: np.ndarray  # int32
-    is_cut: np.ndarray  # int8: whether a cut may fall just before this entry
+    # A bit for whether a cut may fall just before the entry. Each column is one byte further on, so
+    # that no two threads write the same byte.
+    cut_bits: np.ndarray  # uint8
     # By column and row
     codes: np.ndarray  # uint16: the row's bucket
     # By column

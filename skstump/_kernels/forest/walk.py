@@ -154,7 +154,7 @@ def walk_batch(
 ) -> None:
     """Note each row's leaves in `sums`, tree after tree. The keys must be in groups."""
     trees, keys, route, sums = pointers(forest), pointers(block), pointers(scratch), pointers(sums)
-    pairs, reached, n_steps = make_pairs(), on_stack(GROUP, np.int64), int64(_FIRST_STEPS)
+    pairs, reached, depth = make_pairs(), on_stack(GROUP, np.int64), float(_FIRST_STEPS)
     scale, stride, listing, magnifier = notes
     for tree in range(n_trees):
         root, end = trees.roots[first_tree + tree], trees.roots[first_tree + tree + 1]
@@ -163,7 +163,7 @@ def walk_batch(
             n_pairs, n_walking = min(keys.n_rows - first, PAIRS), int64(0)
             for group in range(0, n_pairs, GROUP):
                 start = (first + group) * keys.width
-                march(route, skip(keys.cells, start), keys.careful, n_steps, reached)
+                march(route, skip(keys.cells, start), keys.careful, int64(depth), reached)
                 for lane in range(GROUP):
                     pairs.leaves[group + lane] = root + reached[lane]
             for pair in range(n_pairs):
@@ -173,8 +173,10 @@ def walk_batch(
                 pair = pairs.names[i]
                 pairs.nodes[i] = pairs.leaves[pair]
                 pairs.names[i] = pair << 32 | first_key(keys, first + pair)
-            # Marching pays until about two rows in three have arrived.
-            n_steps = min(max(n_steps + (1 if 3 * n_walking > n_pairs else -1), 1), _MOST_STEPS)
+            # Marching pays until two rows in three have arrived. A step too few costs more than a
+            # step too many, so the depth rises at once and falls slowly.
+            is_short = 3 * n_walking > n_pairs
+            depth = min(int64(depth) + 1.9, _MOST_STEPS) if is_short else max(depth - 0.1, 1.0)
             descend(trees, keys, pairs, n_walking, _FEW_STEPS)
 
             own = skip(sums, first * stride + tree * listing)
