@@ -25,7 +25,7 @@ class CheckedRecord:
                 f"got {array.dtype} of shape {array.shape}."
             )
         array = array.astype(dtype, "C")
-        array.setflags(False)
+        array.setflags(write=False)
         object.__setattr__(self, name, array if array.ndim else array.item())
         return array
 

@@ -23,7 +23,7 @@ def step(function: Function) -> Function:
 def frozen(array: np.ndarray) -> np.ndarray:
     """Return a read-only view, so that writable and read-only input share one compilation."""
     view = array.view(np.ndarray)
-    view.setflags(False)
+    view.setflags(write=False)
     return view
 
 
@@ -31,6 +31,5 @@ def flattened(matrix: np.ndarray) -> tuple[np.ndarray, int, int]:
     """Return a matrix as (cells, row step, column step), so that C and F order compile once."""
     n_rows, n_columns = matrix.shape
     by_column = n_rows > 1 and matrix.flags.f_contiguous
-    cells = np.asarray(matrix).ravel("F") if by_column else np.asarray(matrix).ravel()
-    cells.setflags(False)  # as `frozen` does, but single rows cannot afford a second view
+    cells = frozen(np.asarray(matrix).ravel("F" if by_column else "C"))
     return (cells, 1, n_rows) if by_column else (cells, n_columns, 1)

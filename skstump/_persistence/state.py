@@ -283,7 +283,6 @@ RECORDS = {
         {
             "estimator": boosting.StumpBoostClassifier,
             "table": StepModel,
-            "averages": Array,
             "good_position": Integral,
             "decimals": Integral | None,
         },

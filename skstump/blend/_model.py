@@ -51,7 +51,7 @@ class ObliqueForest(CheckedRecord):
         return self._in_blocks(self._explain, X, n_jobs)
 
     def _mean(self, wide: Any) -> np.ndarray:
-        return self.forest.mean(wide, 1).reshape(wide.shape[0], -1)
+        return self.forest.walker.mean(wide, 1).reshape(wide.shape[0], -1)
 
     def _explain(self, wide: Any) -> np.ndarray:
         parts = self.forest.explainer.contributions(wide, 1).reshape(*wide.shape, -1)

@@ -35,6 +35,10 @@ class Problem:
     #: A budget for when the held-out rows decide. To use it up is no cause for a warning.
     max_rounds: int | None = None
 
+    @property
+    def has_held_out(self) -> bool:
+        return self.n_rounds is None or self.validation is not None
+
 
 def weigh_validation(
     training: TrainingSet,

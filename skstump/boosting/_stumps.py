@@ -81,8 +81,7 @@ class StumpFit:
         table = StumpTable(**stumps)
         start = objective.origin + objective.unit * objective.start
         gains = np.bincount(table.feature, table.gain, n_features)
-        has_held_out = problem.n_rounds is None or problem.validation is not None
-        held_out_loss = rounds.held_out_loss[: None if has_held_out else 0]
+        held_out_loss = rounds.held_out_loss[: None if problem.has_held_out else 0]
         return fitted | {
             "model_": collapse(table, start, n_features, problem.training.schema, self.special),
             "stumps_": table,

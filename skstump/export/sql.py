@@ -108,16 +108,16 @@ def to_sql(
 
 
 def _write_reason(card: Scorecard, points: list[str], rank: int, sql: Dialect) -> str:
-    """Sort a small table of the features' shortfalls, for each row."""
-    rows = []
-    for place, (term, average) in enumerate(zip(card._terms, card.averages.tolist(), strict=True)):
-        shortfall = f"{sql.as_real(sql.exact(average))} - {sql.as_real(points[place])}"
-        rows.append(f"({place}, {sql.string(term.name)}, {shortfall})")
+    """Sort a small table of the features' points, for each row."""
+    rows = [
+        f"({place}, {sql.string(term.name)}, {sql.as_real(points[place])})"
+        for place, term in enumerate(card._terms)
+    ]
     if not rows:
         return "CAST(NULL AS TEXT)"
-    table = "WITH reasons(place, name, shortfall) AS (VALUES " + ",\n".join(rows) + ")"
-    order = f"ORDER BY shortfall DESC, place LIMIT 1 OFFSET {rank - 1}"
-    return f"({table} SELECT name FROM reasons WHERE shortfall > 0 {order})"
+    table = "WITH reasons(place, name, points) AS (VALUES " + ",\n".join(rows) + ")"
+    order = f"ORDER BY points, place LIMIT 1 OFFSET {rank - 1}"
+    return f"({table} SELECT name FROM reasons WHERE points < 0 {order})"
 
 
 def _name_columns(terms: list[Term], given: Any, n_columns: int, sql: Dialect) -> dict[int, str]:

@@ -84,7 +84,7 @@ class Calibration(CheckedRecord):
         self._warn_of_other_dates(X)
         votes = _poll_stages(forest, X, self.n_stages, self.unit, n_jobs)
         votes = votes if prediction is None else votes._replace(mean=prediction)
-        noise = self.noise.mean(X, n_jobs) + self.noise_floor
+        noise = self.noise.walker.mean(X, n_jobs) + self.noise_floor
         traits = _describe(votes, self.centre, self.spread_floor, noise)
         node = np.zeros(count_rows(X), np.int64)
         for depth in range(len(self.cuts).bit_length()):
@@ -319,4 +319,4 @@ def _learn_noise(
         relative = variance / (votes.mean + _LEAST_NOISE) ** 2
         return noise, votes.mean, np.nansum(relative) / max(np.sum(votes.counts > 1), 1)
     # No tree has a split, so no row needs to be left out.
-    return noise, noise.mean(bagging.training.X, parameters.n_jobs)[rows], 0.0
+    return noise, noise.walker.mean(bagging.training.X, parameters.n_jobs)[rows], 0.0

@@ -97,7 +97,7 @@ class BreimanForestClassifier(ClassifierMixin, BreimanForest):
         """
         fitted = self._snapshot()
         X = fitted._read(X)
-        return _probabilities(fitted.forest_.mean(X, self.n_jobs), fitted.classes_)
+        return _probabilities(fitted.forest_.walker.mean(X, self.n_jobs), fitted.classes_)
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """Return the logarithm of `predict_proba`."""
@@ -108,7 +108,7 @@ class BreimanForestClassifier(ClassifierMixin, BreimanForest):
         """Return the most probable class of each sample; of several, the first."""
         fitted = self._snapshot()
         X = fitted._read(X)
-        return fitted.classes_.take(most_probable(fitted.forest_.mean(X, self.n_jobs)))
+        return fitted.classes_.take(most_probable(fitted.forest_.walker.mean(X, self.n_jobs)))
 
     def predict_set(self, X: Any, coverage: float = 0.9) -> np.ndarray:
         """Return the smallest sets of classes that hold the true one as often as asked.

@@ -155,7 +155,7 @@ class DebiasedForestRegressor(ForestRegressor):
         return self
 
     def _mean(self, X: Any) -> np.ndarray:
-        mean, ends = self.forest_.mean(X, self.n_jobs), self.target_range_
+        mean, ends = self.forest_.walker.mean(X, self.n_jobs), self.target_range_
         return np.minimum(np.maximum(mean, ends[0]), ends[1])  # quicker than `clip` for one row
 
 

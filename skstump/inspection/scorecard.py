@@ -45,9 +45,6 @@ class Scorecard(CheckedRecord):
         The model as it was when the card was made.
     table : skstump.steps.StepModel
         The points, in units of the last decimal, so that every sum of them is exact.
-    averages : ndarray of shape (n_used,)
-        Each used feature's mean over the training rows before rounding, in the same units.
-        `from_estimator` centres the points, which makes it 0.
     good_position : int
         Where the good class is in the estimator's `classes_`.
     decimals : int or None
@@ -71,18 +68,16 @@ class Scorecard(CheckedRecord):
 
     estimator: Any
     table: StepModel
-    averages: np.ndarray
     good_position: int
     decimals: int | None
 
     def __post_init__(self) -> None:
-        averages = self._keep_array("averages", np.float64, 1)
         check_integer("good_position", self.good_position, 0, 1)
         check_integer("decimals", self.decimals, 0, 9, also=[None])
         has_same_columns = _layout(self.table) == _layout(_check_model(self.estimator))
         is_plain = np.ndim(self.table.intercept) == 0 and not self.table.pairs
-        if not (has_same_columns and is_plain and averages.shape == self.table.features.shape):
-            raise ValueError("A Scorecard's table and averages must match its estimator.")
+        if not (has_same_columns and is_plain):
+            raise ValueError("A Scorecard's table must match its estimator.")
 
     @classmethod
     def from_estimator(
@@ -143,7 +138,7 @@ class Scorecard(CheckedRecord):
             log_odds += mean
         base = in_units(base_points + factor * (sign * log_odds - math.log(base_odds)))
         table = replace(steps, intercept=base, functions=tuple(functions))
-        return cls(model, table, np.zeros(len(functions)), int(sign > 0), decimals)
+        return cls(model, table, int(sign > 0), decimals)
 
     def points(self, X: Any) -> np.ndarray:
         """Add up the table for each row of X.
@@ -178,7 +173,7 @@ class Scorecard(CheckedRecord):
         top = check_integer("top", top, 1)
         rows, functions = self.estimator._read_columns(X), self.table.functions
         used = StepModel(0.0, np.arange(len(functions)), functions, len(functions))
-        shortfall = self.averages - used.contributions(rows[:, self.table.features])
+        shortfall = -used.contributions(rows[:, self.table.features])
         order = np.argsort(-shortfall, axis=1, kind="stable")[:, :top]
         names = np.array([term.name for term in self._terms], object)[order]
         names[np.take_along_axis(shortfall, order, axis=1) <= 0] = None
@@ -197,11 +192,10 @@ class Scorecard(CheckedRecord):
             and `upper`, meaning `lower <= x < upper` (dates and durations in seconds; an `upper` of
             inf on a feature's last interval includes inf). A level or a special value has `level`.
         """
-        singly = [[[i] for i in sorted(chain(*bins))] for bins in self._bins]
-        return _as_frame(self._rows(singly), "Scorecard.to_frame")
+        return _as_frame(self._rows(self._single_rows), "Scorecard.to_frame")
 
-    def report(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
-        """Return a row for each bin, as on the printed card, with what it holds of this sample.
+    def report(self, X: Any, y: Any, sample_weight: Any = None, *, by_bin: bool = False) -> Any:
+        """Return `to_frame()`, with what each of its rows holds of this sample.
 
         Parameters
         ----------
@@ -209,14 +203,16 @@ class Scorecard(CheckedRecord):
             Any rows, and their classes. Both classes must occur.
         sample_weight : array-like of shape (n_samples,), default=None
             Counts each row so many times.
+        by_bin : bool, default=False
+            Give the rows of the printed card instead. A bin that joins several levels or special
+            values has a tuple as its `level`.
 
         Returns
         -------
         pandas.DataFrame
-            The columns of `to_frame()`, with a tuple as the `level` of a bin that joins several
-            rows. It adds `count`, `share`, `bad_rate`, `woe` (the log of the share of the good rows
-            over the share of the bad) and `iv` (their difference times `woe`; a feature's
-            information value is the sum). A class that is absent from a bin counts as half a row.
+            It adds `count`, `share`, `bad_rate`, `woe` (the log of the share of the good rows over
+            the share of the bad) and `iv` (their difference times `woe`; a feature's information
+            value is the sum). A class that is absent from a row counts there as half a row.
         """
         rows = self.estimator._read_columns(X)
         n_rows, classes = rows.shape[0], self.estimator.classes_
@@ -227,13 +223,14 @@ class Scorecard(CheckedRecord):
         if not (good.any() and bad.any()):
             raise ValueError(f"y must hold both of the classes {classes.tolist()}.")
         # The base points' row holds the whole sample.
-        goods, bads = ([w.sum(keepdims=True), *self._count(rows, w)] for w in (good, bad))
+        bins = self._bins if by_bin else self._single_rows
+        goods, bads = ([w.sum(keepdims=True), *self._count(rows, bins, w)] for w in (good, bad))
         unit = weights.mean()
         woe, iv = np.hstack(
             [compare_shares(g / unit, b / unit) for g, b in zip(goods, bads, strict=True)]
         )
         counts = np.concatenate(goods) + np.concatenate(bads)
-        return _as_frame(self._rows(self._bins), "Scorecard.report").assign(
+        return _as_frame(self._rows(bins), "Scorecard.report").assign(
             count=counts.astype(np.int64) if sample_weight is None else counts,
             share=counts / counts[0],
             bad_rate=np.concatenate(bads) / np.where(counts, counts, np.nan),
@@ -252,7 +249,7 @@ class Scorecard(CheckedRecord):
         """
         pandas = import_optional("pandas", "Scorecard.stability")
         samples = [self.estimator._read_columns(X) for X in (X_before, X_now)]
-        counts = [*zip(*map(self._count, samples), strict=True)]
+        counts = [*zip(*(self._count(rows, self._bins) for rows in samples), strict=True)]
         counts.append(tuple(count_in_deciles(*map(self.table.predict, samples))))
         names = [term.name for term in self._terms] + ["points"]
         return pandas.Series([compare_shares(*pair)[1].sum() for pair in counts], names, name="psi")
@@ -282,16 +279,23 @@ class Scorecard(CheckedRecord):
         """For each feature, the positions in `all_scores` that each of its bins joins."""
         return list(map(list_bins, self._terms, self.estimator.model_.functions))
 
+    @property
+    def _single_rows(self) -> list[list[list[int]]]:
+        """The same, with each level and special value on its own."""
+        return [[[i] for i in sorted(chain(*bins))] for bins in self._bins]
+
     def _rows(self, all_bins: list[list[list[int]]]) -> list[Row]:
         rows = [Row("(base)", "", self.table.intercept)]
         for singles, bins in zip(map(list_rows, self._terms), all_bins, strict=True):
             rows += [join_rows([singles[i] for i in members]) for members in bins]
         return [row._replace(points=row.points / self._units_a_point) for row in rows]
 
-    def _count(self, rows: Any, weights: np.ndarray | None = None) -> Iterator[np.ndarray]:
+    def _count(
+        self, rows: Any, all_bins: list[list[list[int]]], weights: np.ndarray | None = None
+    ) -> Iterator[np.ndarray]:
         """Yield for each feature what falls in each of its bins."""
         read = column_reader(rows)
-        for term, bins in zip(self._terms, self._bins, strict=True):
+        for term, bins in zip(self._terms, all_bins, strict=True):
             counts = term.function.count(read(term.column), weights)
             yield np.array([counts[members].sum() for members in bins])
 

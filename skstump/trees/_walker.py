@@ -50,7 +50,7 @@ class Walker:
         """Return the mean of the trees, as (n_rows,) or (n_rows, n_outputs)."""
         if type(X) is np.ndarray and len(X) == 1 and X.size <= ROW_CELLS:
             cells, n_outputs = X.ravel(), self.trees.n_outputs
-            cells.setflags(False)  # so that writable and read-only input share one compilation
+            cells.setflags(False)  # type: ignore[call-arg]  # as `frozen` does, but quicker
             means = np.zeros(n_outputs or 1)
             walk_row(self._arrays, cells, self.category_columns, self.scale, means)
             return means[None] if n_outputs else means

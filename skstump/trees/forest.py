@@ -179,10 +179,6 @@ class Forest:
             return self.schema.read(X, "Forest")
         return FeatureSource(self.feature_extractor, samples.open_samples(X)[0])
 
-    def mean(self, X: Any, n_jobs: int | None) -> np.ndarray:
-        """Do what `predict` does, for rows that `schema` has already read."""
-        return self.walker.mean(X, n_jobs)
-
     def leaves(self, X: Any, n_jobs: int | None) -> np.ndarray:
         """Do what `apply` does, for rows that `schema` has already read."""
         nodes = self.walker.find_leaves(X, range(len(self.trees)), n_jobs)

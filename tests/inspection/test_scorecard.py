@@ -159,7 +159,8 @@ def test_a_group_of_levels_is_one_bin(ordered):
     card = Scorecard.from_estimator(StumpBoostClassifier(100, max_bins=3).fit(X, is_good), True)
     assert card.to_frame().level.dropna().tolist() == names
 
-    groups = card.report(X, is_good).dropna(subset="level")
+    assert card.report(X, is_good).value.equals(card.to_frame().value)
+    groups = card.report(X, is_good, by_bin=True).dropna(subset="level")
     assert groups.level.tolist() == [tuple(names[i : i + 10]) for i in (0, 10, 20)]
     assert_array_equal(groups["count"], np.bincount(level // 10))
     bad, good = pd.crosstab(is_good, level // 10, normalize="index").to_numpy()
@@ -177,7 +178,9 @@ def test_ordered_levels_share_a_bin_only_with_their_neighbours():
         {"x": pd.Categorical.from_codes(np.arange(400) % 4, ["a", "b,c", "d", "e"], True)}
     )
     model = StumpBoostClassifier(200, learning_rate=0.5).fit(X, X.x == "d")
-    report = Scorecard.from_estimator(model, True, points_to_double=0.1).report(X, X.x == "d")
+    report = Scorecard.from_estimator(model, True, points_to_double=0.1).report(
+        X, X.x == "d", by_bin=True
+    )
     assert report.points[1] == report.points[3]
     assert report.value.tolist() == ["", 'is a, "b,c"', "is d", "is e", "missing"]
 
@@ -187,7 +190,7 @@ def test_special_values_that_training_never_saw_share_a_row(loans):
     model = StumpBoostClassifier(50, max_bins=3, special_values=[-999, -2, -1]).fit(X, y)
     card = Scorecard.from_estimator(model, "repaid")
     X = X.assign(debt=X.debt.mask(X.index < 3, -1).mask(X.index == 3))
-    report, table = card.report(X, y), card.to_frame()
+    report, table = card.report(X, y, by_bin=True), card.to_frame()
     rows = report[report.lower.isna()].set_index(["feature", "value"])
     assert rows.loc["income"].index.tolist() == ["missing", "is -999, -2, -1"]
     assert rows.loc["debt"].index.tolist() == ["is -999", "is -2, -1 or missing"]
@@ -222,8 +225,8 @@ def test_a_card_and_its_model_go_through_a_file(loans):
     pd.testing.assert_frame_equal(loaded.report(X, y), card.report(X, y))
     assert_array_equal(loaded.reasons(X), card.reasons(X))
     assert_array_equal(
-        Scorecard.from_estimator(loaded.estimator, "lost").averages,
-        Scorecard.from_estimator(model, "lost").averages,
+        Scorecard.from_estimator(loaded.estimator, "lost").to_frame().points,
+        Scorecard.from_estimator(model, "lost").to_frame().points,
     )
 
 

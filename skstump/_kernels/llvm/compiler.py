@@ -29,10 +29,9 @@ _OPTIONS = {
     "no_cfunc_wrapper": True,
     "_nrt": False,
 }
-#: Numba's passes for what no kernel has: closures, `with`, array expressions, `literally` and so on.
+#: Numba's passes for what no kernel has: `with`, array expressions, `literally` and so on.
 _IDLE_PASSES = {
     "with_lifting",
-    "inline_closure_likes",
     "make_function_op_code_to_jit_function",
     "inline_inlinables",
     "find_literally",

@@ -38,8 +38,7 @@ def fit_in_bins(booster: Any, problem: Problem, request: BinRequest) -> StumpFit
         return pilot
 
     limited = {j for j in range(pilot.n_features) if request.most_bins(j)}
-    has_held_out = problem.n_rounds is None or problem.validation is not None
-    helpful = limited & helpful_features(pilot) if has_held_out else limited
+    helpful = limited & helpful_features(pilot) if problem.has_held_out else limited
     chooser = BinChooser(pilot, request, count_leaf_rows(booster, problem))
     binned = {j: chooser.choose(j) for j in chooser.functions if j in helpful}
     features = [j for j in range(pilot.n_features) if j in binned or j not in limited]

@@ -59,14 +59,13 @@ class PairFit:
         model = add_pairs(fitted["model_"], self.folds[0].grid, tables, problem.training.weights)
         losses = np.mean([fold.mean_losses(fold.scores) for fold in self.folds], axis=0)
         training_loss, held_out_loss = problem.objective.restore(losses)
-        has_held_out = problem.n_rounds is None or problem.validation is not None
         return fitted | {
             "model_": model,
             "pair_intercept_": model.intercept - fitted["model_"].intercept,
             "n_iter_": fitted["n_iter_"] + 1,
             "train_score_": np.append(fitted["train_score_"], training_loss),
             "validation_score_": np.append(
-                fitted["validation_score_"], [held_out_loss] * has_held_out
+                fitted["validation_score_"], [held_out_loss] * problem.has_held_out
             ),
             "feature_importances_": self._importances(),
         }
