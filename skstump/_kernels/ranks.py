@@ -8,10 +8,11 @@ right afterwards.
 import numpy as np
 
 from skstump._kernels.jit import kernel, step
-from skstump._kernels.llvm.machine import bit_length, choose, pointers, reinterpret
+from skstump._kernels.llvm.machine import bit_length, choose, pointers, prefetch, reinterpret
 
 MISSING_KEY = np.iinfo(np.int64).min
 _MAGNITUDE = np.iinfo(np.int64).max
+_AHEAD = 48  # a long column asks for its scattered keys this many rows early
 _LEAST_FLOAT32 = 2.0**-126
 _HALF_STEP = 2**28  # between two float32 numbers, in the bits of a float64
 
@@ -92,6 +93,7 @@ def number_sorted(
     for start in range(0, size, n_rows):
         highest = MISSING_KEY
         for i in range(start, start + n_rows):
+            prefetch(keys, start + (packed[min(i + _AHEAD, size - 1)] & row_mask))
             row = packed[i] & row_mask
             key = keys[start + row]
             place = i
@@ -105,6 +107,7 @@ def number_sorted(
             highest = max(highest, key)
         rank, previous = 0, MISSING_KEY
         for i in range(start, start + n_rows):
+            prefetch(keys, start + packed[min(i + _AHEAD, size - 1)])
             cell = start + packed[i]
             rank += keys[cell] != previous
             previous = keys[cell]

@@ -13,7 +13,7 @@ from skstump.blend._loss import votes_to_scores
 from skstump.steps import StepModel
 from skstump.trees import Forest
 
-_CELLS_AT_ONCE = 2**20  # of the table with its sums
+_CELLS_AT_ONCE = 2**19  # of the table with its sums
 _FEWEST_ROWS = 64
 
 

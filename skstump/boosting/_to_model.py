@@ -116,9 +116,7 @@ def collapse(
         edges, unseen = np.empty(0), None
         if math.isnan(thresholds[first]):
             assert levels is not None
-            scores = np.zeros((len(levels) + 1, n_outputs))
-            for i in order[stumps]:
-                scores[:, table.output[i]] += table._level_values(i, len(scores)) - means[i]
+            scores = table._sum_by_level(order[stumps], len(levels) + 1, n_outputs)
             scores, unseen = scores[:-1], scores[-1].reshape(shape)
         else:
             edges, scores = np.empty(end - first), np.zeros((end - first + 1, n_outputs))

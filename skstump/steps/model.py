@@ -87,7 +87,7 @@ class StepModel(CheckedRecord):
         for column, function in zip(self.features, self.functions, strict=True):
             parts[column] = function(read(column))
         for (first, second), pair in self.pairs_by_columns().items():
-            half = pair(read(first), read(second)) / 2
+            half = pair._lookup(np.array([read(first), read(second)], np.float64).T) / 2
             parts[first] += half
             parts[second] += half
         return parts.swapaxes(0, 1)

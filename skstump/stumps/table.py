@@ -168,6 +168,21 @@ class StumpTable(CheckedRecord):
             values[self.unseen_level[index]] = self._means[index]
         return values
 
+    def _sum_by_level(self, stumps: np.ndarray, n_codes: int, n_outputs: int) -> np.ndarray:
+        """Add up `_level_values` less their means for a category's stumps, as (codes, outputs)."""
+        counts, means = self.n_left_levels[stumps], self._means[stumps]
+        owners = np.repeat(np.arange(len(stumps)), counts)
+        entries = (vars(self)["_level_ends"][stumps] - counts.cumsum())[owners] + np.arange(
+            len(owners)
+        )
+        values = np.repeat((self.right_value[stumps] - means)[:, None], n_codes, axis=1)
+        values[owners, self.left_levels[entries]] = (self.left_value[stumps] - means)[owners]
+        values[self.unseen_level[stumps, None] == np.arange(n_codes)] = 0.0
+        outputs = self.output[stumps]
+        return np.column_stack(
+            [values[outputs == output].sum(axis=0) for output in range(n_outputs)]
+        )
+
     def _special_values(self, index: int, seen: dict[float, bool]) -> np.ndarray:
         """Return what a stump adds for each special value, given whether training saw it."""
         sides = self._level_values(index, len(seen))

@@ -100,14 +100,14 @@ def derive_chunk(
                 store_pairs(rows.derivatives, cell, gradient, hessian)
                 is_drawn = load(rows.uniforms, offset + row) < rows.share[0]
                 gradient, hessian = where(is_drawn, gradient, 0.0), where(is_drawn, hessian, 0.0)
+                sampled_gradients += gradient
+                sampled_hessians += hessian
             elif finds_drift:
                 last_gradient, last_hessian = load_pairs(rows.sampled, cell)
                 change, inverse = gradient - last_gradient, repeat(1.0) / (hessian + NEARLY_ZERO)
                 drift += change * change * inverse
                 decay = max(decay, last_hessian * inverse)
             store_pairs(rows.sampled, cell, gradient, hessian)
-            sampled_gradients += gradient
-            sampled_hessians += hessian
         summary = (chunk * rules.n_outputs + output) * SUMMARY_SIZE
         rows.summaries[summary + SAMPLED_GRADIENT] = sum_of(sampled_gradients)
         rows.summaries[summary + SAMPLED_HESSIAN] = sum_of(sampled_hessians)

@@ -108,7 +108,7 @@ class Splits(NamedTuple):
         np.ndarray
     )  # one number: the candidates that have had their turn since the last shuffle
     # By output
-    sampled_gradient: np.ndarray
+    sampled_gradient: np.ndarray  # 0 without a subsample
     sampled_hessian: np.ndarray
     gradient: np.ndarray
     hessian: np.ndarray
