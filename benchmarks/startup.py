@@ -32,7 +32,7 @@ def python(code: str, cache: str) -> tuple[float, str]:
 def start(options: Options) -> None:
     """Import, a small default fit and a prediction, as multiples of importing sklearn.ensemble"""
     rows = []
-    for estimator in ("BreimanForestRegressor", "StumpBoostClassifier"):
+    for estimator in ("BreimanForestRegressor", "StumpBoostClassifier", "BlendedForestClassifier"):
         job = SMALL_JOB.format(estimator)
         with tempfile.TemporaryDirectory() as cache:
             python(BASELINE, cache)  # fills the disk cache of the operating system

@@ -41,7 +41,7 @@ class Lookup:
         searches += [(j, None, axis) for j, axis in axes if j not in functions or axis != fed[j]]
         self.n_functions = len(searches)
         self.n_terms = len(searches) + len(pairs)
-        self.scratch_size = BLOCK * (len(axes) + self.n_terms * (self.n_outputs > 1))
+        self.n_lines = len(axes) + self.n_terms * (self.n_outputs > 1)
         self.work_a_row = (self.n_terms + 1) * (1 + self.n_outputs // 4)
         entries, numbers = [(self.n_outputs, len(searches), len(axes))], [np.ravel(intercept)]
         for column, function, axis in searches:
@@ -61,14 +61,14 @@ class Lookup:
         n_rows = X.shape[0]
         totals = np.empty(n_rows * self.n_outputs)
         is_small = type(X) is np.ndarray and n_rows * self.work_a_row < 2 * _WORK_FOR_A_THREAD
-        if is_small and n_rows == 1 and X.itemsize == 8 and not self.scratch_size:
-            cells = X.ravel()  # as below, but one row notices every call
+        if is_small and n_rows == 1 and X.itemsize == 8:
+            cells = X.ravel()  # as `flattened` does, but one row notices every call
             cells.setflags(False)
-            add_terms(cells, 1, 1, self.layout, self.numbers, _NO_SCRATCH, totals)
+            self._add(cells, 1, 1, self.layout, totals)
         elif is_small and X.itemsize == 8:
-            self._add(flattened(X), self.layout, totals)
+            self._add(*flattened(X), self.layout, totals)
         elif is_small and X.size <= _CELLS_AT_ONCE:
-            self._add(flattened(X.astype(np.float64)), self.layout, totals)
+            self._add(*flattened(X.astype(np.float64)), self.layout, totals)
         else:
             self._add_in_batches(X, totals, count_threads(n_jobs))
         return totals.reshape(n_rows, self.n_outputs) if self.shape else totals
@@ -90,9 +90,19 @@ class Lookup:
             [scores, thresholds, *(bins.astype(np.int64).view(np.float64) for bins in tables)]
         )
 
-    def _add(self, rows: tuple, layout: np.ndarray, totals: np.ndarray) -> None:
-        cells, row_step, column_step = rows
-        scratch = np.empty(self.scratch_size, np.int64) if self.scratch_size else _NO_SCRATCH
+    def _add(
+        self,
+        cells: np.ndarray,
+        row_step: int,
+        column_step: int,
+        layout: np.ndarray,
+        totals: np.ndarray,
+    ) -> None:
+        scratch = _NO_SCRATCH
+        if self.n_lines:
+            scratch = np.empty(
+                self.n_lines * min(len(totals) // self.n_outputs + 3, BLOCK), np.int64
+            )
         add_terms(cells, row_step, column_step, layout, self.numbers, scratch, totals)
 
     def _add_in_batches(self, X: Any, totals: np.ndarray, n_threads: int) -> None:
@@ -116,6 +126,6 @@ class Lookup:
                 rows = X[start : start + size]
                 batch = flattened(rows.toarray() if is_sparse else rows[:, used].astype(np.float64))
             part = totals[start * self.n_outputs : (start + size) * self.n_outputs]
-            self._add(batch, layout, part)
+            self._add(*batch, layout, part)
 
         run_threads(add_batch, range(0, X.shape[0], size), n_threads)

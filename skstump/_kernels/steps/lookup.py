@@ -84,13 +84,13 @@ def _add_by_fours(
     n_outputs: int,
     places: np.ndarray,
     n_terms: int,
+    line: int,
     count: int,
     totals: np.ndarray,
 ) -> None:
     """Write the totals of several outputs, four rows by four outputs at a time.
 
-    `places` says where in `numbers` each row's scores start, as (terms, BLOCK). It is filled to
-    a multiple of four rows.
+    `places` says where in `numbers` each row's scores start, as (terms, line).
     """
     tile = on_stack(16, np.float64)
     for first in range(0, count, 4):
@@ -98,7 +98,7 @@ def _add_by_fours(
             scores = skip(numbers, output)
             for row in range(4):
                 store_four(tile, 4 * row, load_four(scores, 0))
-            for place in range(first, n_terms * BLOCK, BLOCK):
+            for place in range(first, n_terms * line, line):
                 for row in range(4):
                     total = merge(load_four(tile, 4 * row), load_four(scores, places[place + row]))
                     store_four(tile, 4 * row, total)
@@ -150,13 +150,15 @@ def add_terms(
 ) -> None:
     """Fill `totals`, flat (rows, outputs). `numbers` starts with the intercept.
 
-    `scratch` has a BLOCK for each axis, and with several outputs one more for each term.
+    `scratch` has a line for each axis, and with several outputs one more for each term. A line has
+    room for a block's rows, rounded up to a multiple of four.
     """
     n_outputs, n_functions, n_axes = layout[0], layout[1], layout[2]
     n_rows, n_terms = len(totals) // n_outputs, len(layout) // ENTRY_SIZE - 1
     cells, layout, numbers = pointers(cells), pointers(layout), pointers(numbers)
     bins, places = pointers(scratch), on_stack(BLOCK, np.int64)
-    by_term = skip(bins, n_axes * BLOCK)
+    line = min(n_rows + 3, BLOCK) & -4
+    by_term = skip(bins, n_axes * line)
     for first in range(0, n_rows, BLOCK):
         count, block = min(BLOCK, n_rows - first), skip(pointers(totals), first * n_outputs)
         for row in range(count):
@@ -177,9 +179,9 @@ def add_terms(
                     )
                 _find_places(column, row_step, done, count, entry[N_SCORES], thresholds, places)
                 for row in range(count if axis >= 0 else 0):
-                    bins[axis * BLOCK + row] = reinterpret(thresholds[n_scores - 1 + places[row]])
+                    bins[axis * line + row] = reinterpret(thresholds[n_scores - 1 + places[row]])
             else:
-                down, across = entry[FIRST_AXIS] * BLOCK, entry[SECOND_AXIS] * BLOCK
+                down, across = entry[FIRST_AXIS] * line, entry[SECOND_AXIS] * line
                 for row in range(count):
                     places[row] = bins[down + row] * entry[ROW_LENGTH] + bins[across + row]
             if n_outputs == 1:
@@ -188,8 +190,8 @@ def add_terms(
             else:
                 start = entry[START]
                 for row in range(count):
-                    by_term[term * BLOCK + row] = start + places[row] * n_outputs
+                    by_term[term * line + row] = start + places[row] * n_outputs
                 for row in range(count, (count + 3) & -4):
-                    by_term[term * BLOCK + row] = start
+                    by_term[term * line + row] = start
         if n_outputs > 1:
-            _add_by_fours(numbers, n_outputs, by_term, n_terms, count, block)
+            _add_by_fours(numbers, n_outputs, by_term, n_terms, line, count, block)
