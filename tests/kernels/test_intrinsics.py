@@ -195,6 +195,13 @@ def test_reading_from_further_on_and_half_a_word():
     assert halves(np.array([0, 0, 5 << 32 | 2**32 - 2, 0])) == (2**32 - 2, 5)
 
 
+def test_what_is_left_of_an_array_keeps_its_bounds():
+    read = numba.njit(lambda a, i: machine.skip(a, 2)[i], boundscheck=True, _nrt=False)
+    assert read(np.arange(5), 2) == 4
+    with pytest.raises(IndexError):
+        read(np.arange(5), 3)
+
+
 def test_bits():
     reinterpret = numba.njit(lambda x: machine.reinterpret(x))
     assert reinterpret(-1.5) == np.float64(-1.5).view(np.int64)

@@ -48,9 +48,12 @@ def skip(_: Any, source: Any, count: Any) -> Any:
     """Return `source[count:]`, of a pointer or of a flat array that stands in for one."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        if isinstance(source, types.Array):
-            return context.compile_internal(builder, lambda a, n: a[n:], signature, args)
-        return builder.gep(args[0], args[1:])
+        if not isinstance(source, types.Array):
+            return builder.gep(args[0], args[1:])
+        rest = context.make_array(source)(context, builder, args[0])
+        rest.data, rest.nitems = builder.gep(rest.data, args[1:]), builder.sub(rest.nitems, args[1])
+        rest.shape = cgutils.pack_array(builder, [rest.nitems])
+        return rest._getvalue()
 
     return source(source, types.int64), generate
 
