@@ -15,10 +15,11 @@ from numba import int64
 
 from skstump._kernels.jit import kernel, step
 from skstump._kernels.llvm.lanes import WIDTH, load, repeat, store, where
-from skstump._kernels.llvm.machine import choose, pointers, reinterpret, skip
+from skstump._kernels.llvm.machine import choose, pointers, prefetch, reinterpret, skip
 from skstump._kernels.llvm.vectors import load_four, load_strided, merge, on_stack, store_four
 
 BLOCK = 128
+_BLOCK_CELLS = 2**14
 #: A layout's first entry counts the outputs, the functions and the axes. One follows for each
 #: function, and then for each pair. START is where its numbers begin. A function's are its scores,
 #: its missing score and its thresholds; N_SCORES is negative for a category's levels. If it feeds
@@ -159,8 +160,12 @@ def add_terms(
     bins, places = pointers(scratch), on_stack(BLOCK, np.int64)
     line = min(n_rows + 3, BLOCK) & -4
     by_term = skip(bins, n_axes * line)
-    for first in range(0, n_rows, BLOCK):
-        count, block = min(BLOCK, n_rows - first), skip(pointers(totals), first * n_outputs)
+    # The CPU does not read ahead across wide rows. So each function asks for its share of the next
+    # block, unless most cache lines would go unread.
+    size = max(min(_BLOCK_CELLS // row_step, BLOCK) & -WIDTH, WIDTH)
+    share = size * row_step // n_functions + 1 if 32 <= row_step <= 16 * n_functions else 0
+    for first in range(0, n_rows, size):
+        count, block = min(size, n_rows - first), skip(pointers(totals), first * n_outputs)
         for row in range(count):
             block[row] = numbers[0]
         for term in range(n_terms):
@@ -170,6 +175,8 @@ def add_terms(
                 n_scores, axis = abs(entry[N_SCORES]), entry[AXIS]
                 thresholds = skip(scores, (n_scores + 1) * n_outputs)
                 column = skip(cells, first * row_step + entry[COLUMN] * column_step)
+                for cell in range(0, share if first + size < n_rows else 0, 8):
+                    prefetch(cells, (first + size) * row_step + term * share + cell)
                 if (n_outputs == 1) & (axis < 0) & (n_scores <= _SHORT_FUNCTION):
                     done = count & -WIDTH
                 for row in range(0, done, WIDTH):
