@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import itertools
 import multiprocessing
 import os
 import statistics
@@ -23,6 +24,7 @@ OURS = "skstump"
 THREAD_LIMITS = ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"]
 SHORTEST_SAMPLE = 0.005  # seconds; quicker calls are timed in batches
 SLOW_CALL = 1.0  # seconds
+SPINNING = 0.2  # seconds for which a library's idle threads may keep a core busy
 
 Options = argparse.Namespace
 Figures = dict[str, Any]
@@ -75,30 +77,32 @@ def run(
 ) -> Results:
     """Call `job(library, case, options)` for us and each peer; None means "does not apply".
 
-    Libraries take turns, each in a fresh process, so that none meets another's idle threads.
+    Each library has a process of its own. They take turns at every case, so that a slow spell of
+    the machine does not fall on one library alone.
     """
     variables = dict(environment or {})
     if options.threads < joblib.cpu_count():
         variables |= dict.fromkeys(THREAD_LIMITS, str(options.threads))
     chosen = [peer for peer in peers if options.peers is None or peer in options.peers]
     results: Results = {case: {} for case in cases}
-    for library in [OURS, *chosen]:
-        start = time.perf_counter()
-        with (
-            mock.patch.dict(os.environ, variables),
-            ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process,
-        ):
-            for case in cases:
-                try:
-                    if figures := process.submit(job, library, case, options).result():
-                        results[case][library] = figures
-                except Exception:  # one failure should not cost the rest of a long run
-                    traceback.print_exc()
-                    options.failures.append(f"{library} on {case}")
-                    print(f"**Failed: {options.failures[-1]}.**\n")
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(mock.patch.dict(os.environ, variables))
+        spawn = multiprocessing.get_context("spawn")
+        processes = {
+            name: stack.enter_context(ProcessPoolExecutor(1, spawn)) for name in [OURS, *chosen]
+        }
+        for case, (library, process) in itertools.product(cases, processes.items()):
+            time.sleep(0 if options.cpu_time else SPINNING)
+            try:
+                if figures := process.submit(job, library, case, options).result():
+                    results[case][library] = figures
+            except Exception:  # one failure should not cost the rest of a long run
+                traceback.print_exc()
+                options.failures.append(f"{library} on {case}")
+                print(f"**Failed: {options.failures[-1]}.**\n")
+        for process in processes.values():
             with contextlib.suppress(BrokenExecutor):  # a crash has been reported above
                 process.submit(stop_joblib_workers)
-        print(f"[{library}: {time.perf_counter() - start:.0f} s]", file=sys.stderr)
     return results
 
 
