@@ -9,6 +9,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError
+from contextvars import ContextVar, copy_context
 from numbers import Integral
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
@@ -19,7 +20,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _count_cores = functools.cache(joblib.cpu_count)
-_this_thread = threading.local()
+#: The pool's failures and the task's number, for this task and each that it is part of.
+_running: ContextVar[tuple] = ContextVar("running", default=())
 
 
 def count_threads(n_jobs: Any) -> int:
@@ -57,15 +59,15 @@ def uses_other_processes() -> bool:
 
 
 def stop_if_cancelled() -> None:
-    """End a long task early once another has failed, or the caller has been interrupted."""
-    if any(pool.is_cancelled for pool in getattr(_this_thread, "pools", ())):
+    """End a long task early once an earlier one has failed, or the caller has been interrupted."""
+    if any(number > failed for failures, number in _running.get() for failed in failures):
         raise CancelledError
 
 
 def stream_threads(
     function: Callable[[Item], Result], items: Iterable[Item], n_threads: int
 ) -> Generator[Result, None, None]:
-    """Yield results in order. Closing the generator cancels the rest and joins the threads."""
+    """Yield results, or raise, in order. Closing it cancels the rest and joins the threads."""
     items = iter(items)
     first = list(itertools.islice(items, 2 * n_threads))
     if min(n_threads, len(first)) < 2:
@@ -91,8 +93,9 @@ class _Pool:
     def __init__(self, function: Callable[[Any], Any]) -> None:
         self.function, self.threads = function, list[threading.Thread]()
         self.tasks: SimpleQueue = SimpleQueue()
-        self.outer_pools = getattr(_this_thread, "pools", ())
-        self.is_cancelled, self.errors = False, list[BaseException]()
+        self.context = copy_context()  # so that every task sees the caller's np.errstate
+        self.numbers = itertools.count()
+        self.failures: list[int] = []  # tasks after any of these are cancelled
 
     def start(self, n_threads: int) -> None:
         with contextlib.suppress(RuntimeError):  # Python may allow no thread while it shuts down
@@ -102,23 +105,23 @@ class _Pool:
                 self.threads.append(thread)
 
     def submit(self, item: Any) -> SimpleQueue:
-        """Add a task, and return the queue that its result will come to."""
+        """Add a task, and return the queue that its result and error will come to."""
         outcome: SimpleQueue = SimpleQueue()
-        self.tasks.put((item, outcome))
+        self.tasks.put((next(self.numbers), item, outcome))
         return outcome
 
     def work_until(self, outcome: SimpleQueue) -> Any:
-        """Do waiting tasks until this one is done. Return its result, or raise the first error."""
+        """Do waiting tasks until this one is done. Then return its result, or raise its error."""
         with contextlib.suppress(Empty):
-            while outcome.empty():
-                self._do(*self.tasks.get_nowait())
-        result = outcome.get()
-        if self.errors:
-            raise self.errors[0]
+            while outcome.empty():  # Ctrl-C is no task's error, and must not wait for its turn
+                self._do(self.tasks.get_nowait(), Exception)
+        result, error = outcome.get()
+        if error is not None:
+            raise error
         return result
 
     def close(self) -> None:
-        self.is_cancelled = True
+        self.failures.append(-1)
         for _ in range(len(self.threads) + 1):  # Ctrl-C may have kept one off the list
             self.tasks.put(None)
         for thread in self.threads:
@@ -126,20 +129,21 @@ class _Pool:
 
     def _serve(self) -> None:
         while task := self.tasks.get():
-            self._do(*task)
+            self._do(task, BaseException)
 
-    def _do(self, item: Any, outcome: SimpleQueue) -> None:
-        result = None
-        try:
-            _this_thread.pools = (*self.outer_pools, self)
+    def _do(self, task: tuple, caught: type[BaseException]) -> None:
+        number, item, outcome = task
+
+        def run() -> Any:
+            _running.set((*_running.get(), (self.failures, number)))
             stop_if_cancelled()
-            result = self.function(item)
-        except BaseException as error:
-            self.errors.append(error)
-            self.is_cancelled = True
-        finally:
-            _this_thread.pools = self.outer_pools
-            outcome.put(result)
+            return self.function(item)
+
+        try:
+            outcome.put((self.context.copy().run(run), None))
+        except caught as error:
+            self.failures.append(number)
+            outcome.put((None, error))
 
 
 def run_threads(

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from skstump import _parallel
-from skstump._parallel import count_threads, run_threads, stop_if_cancelled
+from skstump._parallel import count_threads, run_threads, stop_if_cancelled, stream_threads
 
 LONG_FIT = """
 import faulthandler, signal, sys, threading, time
@@ -116,8 +116,7 @@ def test_one_thread_or_one_item_stays_on_the_caller(n_items, n_threads):
     assert set(used) == {threading.get_ident()}
 
 
-@pytest.mark.parametrize("failing", [0, 1])
-def test_a_failure_on_any_thread_stops_tasks_within_tasks(failing):
+def test_a_failure_stops_the_tasks_within_later_tasks():
     started = threading.Event()
 
     def go_on(_):
@@ -126,13 +125,53 @@ def test_a_failure_on_any_thread_stops_tasks_within_tasks(failing):
             stop_if_cancelled()
 
     def task(number):
-        if number == failing:
+        if number == 0:
             assert started.wait(60)
             raise KeyError("the cause")
         run_threads(go_on, range(2), 2)
 
     with pytest.raises(KeyError, match="the cause"):
         run_threads(task, range(2), 2)
+
+
+def test_errors_keep_their_order_when_a_later_task_fails_first():
+    later_failed = threading.Event()
+
+    def task(number):
+        if number == 2:
+            later_failed.set()
+        assert later_failed.wait(60)
+        stop_if_cancelled()
+        if number:
+            raise KeyError(number)
+        return "first"
+
+    results = stream_threads(task, range(3), 3)
+    assert next(results) == "first"
+    with pytest.raises(KeyError, match="1"):
+        next(results)
+
+
+def test_ctrl_c_is_not_hidden_by_another_threads_error():
+    both_started, caller = threading.Barrier(2), threading.current_thread()
+
+    def task(_):
+        both_started.wait(60)
+        raise KeyboardInterrupt if threading.current_thread() is caller else KeyError
+
+    with pytest.raises(KeyboardInterrupt):
+        run_threads(task, range(2), 2)
+
+
+def test_every_thread_follows_the_callers_rule_for_floating_point_errors():
+    both_started = threading.Barrier(2)
+
+    def task(_):
+        both_started.wait(60)
+        return np.geterr()["divide"]
+
+    with np.errstate(divide="raise"):
+        assert run_threads(task, range(2), 2) == ["raise", "raise"]
 
 
 def test_a_failure_reaches_the_caller_and_stops_the_other_tasks():

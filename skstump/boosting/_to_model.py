@@ -20,6 +20,7 @@ Stumps = dict[str, np.ndarray]
 #: By feature, its special values in increasing order, and whether training saw each.
 SpecialValues = Mapping[int, dict[float, bool]]
 _NONE: SpecialValues = {}
+_CELLS_AT_ONCE = 2**20
 
 
 def read_record(
@@ -116,7 +117,11 @@ def collapse(
         edges, unseen = np.empty(0), None
         if math.isnan(thresholds[first]):
             assert levels is not None
-            scores = table._sum_by_level(order[stumps], len(levels) + 1, n_outputs)
+            scores = np.zeros((len(levels) + 1, n_outputs))
+            for some in np.array_split(
+                order[stumps], 1 + (end - first) * len(levels) // _CELLS_AT_ONCE
+            ):
+                scores += table._sum_by_level(some, len(scores), n_outputs)
             scores, unseen = scores[:-1], scores[-1].reshape(shape)
         else:
             edges, scores = np.empty(end - first), np.zeros((end - first + 1, n_outputs))

@@ -155,7 +155,7 @@ def walk_batch(
     """Note each row's leaves in `sums`, tree after tree. The keys must be in groups."""
     trees, keys, route, sums = pointers(forest), pointers(block), pointers(scratch), pointers(sums)
     pairs, reached, depth = make_pairs(), on_stack(GROUP, np.int64), float(_FIRST_STEPS)
-    scale, stride, listing, magnifier = notes
+    scale, stride, listing, _ = notes
     for tree in range(n_trees):
         root, end = trees.roots[first_tree + tree], trees.roots[first_tree + tree + 1]
         plan_route(skip(trees.nodes, 2 * root), end - root, keys.careful, route)
@@ -180,7 +180,7 @@ def walk_batch(
             descend(trees, keys, pairs, n_walking, _FEW_STEPS)
 
             own = skip(sums, first * stride + tree * listing)
-            if listing or magnifier or trees.n_outputs:
+            if listing or stride != 1 or trees.n_outputs:
                 for pair in range(n_pairs):
                     note_leaf(trees, pairs.leaves[pair], notes, own, pair * stride)
             else:  # the usual case, without the tests
