@@ -75,6 +75,16 @@ def test_a_marching_batch_gets_the_bits_of_single_rows(n_rows, gaps, order):
     assert np.allclose(forest.predict(X), predict_trees(forest, X).mean(axis=0))
 
 
+@pytest.mark.parametrize("n_rows", [15, 16, 37])
+def test_a_small_batch_gets_the_same_bits_by_row_and_by_column(n_rows):
+    rng = np.random.default_rng(0)
+    forest = Forest([random_tree(rng, 30, 0)], THREE_COLUMNS)
+    X = rng.choice([*VALUES, np.nan], (n_rows, 3))
+    X[:, 2] = rng.integers(75, size=n_rows)
+    for form in (X, np.asfortranarray(X)):
+        assert np.array_equal(forest.predict(form), predict_trees(forest, X)[0])
+
+
 def test_a_forest_over_an_extractor():
     images = np.random.default_rng(0).random((20, 3, 3))
     pixels = PixelDifferences((3, 3)).fit(images)

@@ -41,18 +41,21 @@ def make_keys(
 ) -> bool:
     """Fill the keys from a dense matrix. Returns whether any value is missing."""
     cells, keys, missing = pointers(cells), pointers(block), False
-    n_grouped = keys.n_rows & -GROUP if keys.group == GROUP else 0
-    for first in range(0, n_grouped, GROUP):
+    # Go a column at a time through a few rows, unless the matrix and the keys both run along rows.
+    n_tiled = 0 if keys.group == column_step == 1 else keys.n_rows & -GROUP
+    lane_step = first_key(keys, int64(1))
+    for first in range(0, n_tiled, GROUP):
         for column in range(keys.width - 1):
+            start = first * keys.width + (column + 1) * keys.group
             for lane in range(GROUP):
                 value = cells[(first + lane) * row_step + column * column_step]
-                keys.cells[first * keys.width + (column + 1) * GROUP + lane] = unsigned_key(value)
+                keys.cells[start + lane * lane_step] = unsigned_key(value)
                 missing |= value != value
     for row in range((keys.n_rows + keys.group - 1) & -keys.group):
         keys.cells[first_key(keys, row)] = 0  # the rows that fill up a group must stay in the tree
     for row in range(keys.n_rows):
         start = first_key(keys, row) + keys.group
-        for column in range(keys.width - 1 if row >= n_grouped else 0):
+        for column in range(keys.width - 1 if row >= n_tiled else 0):
             value = cells[row * row_step + column * column_step]
             keys.cells[start + column * keys.group] = unsigned_key(value)
             missing |= value != value
