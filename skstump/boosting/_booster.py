@@ -181,7 +181,7 @@ class StumpBooster(Estimator):
     def _raw_scores(self, X: Any) -> np.ndarray:
         X = self._read(X)
         if self.schema_ is not None:
-            return self.model_.lookup(X, self.n_jobs)
+            return self.model_._lookup(X, self.n_jobs)  # X needs no second check
         size = 1 + _EXTRACTED_AT_ONCE // (len(self.used_features_) + 1)
         batches = (slice(start, start + size) for start in range(0, X.n_rows, size))
         return np.concatenate(

@@ -101,7 +101,9 @@ def collapse(
     n_outputs, means = len(start), table._means
     shape = (n_outputs,) if n_outputs > 1 else ()
     order = np.lexsort((table.threshold, table.feature))
-    features, firsts, numbers = np.unique(table.feature[order], True, True)
+    features, firsts, numbers = np.unique(
+        table.feature[order], return_index=True, return_inverse=True
+    )
     thresholds, outputs = table.threshold[order], table.output[order]
     left, right = (table.left_value - means)[order], (table.right_value - means)[order]
     missing = np.zeros((len(features), n_outputs))

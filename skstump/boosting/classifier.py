@@ -198,11 +198,11 @@ class StumpBoostClassifier(ClassifierMixin, StumpBooster):
         n_classes = len(self.classes_)
         if n_classes == 1:
             return np.ones((len(scores), 1))
+        scores = self._decide(scores)
         if n_classes == 2:
             shares = np.empty((len(scores), 2))
-            logistic(scores if self.loss_.link == "logit" else self._decide(scores), shares)
+            logistic(scores, shares)
             return shares
-        scores = self._decide(scores)
         if not self.loss_.softmax:  # each class was fitted against the rest
             scores = special.log_expit(scores)
         if scores.size < _SCORES_FOR_THREADS:

@@ -40,9 +40,9 @@ class Lookup:
         searches: list[tuple] = [(j, function, fed.get(j)) for j, function in functions.items()]
         searches += [(j, None, axis) for j, axis in axes if j not in functions or axis != fed[j]]
         self.n_functions = len(searches)
-        self.n_terms = len(searches) + len(pairs)
-        self.n_lines = len(axes) + self.n_terms * (self.n_outputs > 1)
-        self.work_a_row = (self.n_terms + 1) * (1 + self.n_outputs // 4)
+        n_terms = len(searches) + len(pairs)
+        self.n_lines = len(axes) + n_terms * (self.n_outputs > 1)
+        self.work_a_row = (n_terms + 1) * (1 + self.n_outputs // 4)
         entries, numbers = [(self.n_outputs, len(searches), len(axes))], [np.ravel(intercept)]
         for column, function, axis in searches:
             n_scores, own_numbers = self._pack(function, axis)

@@ -70,7 +70,7 @@ class StepModel(CheckedRecord):
 
         X is an array or a sparse matrix, with a category as positions in its `levels`.
         """
-        return self.lookup(self._check(X), n_jobs)
+        return self._lookup(self._check(X), n_jobs)
 
     def contributions(self, X: Any) -> np.ndarray:
         """Split the score by feature: (n, n_features) or (n, n_features, n_classes).
@@ -131,6 +131,5 @@ class StepModel(CheckedRecord):
         return X
 
     @cached_property
-    def lookup(self) -> Lookup:
-        """What `predict` calls, once it has checked X."""
+    def _lookup(self) -> Lookup:
         return Lookup(self.intercept, self.functions_by_column(), self.pairs_by_columns())
