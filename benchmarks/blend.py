@@ -93,7 +93,8 @@ def accuracy(options: Options) -> None:
 
 def ablate(_: str, name: str, options: Options) -> Figures:
     """Return each variant's error over the whole blend's. Members are fitted once and reused."""
-    from skstump.blend import _base, _pool
+    from skstump._estimators.blend import base as _base
+    from skstump._learners.blend import pool as _pool
 
     dataset, members, fit_members = load(name, options.data), {}, _base.fit_members
 

@@ -1,9 +1,13 @@
 """Exact, fast random forests and boosted decision stumps for scikit-learn."""
 
+from skstump._estimators.blend import BlendedForestClassifier, BlendedForestRegressor
+from skstump._estimators.booster import StumpBoostClassifier, StumpBoostRegressor
+from skstump._estimators.forest import (
+    BreimanForestClassifier,
+    BreimanForestRegressor,
+    DebiasedForestRegressor,
+)
 from skstump._persistence import load, save
-from skstump.blend import BlendedForestClassifier, BlendedForestRegressor
-from skstump.boosting import StumpBoostClassifier, StumpBoostRegressor
-from skstump.forest import BreimanForestClassifier, BreimanForestRegressor, DebiasedForestRegressor
 
 __all__ = [
     "BlendedForestClassifier",

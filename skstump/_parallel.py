@@ -19,6 +19,9 @@ import joblib
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+#: A thread must get this much work to pay for starting it, and for warming its caches.
+NANOSECONDS_A_THREAD = 300_000
+
 _count_cores = functools.cache(joblib.cpu_count)
 #: The pool's failures and the task's number, for this task and each that it is part of.
 _running: ContextVar[tuple] = ContextVar("running", default=())
@@ -33,6 +36,12 @@ def count_threads(n_jobs: Any) -> int:
     if int(n_jobs) > 0:
         return int(n_jobs)
     return max(_count_own_cores() + 1 + int(n_jobs), 1)
+
+
+def threads_for(nanoseconds: float, n_jobs: int | None) -> int:
+    """Return how many threads pay for work that would take one about so long."""
+    wanted = int(nanoseconds // NANOSECONDS_A_THREAD)
+    return min(wanted, count_threads(n_jobs)) if wanted > 1 else 1
 
 
 def _count_own_cores() -> int:

@@ -14,8 +14,8 @@ from docs.write_api import list_members, list_public
 PACKAGE = Path(skstump.__file__).parent
 # A part may import from its own layer and those below. Parts that are not listed are models,
 # plug-ins and their helpers.
-LAYERS = {"_kernels": 0, "_base": 2, "forest": 3, "boosting": 3, "blend": 4, "inspection": 5}
-LAYERS |= {"_wrappers": 3, "_persistence": 6, "export": 7}
+LAYERS = {"_kernels": 0, "_model": 2, "_core": 3, "_learners": 4, "_estimators": 5}
+LAYERS |= {"inspection": 6, "_persistence": 7, "export": 8}
 MODELS = 1
 PUBLIC = {f"{module}.{name}": value for module, name, value in list_public()}
 IMPORT = """
@@ -45,11 +45,10 @@ def list_imports():
 
 def test_imports_run_one_way():
     edges = {(part, path[1]) for part, path in list_imports() if path[0] == "skstump"}
-    assert ("forest", "_kernels") in edges
+    assert ("_learners", "_kernels") in edges
     assert {used for _, used in edges} <= {path.stem for path in PACKAGE.iterdir()}
     upward = {(a, b) for a, b in edges if LAYERS.get(a, MODELS) < LAYERS.get(b, MODELS)}
     assert not upward
-    assert not edges & {("forest", "boosting"), ("boosting", "forest")}
 
 
 def test_kernels_stand_on_numba_and_numpy_alone():

@@ -6,7 +6,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import GridSearchCV
 
 from skstump import BreimanForestRegressor, StumpBoostClassifier, export, inspection
-from skstump._wrappers import unwrap
+from skstump._estimators.wrappers import unwrap
 
 X = np.random.default_rng(0).normal(size=(60, 2))
 y = X[:, 0]

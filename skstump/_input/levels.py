@@ -10,10 +10,12 @@ from dataclasses import replace
 import numpy as np
 
 from skstump._input.arrays import Matrix
-from skstump._input.copies import FEW_ROWS
 from skstump._input.schema import Schema, assemble
 from skstump._input.tables import SparseTable, open_table
 from skstump._input.training import TrainingSet
+
+#: A table of fewer rows keeps every level: nearly all of them are single.
+FEW_ROWS = 20
 
 
 def pool_single_levels(

@@ -7,12 +7,15 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
-from skstump._base import Estimator
+from skstump._core.holdout.bags import Sampling
+from skstump._estimators.base import Estimator
+from skstump._estimators.blend.base import BlendedForest
+from skstump._estimators.booster.base import StumpBooster
+from skstump._estimators.forest.base import FittedForest
 from skstump._input import Column, Schema
 from skstump._input.columns import KINDS
-from skstump.blend._base import BlendedForest
-from skstump.blend._combinations import widen_schema
-from skstump.boosting._booster import StumpBooster
+from skstump._model.intervals import Calibration
+from skstump._model.sums import widen_schema
 from skstump.extractors import (
     DenseExtractor,
     FeatureExtractor,
@@ -20,9 +23,6 @@ from skstump.extractors import (
     LinearCombinations,
     PixelDifferences,
 )
-from skstump.forest._base import FittedForest
-from skstump.forest._intervals import Calibration
-from skstump.forest._sampling import Sampling
 from skstump.inspection import Scorecard
 from skstump.steps import StepModel
 from skstump.trees import Forest

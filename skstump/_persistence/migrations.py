@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from skstump.forest._intervals import make_cells
+from skstump._model.intervals import make_cells
 
 Fields = dict[str, Any]
 

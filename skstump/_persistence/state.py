@@ -11,16 +11,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skstump import blend, boosting, extractors, forest, losses
+from skstump import extractors, losses
+from skstump._core.holdout.bags import Sampling
+from skstump._estimators import blend, forest
+from skstump._estimators import booster as boosting
+from skstump._estimators.booster.population import Population
+from skstump._estimators.out_of_bag import OutOfBag
 from skstump._input import Column, Schema
-from skstump.blend._combinations import Combinations
-from skstump.blend._model import Blend, ObliqueForest
-from skstump.boosting._population import Population
-from skstump.forest._distribution import Distribution
-from skstump.forest._intervals import Calibration
-from skstump.forest._out_of_bag import OutOfBag
-from skstump.forest._sampling import Sampling
-from skstump.forest._sets import SetCalibration
+from skstump._model.distribution import Distribution
+from skstump._model.intervals import Calibration
+from skstump._model.model import Blend, ObliqueForest
+from skstump._model.sets import SetCalibration
+from skstump._model.sums import Combinations
 from skstump.inspection import Scorecard
 from skstump.steps import Axis, PairFunction, StepFunction, StepModel
 from skstump.stumps import StumpTable

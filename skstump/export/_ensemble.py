@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from skstump._estimators.blend.base import BlendedForest
+from skstump._estimators.booster.base import StumpBooster
+from skstump._estimators.forest.base import FittedForest
 from skstump._input import Schema
 from skstump._input.names import label
-from skstump.blend._base import BlendedForest
-from skstump.boosting._booster import StumpBooster
 from skstump.export._step_trees import list_trees
-from skstump.forest._base import FittedForest
 from skstump.trees import Forest, Tree
 
 

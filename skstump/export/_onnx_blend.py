@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from skstump._input import Schema
-from skstump.blend._combinations import FARTHEST, LARGEST_SUM, Combinations
-from skstump.blend._model import Blend, ObliqueForest
+from skstump._model.model import Blend, ObliqueForest
+from skstump._model.sums import FARTHEST, LARGEST_SUM, Combinations
 from skstump.export._onnx_graph import Graph
 from skstump.export._onnx_inputs import read_columns
 from skstump.export._onnx_trees import add_trees, list_attributes, mark_tested_levels

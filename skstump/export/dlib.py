@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from skstump._estimators.wrappers import unwrap
 from skstump._kernels.forest.nodes import COLUMN_MASK
 from skstump._kernels.jit import kernel
 from skstump._persistence.atomic import write_atomically
-from skstump._wrappers import unwrap
 from skstump.export._ensemble import open_ensemble, round_up_to_float32
 from skstump.extractors import DenseExtractor
 from skstump.trees import Forest, Tree

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassifierMixin
 
+from skstump._estimators.blend.base import BlendedForest
+from skstump._estimators.blend.classifier import WIDEST_GAP
+from skstump._estimators.booster.base import StumpBooster
+from skstump._estimators.wrappers import unwrap
 from skstump._input import Schema
-from skstump._wrappers import unwrap
-from skstump.blend._base import BlendedForest
-from skstump.blend.classifier import WIDEST_GAP
-from skstump.boosting._booster import StumpBooster
 from skstump.export._ensemble import Ensemble, open_ensemble, refuse_quantiles
 from skstump.export._onnx_blend import add_blend
 from skstump.export._onnx_graph import Graph

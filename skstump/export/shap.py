@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from skstump._wrappers import unwrap
-from skstump.boosting import StumpBoostClassifier
+from skstump._estimators.booster import StumpBoostClassifier
+from skstump._estimators.forest import BreimanForestClassifier
+from skstump._estimators.wrappers import unwrap
 from skstump.export._ensemble import open_ensemble, round_up_to_float32, sum_below
-from skstump.forest import BreimanForestClassifier
 from skstump.losses import SquaredError
 from skstump.trees import Tree
 

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from skstump._estimators.wrappers import unwrap
 from skstump._input import Column, text
 from skstump._input.cells import first_microsecond
 from skstump._input.names import find_columns
 from skstump._input.parameters import check_choice, check_integer
-from skstump._wrappers import unwrap
 from skstump.export._dialects import DIALECTS, Dialect
 from skstump.inspection._terms import Term, find_class, list_terms
 from skstump.inspection._text import column_names

@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import is_classifier
 
+from skstump._estimators.wrappers import unwrap
 from skstump._input.parameters import check_integer
 from skstump._optional import import_optional
-from skstump._wrappers import unwrap
 from skstump.inspection._heat_maps import PairTerm, draw_heat_map
 from skstump.inspection._panels import AS_TEXT, DASHED, draw_function
 from skstump.inspection._terms import Term, find_class, list_terms

@@ -5,13 +5,13 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from skstump._base import Estimator
+from skstump._estimators.base import Estimator
+from skstump._estimators.forest.base import FittedForest
+from skstump._estimators.wrappers import unwrap
 from skstump._input import Schema
 from skstump._optional import import_optional
-from skstump._wrappers import unwrap
 from skstump.extractors import LinearCombinations
 from skstump.extractors._numbers import read_columns
-from skstump.forest._base import FittedForest
 from skstump.inspection._text import column_names, write_value
 
 _SECONDS_A_DAY = 86_400

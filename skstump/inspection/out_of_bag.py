@@ -5,17 +5,17 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Bunch
 
+from skstump._estimators.forest.base import FittedForest
+from skstump._estimators.forest.classifier import most_probable
+from skstump._estimators.wrappers import unwrap
 from skstump._input.parameters import check_integer
 from skstump._input.training import read_known_target
 from skstump._kernels.forest.permute import add_importances
+from skstump._model.votes import unit_of
 from skstump._parallel import count_threads, stream_threads
 from skstump._random import draw_seed
-from skstump._wrappers import unwrap
-from skstump.forest._base import FittedForest
-from skstump.forest._out_of_bag import unit_of
-from skstump.forest.classifier import most_probable
-from skstump.trees._packed import read_leaves
-from skstump.trees._walker import WORD, Walker, count_rows
+from skstump.trees.packed import read_leaves
+from skstump.trees.walker import WORD, Walker, count_rows
 
 #: A row is not only tested: it also shapes the leaves that test the others. Between training sets,
 #: the mean therefore varies once (for noise) to twice as much as independent rows would make it.

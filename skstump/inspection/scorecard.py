@@ -9,13 +9,13 @@ from typing import Any, Self
 
 import numpy as np
 
+from skstump._estimators.wrappers import unwrap
+from skstump._input.matrices import column_reader
 from skstump._input.parameters import check_integer, check_real
 from skstump._input.targets import read_weights
 from skstump._input.training import read_known_target
 from skstump._optional import import_optional
 from skstump._record import CheckedRecord
-from skstump._wrappers import unwrap
-from skstump.boosting._features import column_reader
 from skstump.inspection._card_metrics import compare_shares, count_in_deciles
 from skstump.inspection._card_rows import (
     Row,

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from skstump._estimators.forest.base import FittedForest
+from skstump._estimators.wrappers import unwrap
 from skstump._input.columns import NUMBER, Column
 from skstump._input.parameters import check_integer
-from skstump._wrappers import unwrap
-from skstump.forest._base import FittedForest
 from skstump.inspection._text import column_names, write_value
 from skstump.trees import Forest, Tree
 

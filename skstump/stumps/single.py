@@ -14,8 +14,8 @@ from skstump._input.tables import open_table
 from skstump._input.targets import read_numbers
 from skstump._kernels.boosting.losses import GIVEN, Formula
 from skstump._kernels.boosting.state import RoundRules
-from skstump.stumps._buckets import Buckets
-from skstump.stumps._search import StumpSearch
+from skstump.stumps.buckets import Buckets
+from skstump.stumps.search import StumpSearch
 
 
 class Cut(NamedTuple):

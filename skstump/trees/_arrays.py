@@ -11,7 +11,7 @@ from skstump._kernels.forest.convert import TreeArrays, pack_nodes, unpack_nodes
 from skstump._kernels.forest.nodes import LEVEL_BITS, MAX_TREE_NODES, SPAN_MASK, are_trees
 from skstump._kernels.forest.state import Trees
 from skstump._kernels.jit import frozen
-from skstump.trees._packed import Batch
+from skstump.trees.packed import Batch
 from skstump.trees.tree import MAX_LEVEL, Tree
 
 _TYPES: dict[str, Any] = dict.fromkeys(TreeArrays._fields, np.int32)

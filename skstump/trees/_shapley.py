@@ -19,8 +19,8 @@ from skstump._kernels.shapley.keys import extract_values, make_keys
 from skstump._kernels.shapley.plan import Plan, Subtrees, plan_tree
 from skstump._kernels.shapley.sweep import Credits, Path, Quadrature, sweep
 from skstump._parallel import count_threads, progress, stop_if_cancelled, stream_threads
-from skstump.extractors._source import FeatureSource
-from skstump.trees._walker import Walker, count_rows
+from skstump.extractors.source import FeatureSource
+from skstump.trees.walker import Walker, count_rows
 
 _BLOCK_ROWS = 4 * WIDTH
 _SCRATCH_CELLS = 2**25  # a thread's, unless a single row needs more

@@ -12,13 +12,13 @@ from skstump._input.columns import NUMBER
 from skstump._input.tables import open_table
 from skstump._kernels.forest.nodes import COLUMN_MASK
 from skstump.extractors import DenseExtractor, FeatureExtractor, LinearCombinations
-from skstump.extractors._source import FeatureSource
+from skstump.extractors.source import FeatureSource
 from skstump.trees import _arrays
 from skstump.trees._arrays import narrow, require, widen
-from skstump.trees._packed import Batch, Joiner
 from skstump.trees._shapley import Explainer
-from skstump.trees._walker import Walker
+from skstump.trees.packed import Batch, Joiner
 from skstump.trees.tree import Tree
+from skstump.trees.walker import Walker
 
 #: `Batch.gains` counts in fixed point: this much is all of one tree's gain.
 _GAIN_UNIT = 2.0**36

@@ -19,7 +19,7 @@ from skstump import (
     BreimanForestRegressor,
     StumpBoostRegressor,
 )
-from skstump.blend import _base
+from skstump._estimators.blend import base as _base
 from tests.blend.tasks import KINDS, fitted, make_model, raw_scores, table, target
 
 WEIGHTS = "The folds and the bags draw rows whatever their weight."
@@ -109,7 +109,7 @@ def test_contributions_add_up_to_the_raw_score(kind):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_bits_depend_on_the_seed_alone(kind, monkeypatch):
-    monkeypatch.setattr("skstump.blend._boosted_trees._CELLS_WORTH_THREADS", 0)
+    monkeypatch.setattr("skstump._learners.blend.boosted_trees._CELLS_WORTH_THREADS", 0)
     X, new = table(), table(200, seed=1)
     expected = raw_scores(fitted(kind), new)
     threaded = make_model(kind, n_jobs=3).fit(X, target(X, kind))

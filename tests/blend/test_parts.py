@@ -7,10 +7,10 @@ import pytest
 from scipy import optimize, special
 
 from skstump import BreimanForestRegressor
-from skstump.blend._boosted_trees import _find_leaves
-from skstump.blend._combinations import LARGEST_SUM, Combinations
-from skstump.blend._loss import Loss
-from skstump.blend._weights import choose_weights, fit_weights
+from skstump._learners.blend.boosted_trees import _find_leaves
+from skstump._learners.blend.loss import Loss
+from skstump._learners.blend.weights import choose_weights, fit_weights
+from skstump._model.sums import LARGEST_SUM, Combinations
 from tests.blend.tasks import KINDS, fitted, table
 
 

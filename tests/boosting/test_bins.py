@@ -10,8 +10,8 @@ from scipy import sparse
 from sklearn.base import clone
 
 from skstump import StumpBoostClassifier, StumpBoostRegressor
-from skstump.boosting._bins.choice import round_thresholds
-from skstump.boosting._bins.merging import best_segments
+from skstump._learners.bins.choice import round_thresholds
+from skstump._learners.bins.merging import best_segments
 from skstump.extractors import LinearCombinations
 
 

@@ -19,7 +19,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from skstump import StumpBoostClassifier, StumpBoostRegressor
-from skstump.boosting import _loop
+from skstump._learners.stumps import learner as _loop
 from tests.boosting.reference import PLAIN, awkward_table, goes_left, raw_scores
 from tests.boosting.tasks import EVERY_TASK, booster_for, output_of
 
@@ -115,7 +115,7 @@ def test_a_constraint_holds_against_a_tent(task, sign):
 def test_the_same_bits_for_any_number_of_threads(task, n_rounds, monkeypatch):
     for name in ("_BATCH_WORTH_THREADS", "_ROUND_WORTH_THREADS", "_NUMPY_ROUND_WORTH_THREADS"):
         monkeypatch.setattr(_loop, name, 1)
-    monkeypatch.setattr("skstump.boosting._early_stopping.MAX_ROUNDS", 16)
+    monkeypatch.setattr("skstump._core.driver.MAX_ROUNDS", 16)
     X, signal = awkward_table(np.random.default_rng(0), 13_000, missing=0.05)
     X[:, 2] += 20
     model, y = booster_for(task, signal, n_rounds, categorical_features=[2])
@@ -332,7 +332,7 @@ def test_an_interrupt_ends_the_fit_and_its_threads(monkeypatch):
 def test_the_trial_of_a_team_changes_no_bit(too_slow, options, n_classes, monkeypatch):
     for name in ("_BATCH_WORTH_THREADS", "_ROUND_WORTH_THREADS"):
         monkeypatch.setattr(_loop, name, 1)
-    monkeypatch.setattr("skstump.boosting._rounds._TOO_SLOW", too_slow)
+    monkeypatch.setattr("skstump._learners.stumps.rounds._TOO_SLOW", too_slow)
     X, y = awkward_table(np.random.default_rng(0), 3000, missing=0.05)
     estimator = StumpBoostClassifier if n_classes else StumpBoostRegressor
     y = y.argsort().argsort() * n_classes // len(y) if n_classes else y

@@ -5,9 +5,9 @@ import pytest
 from sklearn.model_selection import KFold
 
 from skstump import StumpBoostRegressor
-from skstump.boosting._early_stopping import has_converged
-from skstump.boosting._held_out import HeldOutLoss
-from skstump.boosting._objective import regression
+from skstump._core.driver import has_converged
+from skstump._core.objective import regression
+from skstump._learners.stumps.held_out import HeldOutLoss
 from skstump.losses import Exponential, LogLoss, Loss, Quantile
 from skstump.stumps import Stump, compute_threshold
 

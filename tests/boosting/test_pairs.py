@@ -13,8 +13,8 @@ from sklearn.metrics import log_loss
 from sklearn.model_selection import GroupKFold
 
 from skstump import StumpBoostClassifier, StumpBoostRegressor
-from skstump.boosting._pairs import ranking, rounds, selection
-from skstump.boosting._pairs.tables import fit_additive
+from skstump._learners.pairs import ranking, rounds, selection
+from skstump._learners.pairs.tables import fit_additive
 from skstump.extractors import LinearCombinations
 from skstump.losses import Loss
 from tests.boosting.tasks import output_of

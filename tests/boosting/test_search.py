@@ -36,7 +36,7 @@ def test_every_stump_is_the_best(loss, n_classes, algorithm, missing):
 @pytest.mark.parametrize("form", [np.asarray, np.asfortranarray, sparse.csr_array])
 @pytest.mark.parametrize("algorithm", ["real", "discrete"])
 def test_every_path_obeys_leaf_sizes_and_constraints(fineness, form, algorithm, monkeypatch):
-    monkeypatch.setattr("skstump.stumps._buckets.FINENESS", fineness)
+    monkeypatch.setattr("skstump.stumps.buckets.FINENESS", fineness)
     rng = np.random.default_rng(2)
     X, signal = awkward_table(rng, 300, missing=0.1)
     rules = {"min_samples_leaf": 23, "l2_regularization": 3.0, "learning_rate": 0.5}

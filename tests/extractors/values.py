@@ -1,6 +1,6 @@
 import numpy as np
 
-from skstump.extractors._source import FeatureSource
+from skstump.extractors.source import FeatureSource
 
 
 def all_features(extractor):

@@ -13,8 +13,8 @@ from sklearn.base import clone
 from sklearn.model_selection import cross_val_score
 
 from skstump import BreimanForestClassifier, BreimanForestRegressor
+from skstump._learners.forest import bagging
 from skstump.extractors import FeatureExtractor
-from skstump.forest import _bagging, _cluster
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(15_000, 10))  # above the size at which joblib maps arrays
@@ -23,7 +23,7 @@ y = X[:, 0] + rng.normal(size=len(X))
 
 @pytest.fixture(autouse=True)
 def one_tree_a_task(monkeypatch):
-    monkeypatch.setattr(_bagging, "_REMOTE_BATCH_SECONDS", 1e-9)
+    monkeypatch.setattr(bagging, "_REMOTE_BATCH_SECONDS", 1e-9)
 
 
 def start_cluster(n_workers, processes=True):
@@ -121,7 +121,7 @@ def test_each_worker_grows_trees_and_gets_the_data_once(client, tmp_path):
         assert events[f"drew {worker}"] > 0
     # Each of these small trees draws one pool. Only the intervals' noise forest is grown here.
     assert sum(events[f"drew {worker}"] for worker in client.run(os.getpid).values()) == 60
-    assert not _cluster._SENT_COLUMNS
+    assert not remote._SENT_COLUMNS
     assert_same_bits(remote, model.fit(X, y))
 
 

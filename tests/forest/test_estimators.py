@@ -13,9 +13,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from skstump import BreimanForestClassifier, BreimanForestRegressor, DebiasedForestRegressor
+from skstump._learners.forest import grower, ranked_data
 from skstump.extractors import DenseExtractor
-from skstump.forest import _grower, _ranked_data
-from skstump.trees import _packed
+from skstump.trees import packed
 from tests.forest.reference import (
     apply_tree,
     as_targets,
@@ -88,7 +88,7 @@ def test_same_bits_for_any_threads_batches_or_scoring(task, monkeypatch):
     model, X, y = task
     expected = model.set_params(n_jobs=1).fit(X, y).forest_.predict(X)
     state = pickle.dumps(model.forest_), pickle.dumps(model.out_of_bag_)
-    monkeypatch.setattr(_grower, "_CELLS_BETWEEN_PAUSES", 3000)
+    monkeypatch.setattr(grower, "_CELLS_BETWEEN_PAUSES", 3000)
     for n_jobs in (2, 4):
         model.set_params(n_jobs=n_jobs).fit(X, y)
         assert (pickle.dumps(model.forest_), pickle.dumps(model.out_of_bag_)) == state
@@ -103,7 +103,7 @@ def test_same_bits_for_any_threads_batches_or_scoring(task, monkeypatch):
 def test_the_order_of_a_pilot_tree_changes_only_rounding(task, monkeypatch):
     model, X, y = task
     expected = model.set_params(n_estimators=5).fit(X, y, 1 + X[:, 0]).forest_.predict(X)
-    monkeypatch.setattr(_ranked_data, "_ROWS_FOR_A_PILOT", 1000)
+    monkeypatch.setattr(ranked_data, "_ROWS_FOR_A_PILOT", 1000)
     assert np.allclose(model.fit(X, y, 1 + X[:, 0]).forest_.predict(X), expected, rtol=1e-12)
 
 
@@ -236,7 +236,7 @@ def test_an_interrupted_fit_leaves_no_thread_and_no_change(table, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(_packed.Joiner, "add", interrupt)
+    monkeypatch.setattr(packed.Joiner, "add", interrupt)
     with pytest.raises(KeyboardInterrupt):
         model.set_params(n_estimators=10**6).fit(*table)
     assert (model.forest_, threading.active_count()) == (forest, threads)

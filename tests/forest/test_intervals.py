@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skstump import BlendedForestRegressor, BreimanForestRegressor, DebiasedForestRegressor
-from skstump.forest._out_of_bag import Poll
+from skstump._model.votes import Poll
 from tests.forest.reference import predict_trees
 
 REGRESSORS = [BreimanForestRegressor, DebiasedForestRegressor]

@@ -8,8 +8,8 @@ from hypothesis.extra.numpy import arrays
 from scipy import sparse
 
 from skstump import BreimanForestClassifier, BreimanForestRegressor
+from skstump._learners.forest import grower
 from skstump.extractors import DenseExtractor
-from skstump.forest import _grower
 from tests.forest.reference import (
     as_targets,
     best_gain,
@@ -21,7 +21,7 @@ from tests.forest.reference import (
 )
 
 PATHS = {
-    "default": (_grower.MAX_RANKED, _grower.MAX_BINS),
+    "default": (grower.MAX_RANKED, grower.MAX_BINS),
     "ranks": (10**6, 1024),
     "bins": (0, 16),
     "mixed": (6, 32),
@@ -34,8 +34,8 @@ class ExtractedColumns(DenseExtractor):
 
 @pytest.fixture(params=PATHS)
 def path(request, monkeypatch):
-    monkeypatch.setattr(_grower, "MAX_RANKED", PATHS[request.param][0])
-    monkeypatch.setattr(_grower, "MAX_BINS", PATHS[request.param][1])
+    monkeypatch.setattr(grower, "MAX_RANKED", PATHS[request.param][0])
+    monkeypatch.setattr(grower, "MAX_BINS", PATHS[request.param][1])
 
 
 def awkward_table(n, seed=0, missing=0.0):

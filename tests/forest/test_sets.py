@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from skstump import BreimanForestClassifier
-from skstump.forest._sets import calibrate_sets
+from skstump._model.sets import calibrate_sets
 
 
 def classes(n, n_classes, seed):

@@ -5,7 +5,7 @@ from scipy import sparse
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import pairwise_distances_argmin
 
-from skstump._base import Estimator
+from skstump._estimators.base import Estimator
 
 
 class Nearest(Estimator):

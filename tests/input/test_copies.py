@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from skstump import BreimanForestRegressor
-from skstump._input.copies import find_copies
+from skstump._core.holdout.copies import find_copies
 from skstump.extractors import FeatureExtractor
 from tests.input.readers import Regressor
 

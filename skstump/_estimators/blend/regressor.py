@@ -1,0 +1,134 @@
+"""The blend for regression."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from skstump._estimators.blend.base import BlendedForest, Result
+from skstump._estimators.forest.regressor import QuantileMixin
+from skstump._estimators.out_of_bag import r_squared, spread_over
+from skstump._input import TrainingSet
+from skstump._learners.blend.rows import leaf_rows, thinning
+from skstump._learners.forest.bagging import Bagging
+from skstump._learners.forest.calibration import calibrate
+from skstump._learners.forest.out_of_bag import vote_out_of_bag
+from skstump._learners.forest.settings import Parameters, check_levels
+from skstump._model.intervals import Calibration
+from skstump._model.votes import unit_of
+from skstump.trees import Forest
+
+_SPREAD_TREES = 40
+#: Held-out errors come from one fold's trees, and a prediction from all. The more those trees
+#: overfit, the more the average gains: up to this share of the error, as measured on real tables.
+_EXCESS = 0.1
+
+
+class BlendedForestRegressor(QuantileMixin, BlendedForest):
+    """The most accurate regressor here, with nothing to tune.
+
+    It fits boosted stumps, boosted trees and two forests whose trees also split on sums of columns.
+    It weighs them by how well they predict rows that they left out, so no rows are held back.
+    Predictions stay within the range of the training targets.
+
+    Parameters
+    ----------
+    n_estimators : int, default=120
+        The most trees in each fold of the boosted trees. The other members, the time and the size
+        grow in proportion. More may help a little where the target has little noise.
+    quantiles : float or array-like of float, optional
+        What `predict` gives in place of the mean, for searches and `cross_val_predict`.
+    categorical_features : "from_dtype", or names, indices or a mask, default="from_dtype"
+        Columns to split as unordered categories, besides strings and categorical types.
+    monotonic_cst : array-like or dict, optional
+        For each column, +1 if the prediction may only rise with it, -1 if it may only fall, else 0.
+    n_jobs : int or None, default=-1
+        The number of threads; -1 is all cores. It never changes the result.
+    random_state : int, str, RandomState or None, default=0
+    verbose : int, default=0
+        1 shows progress.
+
+    Attributes
+    ----------
+    members_ : dict of str to float
+        The weight of each member that was kept.
+    oob_prediction_ : ndarray of shape (n_samples,)
+        Each training row's prediction by the trees that left it out; NaN if its weight is 0.
+    oob_score_ : float
+        Its R².
+    feature_importances_ : ndarray of shape (n_features,)
+        Shares of the decrease in that squared error.
+    intercept_ : float
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_friedman1
+    >>> from skstump import BlendedForestRegressor
+    >>> X, y = make_friedman1(1000, noise=1, random_state=0)
+    >>> model = BlendedForestRegressor().fit(X, y)
+    >>> round(model.oob_score_, 1)
+    0.9
+    >>> model.predict_interval(X[:3], coverage=0.9).shape
+    (3, 2)
+    """
+
+    oob_prediction_: np.ndarray
+    target_range_: np.ndarray
+    spread_forest_: Forest  # where its trees disagree, errors are larger
+    calibration_: Calibration
+
+    def __init__(
+        self,
+        n_estimators: int = 120,
+        *,
+        quantiles: Any = None,
+        categorical_features: Any = "from_dtype",
+        monotonic_cst: Any = None,
+        n_jobs: int | None = -1,
+        random_state: Any = 0,
+        verbose: int = 0,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.quantiles = quantiles
+        self.categorical_features = categorical_features
+        self.monotonic_cst = monotonic_cst
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _mean(self, X: Any) -> np.ndarray:
+        return self.blend_.predict(X, self.n_jobs)[:, 0].clip(*self.target_range_)
+
+    def _quantiles(self, X: Any, levels: np.ndarray) -> np.ndarray:
+        return self.calibration_.predict(self.spread_forest_, X, levels, self.n_jobs, self._mean(X))
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if self.quantiles is not None:
+            check_levels(self.quantiles)
+
+    def _calibrate(self, training: TrainingSet, result: Result) -> dict[str, Any]:
+        y = training.y
+        target_range = np.array([y.min(), y.max()])
+        prediction = result.held_out[:, 0].clip(*target_range)
+        n_columns = training.X.shape[1]
+        parameters = Parameters(
+            _SPREAD_TREES,
+            result.seed,
+            self.n_jobs,
+            max_features=math.ceil(min(0.6 * n_columns, 2 * math.sqrt(n_columns))),
+            min_samples_leaf=leaf_rows(len(y)),
+            max_samples=0.5 * thinning(len(y)),
+        )
+        bagging = Bagging.of(training, result.ranked, parameters)
+        forest = bagging.grow()
+        votes = vote_out_of_bag(bagging, forest, unit_of(y))
+        return {
+            "target_range_": target_range,
+            "oob_prediction_": spread_over(prediction, training.kept, training.n_given, np.nan),
+            "oob_score_": r_squared(y, prediction, training.weights),
+            "spread_forest_": forest,
+            "calibration_": calibrate(bagging, [votes], prediction, _EXCESS * result.overfit**2),
+        }

@@ -1,0 +1,117 @@
+"""Boosted stumps for regression."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from sklearn.base import RegressorMixin
+
+from skstump._core.objective import Objective, regression
+from skstump._estimators.booster.base import StumpBooster
+from skstump._input import TrainingSet
+from skstump.losses import Gamma, Huber, Loss, Poisson, Quantile, SquaredError, Tweedie
+
+
+class StumpBoostRegressor(RegressorMixin, StumpBooster):
+    """Boosted decision stumps for regression: one step function for each feature.
+
+    The other parameters, and the attributes, are those of `StumpBoostClassifier`, without
+    `class_weight` and `classes_`.
+
+    Parameters
+    ----------
+    loss : str or skstump.losses.Loss, default="squared_error"
+        "squared_error" for the mean, "huber" to resist outliers, "quantile" for a quantile.
+        "poisson" is for counts, "gamma" for positive amounts and "tweedie" for amounts that are
+        often zero; their step functions add up to the logarithm of the predicted mean.
+    quantile : float, default=0.5
+        The level of `loss="quantile"`, between 0 and 1.
+    power : float, default=1.5
+        The power of `loss="tweedie"`, between 1 and 2.
+    monotonic_cst : array-like, dict or None, default=None
+        +1 for a feature that may only raise the prediction, -1 only lower it.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from skstump import StumpBoostRegressor
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> model = StumpBoostRegressor().fit(X[:300], y[:300])
+    >>> model.score(X[300:], y[300:]) > 0.4
+    True
+    """
+
+    def __init__(
+        self,
+        n_estimators: int | str = "auto",
+        *,
+        learning_rate: float | str = "auto",
+        loss: str | Loss = "squared_error",
+        quantile: float = 0.5,
+        power: float = 1.5,
+        algorithm: str = "real",
+        min_samples_leaf: int | float = 5,
+        l2_regularization: float | str = "auto",
+        subsample: float | str = "auto",
+        max_features: int | float | str | None = "auto",
+        max_bins: int | dict | None = None,
+        cuts: dict | None = None,
+        special_values: Any = None,
+        interactions: Any = 0,
+        categorical_features: Any = "from_dtype",
+        monotonic_cst: Any = None,
+        feature_extractor: Any = None,
+        cv: Any = "auto",
+        n_jobs: int | None = -1,
+        random_state: Any = 0,
+        verbose: int = 0,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.learning_rate = learning_rate
+        self.loss = loss
+        self.quantile = quantile
+        self.power = power
+        self.algorithm = algorithm
+        self.min_samples_leaf = min_samples_leaf
+        self.l2_regularization = l2_regularization
+        self.subsample = subsample
+        self.max_features = max_features
+        self.max_bins = max_bins
+        self.cuts = cuts
+        self.special_values = special_values
+        self.interactions = interactions
+        self.categorical_features = categorical_features
+        self.monotonic_cst = monotonic_cst
+        self.feature_extractor = feature_extractor
+        self.cv = cv
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the predicted targets."""
+        fitted = self._snapshot()
+        scores = fitted._raw_scores(X)
+        return fitted.loss_.inverse_link(scores)
+
+    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
+        """Yield `predict` after each round."""
+        fitted = self._snapshot()
+        for scores in fitted._staged_scores(X):
+            yield fitted.loss_.inverse_link(scores)
+
+    def _make_loss(self) -> Loss:
+        quantile, tweedie = Quantile(self.quantile), Tweedie(self.power)
+        return self._choose_loss(
+            {
+                "squared_error": SquaredError,
+                "huber": Huber,
+                "quantile": lambda: quantile,
+                "poisson": Poisson,
+                "gamma": Gamma,
+                "tweedie": lambda: tweedie,
+            }
+        )
+
+    def _make_objective(self, loss: Loss, training: TrainingSet, weights: np.ndarray) -> Objective:
+        return regression(loss, training.y, weights)

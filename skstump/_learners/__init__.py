@@ -1,0 +1,1 @@
+"""What grows the terms of a model."""

@@ -1,0 +1,112 @@
+"""Choose each feature's bins from a fit without any, and then fit again on those bins alone."""
+
+from collections.abc import Container
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from skstump._core.problem import Problem
+from skstump._input.matrices import column_reader
+from skstump._kernels.boosting.losses import LOGISTIC
+from skstump._learners.bins.choice import BinChooser
+from skstump._learners.bins.recoding import Flag, Ordinary, Recoding
+from skstump._learners.bins.request import BinRequest
+from skstump._learners.bins.selection import helpful_features
+from skstump._learners.stumps.features import ExtractedFeatures, TableFeatures
+from skstump._learners.stumps.fit import StumpFit, count_leaf_rows, fit_stumps
+
+
+def fit_in_bins(booster: Any, problem: Problem, request: BinRequest) -> StumpFit:
+    """Fit stumps that keep to the request. They are on the features' own values."""
+    flags = _list_flags(problem.training.X, request.special) if request.special else {}
+    special = {
+        j: {code: any(flag.value == code for flag in flags.get(j, ())) for code in codes.tolist()}
+        for j, codes in request.special.items()
+    }
+    recoded = {
+        j: Ordinary(j, request.special.get(j, np.empty(0)), request.cuts.get(j))
+        for j in sorted({*request.cuts, *flags})
+    }
+    if recoded:
+        every = list(range(problem.training.X.shape[1]))
+        pilot = _fit_recoded(booster, problem, None, every, recoded, flags, ())
+    else:
+        pilot = fit_stumps(booster, problem)
+    pilot = replace(pilot, special=special)
+    if not (request.max_bins and len(pilot.rounds.training_loss)):
+        return pilot
+
+    limited = {j for j in range(pilot.n_features) if request.most_bins(j)}
+    helpful = limited & helpful_features(pilot) if problem.has_held_out else limited
+    chooser = BinChooser(pilot, request, count_leaf_rows(booster, problem))
+    binned = {j: chooser.choose(j) for j in chooser.functions if j in helpful}
+    features = [j for j in range(pilot.n_features) if j in binned or j not in limited]
+    if not features:
+        return replace(fit_stumps(booster, replace(problem, n_rounds=0)), problem=problem)
+    fit = _fit_recoded(booster, problem, pilot.features, features, recoded | binned, flags, binned)
+    return replace(fit, special=special)
+
+
+def _fit_recoded(
+    booster: Any,
+    problem: Problem,
+    source: TableFeatures | ExtractedFeatures | None,
+    features: list[int],
+    recoded: dict[int, Ordinary],
+    flags: dict[int, list[Flag]],
+    binned: Container[int],
+) -> StumpFit:
+    """Run the rounds on these features, and give their stumps back in the problem's own terms."""
+    columns = [c for j in features if j in recoded for c in (recoded[j], *flags.get(j, ()))]
+    recoding = Recoding(np.array([j for j in features if j not in recoded], np.int64), columns)
+    # Bins are large enough already, and a missing or special value has its score however rare.
+    is_free = [False] * len(recoding.kept)
+    is_free += [isinstance(column, Flag) or column.feature in binned for column in columns]
+    min_leaf = np.where(is_free, 1, count_leaf_rows(booster, problem))
+    posed = recoding.pose(problem, source)
+    if binned and problem.objective.classify and problem.objective.formula.kind == LOGISTIC:
+        posed = _smooth_pure_bins(posed, np.flatnonzero(is_free))
+    fit = fit_stumps(booster, posed, min_leaf)
+    rounds = replace(fit.rounds, stumps=list(map(recoding.restore, fit.rounds.stumps)))
+    return StumpFit(problem, source or fit.features, rounds)
+
+
+def _smooth_pure_bins(problem: Problem, columns: np.ndarray) -> Problem:
+    """Spread up to half a row of the other class over each bin that holds one class only.
+
+    Without this label smoothing, such a bin's score would grow for as long as the rounds go on.
+    """
+    targets, read = problem.objective.targets, column_reader(problem.training.X)
+    other_share = np.where(targets, 1 - targets.mean(), targets.mean())
+    smoothing = np.zeros(len(targets))
+    for column in columns.tolist():
+        bins = np.unique(read(column), return_inverse=True)[1]
+        sizes, ones = np.bincount(bins)[bins], np.bincount(bins, targets)[bins]
+        is_pure = (ones == 0) | (ones == sizes)
+        # Less than half, where the bin is too small for the other class to be expected in it.
+        smoothing = np.maximum(smoothing, is_pure * other_share / (2 + 2 * other_share * sizes))
+    objective = replace(problem.objective, targets=np.abs(targets - smoothing))
+    return replace(problem, objective=objective)
+
+
+def _list_flags(X: Any, special: dict[int, np.ndarray]) -> dict[int, list[Flag]]:
+    """Return a flag for each special value that occurs, and then for NaN if it occurs there too."""
+    occurs = {}
+    for code in {code for codes in special.values() for code in codes.tolist()}:
+        if sparse.issparse(X) and code == 0:
+            occurs[code] = (X != 0).sum(axis=0) < X.shape[0]
+        else:
+            occurs[code] = (np.float64(code) == X).sum(axis=0) > 0  # never as float32
+        is_rounded = X.dtype == np.float32 and float(np.float32(code)) != code
+        if is_rounded and (np.float32(code) == X).sum():
+            raise ValueError(
+                f"special_values has {code!r}, which float32 cannot hold. Read X as float64."
+            )
+    flags, read = {}, column_reader(X)
+    for j, codes in special.items():
+        if found := [code for code in codes.tolist() if occurs[code][j]]:
+            found += [np.nan] if np.isnan(read(j)).any() else []
+            flags[j] = [Flag(j, codes, code) for code in found]
+    return flags

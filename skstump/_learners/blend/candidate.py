@@ -1,0 +1,87 @@
+"""What every member is given to fit, and what it hands back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from skstump._input import Schema, TrainingSet
+from skstump._kernels.forest.nodes import COLUMN_MASK
+from skstump._learners.blend.loss import Loss
+from skstump._learners.forest.ranked_data import RankedData
+from skstump._model.model import ObliqueForest
+from skstump._model.sums import Combinations, widen_schema
+from skstump.extractors import DenseExtractor
+from skstump.steps import StepModel
+from skstump.trees import Forest
+from skstump.trees.packed import Batch, Joiner, scale_leaves
+
+
+@dataclass(frozen=True)
+class Task:
+    """One reading and one ranking of the table. A regressor's target is standardised."""
+
+    training: TrainingSet
+    ranked: RankedData
+    loss: Loss
+    #: The scores of the best constant.
+    constant: np.ndarray
+    n_estimators: int
+    n_jobs: int | None
+    rng: np.random.Generator
+    report: Callable[[int], object]
+
+    def gain(self, change: np.ndarray) -> float:
+        """Return by how much the loss falls if this is added to the constant."""
+        return self.loss.fall(self.constant, change)
+
+
+class Candidate(NamedTuple):
+    """A member that has not been weighed. It adds `offset + factor * model` to the constant."""
+
+    model: StepModel | ObliqueForest
+    #: What it adds for each training row when that row is held out, as (rows, outputs).
+    held_out: np.ndarray
+    #: By column: about how much of the loss it removes.
+    gains: np.ndarray
+    offset: np.ndarray | float = 0.0
+    factor: float = 1.0
+    #: If measured: the share of its held-out loss that its training rows do not show.
+    overfit: float = 0.0
+
+
+class Run(NamedTuple):
+    """Some trees that split on the same sums."""
+
+    combinations: Combinations
+    batch: Batch
+    #: What the mean of these trees is multiplied by.
+    factor: float
+    #: By how much they lowered the held-out loss.
+    gain: float
+
+
+def join_runs(runs: list[Run], schema: Schema | None) -> tuple[ObliqueForest, np.ndarray]:
+    """Return the sum of the runs as one forest, and each column's gain. The runs are used up."""
+    assert schema is not None
+    n_columns, sizes = len(schema.columns), [len(run.batch.trees.roots) - 1 for run in runs]
+    joiner, gains, used_sums = Joiner(sum(sizes)), np.zeros(n_columns), list[Combinations]()
+    for (combinations, batch, factor, gain), size in zip(runs, sizes, strict=True):
+        shares = batch.gains / max(batch.gains.sum(), 1)
+        gains += max(gain, 0.0) * combinations.share_out(shares[None])[0]
+        # Drop the sums that no split tests, and number the rest after those of earlier runs.
+        links = batch.trees.nodes[1::2]
+        tested = links & COLUMN_MASK
+        numbers = np.arange(1 + n_columns + len(combinations))
+        is_used = np.bincount(tested, minlength=len(numbers))[1 + n_columns :] > 0
+        numbers[1 + n_columns :] = n_columns + sum(map(len, used_sums)) + is_used.cumsum()
+        links += numbers[tested] - tested
+        used_sums.append(combinations.with_coefficients(combinations.coefficients[is_used]))
+        scale_leaves(batch.trees, factor * (sum(sizes) / size))
+        joiner.add(batch._replace(gains=np.zeros(0, np.int64)))
+    combinations = Combinations.join(used_sums)
+    width = n_columns + len(combinations)
+    extractor = DenseExtractor().fit(np.zeros((1, width)))
+    forest = Forest.from_packed(joiner.finish(), extractor, widen_schema(schema, len(combinations)))
+    return ObliqueForest(combinations, forest), gains

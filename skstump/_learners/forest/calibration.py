@@ -1,0 +1,176 @@
+"""Calibrate a regressor's quantiles (`_model/intervals.py`) on its out-of-bag errors."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from joblib import parallel_config
+
+from skstump._input import TrainingSet
+from skstump._learners.forest.bagging import Bagging
+from skstump._learners.forest.out_of_bag import vote_out_of_bag
+from skstump._learners.forest.settings import Parameters
+from skstump._model.intervals import (
+    CELL_ROWS,
+    MAX_DEPTH,
+    SCALE,
+    Calibration,
+    describe,
+    in_units,
+    make_cells,
+)
+from skstump._model.votes import Votes, add_votes
+from skstump.trees import Forest
+
+_MOST_ROWS = CELL_ROWS << MAX_DEPTH
+_LEAK = 0.08  # measured: the excess error for each share of it that later stages remove
+_LEAST_NOISE = 0.02
+_MOST_NOISE = 10.0  # so that a few wild errors do not decide the noise forest's splits
+_ROWS_A_GRADE = 25  # a target with so many rows for each of its values takes only those values
+_MOST_GRADES = 128
+_OUTER_TAIL = 0.1
+
+
+def calibrate(
+    bagging: Bagging, stages: list[Votes], prediction: np.ndarray | None = None, excess: float = 0.0
+) -> Calibration:
+    """Calibrate on the out-of-bag votes of the forests whose sum predicts the target.
+
+    If the prediction is something else than that sum, give its held-out values for the training
+    rows. The votes then say only how hard a row is. `excess` is the share by which the errors of
+    those values are known to exceed a new row's.
+    """
+    y, weights = bagging.training.y, bagging.training.weights
+    votes, sampling_variance = _as_if_all_voted(stages, bagging.parameters.n_estimators)
+    votes = votes if prediction is None else votes._replace(mean=prediction)
+    errors, spreads = in_units(y, votes.mean, votes.unit), np.sqrt(votes.variance)
+    rows, spread_floor = np.flatnonzero(~np.isnan(errors + spreads)), 1.0
+    if typical := _typical(spreads):
+        # The fewer the trees, the less their spread says.
+        spread_floor = max(float(typical * (0.1 + 8 / stages[0].counts[rows].mean())), 1e-20)
+    if len(rows) > _MOST_ROWS:
+        rows = np.sort(np.random.default_rng(0).choice(rows, _MOST_ROWS, replace=False))
+
+    sizes = np.abs(errors) / (spreads + spread_floor)
+    noise_forest, noise, noise_variance = _learn_noise(bagging, sizes, rows)
+    votes = votes.take(rows)
+    centre = float(np.quantile(votes.mean, 0.5, method="lower")) if len(rows) else 0.0
+    known = ~np.isnan(noise)
+    traits = describe(votes, centre, spread_floor, noise + _LEAST_NOISE)[:, known]
+    rows, scales = rows[known], traits[SCALE]
+
+    errors = errors[rows] / scales / (1 + excess)
+    # An out-of-bag mean has fewer trees behind it than a prediction, so it errs a little more.
+    if square := (errors * errors).sum():
+        from_sampling = (sampling_variance[rows] / scales / scales).sum()
+        errors *= math.sqrt(max(1 - from_sampling / square, 0.6))
+    # Likewise its scale is less steady than a prediction's, which fattens the tails.
+    errors /= 1 + 1.35 * min(noise_variance, 0.1)
+    if len(stages) > 1:
+        # A row's own target lowers its neighbours' residuals, so later stages err more out of bag.
+        first = in_units(y[rows], stages[0].mean[rows], votes.unit) / scales
+        errors /= 1 + _LEAK * max(1 - square / max((first * first).sum(), 1e-300), 0.0)
+
+    weights = np.ones(len(rows)) if weights is None else np.maximum(weights[rows], 1e-30)
+    cuts, cells, overall = make_cells(traits, errors, weights)
+    lowest, highest, grades = _find_limits(y)
+    return Calibration(
+        n_stages=len(stages),
+        centre=centre,
+        unit=votes.unit,
+        spread_floor=spread_floor,
+        noise=noise_forest,
+        noise_floor=_LEAST_NOISE,
+        cuts=cuts,
+        cells=cells,
+        overall=overall,
+        lowest=lowest,
+        highest=highest,
+        grades=grades,
+        outer_tail=0.0 if prediction is None else _OUTER_TAIL,
+        dates=_find_periods(bagging.training),
+    )
+
+
+def _find_limits(y: np.ndarray) -> tuple[float, float, np.ndarray]:
+    """Return the lowest and the highest value that a new target can have, and its grades.
+
+    A few rows do not show where their range ends, unless several lie on that end. They do show a
+    sign that they all share.
+    """
+    values, counts = np.unique(y, return_counts=True)
+    lowest, highest = float(values[0]), float(values[-1])
+    if len(y) < CELL_ROWS and counts[0] == 1:
+        lowest = 0.0 if lowest >= 0 else -math.inf
+    if len(y) < CELL_ROWS and counts[-1] == 1:
+        highest = 0.0 if highest <= 0 else math.inf
+    has_grades = len(values) <= min(len(y) / _ROWS_A_GRADE, _MOST_GRADES)
+    return lowest, highest, values if has_grades else np.zeros(0)
+
+
+def _find_periods(training: TrainingSet) -> np.ndarray:
+    """Return `Calibration.dates`."""
+    periods = []
+    if training.schema is not None and isinstance(training.X, np.ndarray):
+        for j, column in enumerate(training.schema.columns):
+            if column.kind == "date":
+                dates = training.X[:, j]
+                periods.append([j, np.fmin.reduce(dates), np.fmax.reduce(dates)])
+    return np.reshape(periods, (-1, 3))
+
+
+def _typical(sizes: np.ndarray) -> float:
+    """Return the mean of the known sizes, but do not let a few wild targets decide it."""
+    sizes = sizes[~np.isnan(sizes)]
+    if not sizes.any():
+        return 0.0
+    return float(np.minimum(sizes, _MOST_NOISE * np.quantile(sizes[sizes > 0], 0.75)).mean())
+
+
+def _as_if_all_voted(stages: list[Votes], n_trees: int) -> tuple[Votes, Any]:
+    """Allow for the few trees behind an out-of-bag mean.
+
+    Returns the votes with the variance that all trees would show, and the squared error that comes
+    of polling fewer than a prediction does.
+    """
+    sampling_variance, adjusted = 0.0, []
+    for votes in stages:
+        counts = np.maximum(votes.counts, 1)
+        variance = votes.variance * (counts / np.maximum(counts - 1, 1) * (1 - 1 / n_trees))
+        adjusted.append(votes._replace(variance=variance))
+        sampling_variance = sampling_variance + variance * (1 / counts - 1 / n_trees)
+    return add_votes(adjusted), sampling_variance
+
+
+def _learn_noise(
+    bagging: Bagging, sizes: np.ndarray, rows: np.ndarray
+) -> tuple[Forest, np.ndarray, float]:
+    """Fit a forest to the errors' relative sizes, which it overwrites.
+
+    Returns it, its out-of-bag predictions for `rows`, and their relative variance about those of
+    all its trees.
+    """
+    sizes /= _typical(sizes) or 1.0
+    targets = np.minimum(np.nan_to_num(sizes, copy=False, nan=1.0), _MOST_NOISE, out=sizes)
+    sampling, parameters = bagging.sampling, bagging.parameters
+    share = min(0.5, 10_000 / sampling.n_rows)
+    small_and_smooth = Parameters(
+        n_estimators=min(max(parameters.n_estimators // 20, 6), 50),
+        seed=sampling.seed ^ 1,
+        n_jobs=parameters.n_jobs,
+        max_features=parameters.max_features,
+        min_samples_leaf=max(40, int(share * sampling.n_rows / 100)),
+        max_samples=max(int(share * sampling.bag.n_units), 1),
+    )
+    training = replace(bagging.training, y=targets, constraints=None)
+    bagging = Bagging.of(training, bagging.ranked, small_and_smooth)
+    with parallel_config(backend="threading"):  # too small to be worth sending to a cluster
+        noise = bagging.grow()
+    if len(noise.packed.leaf_weights) > len(noise.trees):
+        votes = vote_out_of_bag(bagging, noise, unit=1.0, rows=rows)
+        _, variance = _as_if_all_voted([votes], len(noise.trees))
+        relative = variance / (votes.mean + _LEAST_NOISE) ** 2
+        return noise, votes.mean, np.nansum(relative) / max(np.sum(votes.counts > 1), 1)
+    # No tree has a split, so no row needs to be left out.
+    return noise, noise.walker.mean(bagging.training.X, parameters.n_jobs)[rows], 0.0
