@@ -6,13 +6,14 @@ from typing import Any, TypeVar
 import numpy as np
 
 from skstump._kernels.llvm.compiler import compile_kernel, compile_step
+from skstump._kernels.llvm.first_use import watched
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def kernel(function: Function) -> Function:
     """Compile, on first use, a function that Python calls, and keep the code on disk."""
-    return compile_kernel(function)
+    return watched(compile_kernel(function))
 
 
 def step(function: Function) -> Function:

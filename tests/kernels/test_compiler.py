@@ -6,7 +6,8 @@ import sys
 
 import pytest
 
-from skstump._kernels.llvm import compiler
+from skstump._kernels.jit import kernel
+from skstump._kernels.llvm import first_use
 
 CALLEE = """
 from skstump._kernels.jit import step
@@ -136,7 +137,7 @@ def test_only_a_person_is_told_why_the_first_call_waits_and_only_once(watcher, c
     monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
     if watcher == "notebook":
         monkeypatch.setitem(sys.modules, "ipykernel", sys)
-    compiler._prepare_to_compile.cache_clear()
-    double = compiler.compile_kernel(eval("lambda x: 2 * x"))  # without a file, it has no cache
+    first_use._prepare_to_compile.cache_clear()
+    double = kernel(eval("lambda x: 2 * x"))  # without a file, it has no cache
     assert (double(1), double(1.5)) == (2, 3)
     assert capsys.readouterr().err.count("compiling") == (watcher is not None)

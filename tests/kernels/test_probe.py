@@ -4,8 +4,8 @@ import sys
 import numba
 import pytest
 
-from skstump._kernels.jit import step
-from skstump._kernels.llvm import compiler, probe
+from skstump._kernels.jit import kernel, step
+from skstump._kernels.llvm import first_use, probe
 
 
 def test_the_intrinsics_pass():
@@ -20,12 +20,12 @@ def test_a_new_numba_that_breaks_them_is_named_before_any_kernel_runs(
     stand_in, problem, monkeypatch
 ):
     monkeypatch.setattr(probe, "_try_each_kind", step(stand_in))
-    monkeypatch.setattr(compiler, "NEWEST_TESTED", (0, 1))
-    compiler._prepare_to_compile.cache_clear()
-    kernel = compiler.compile_kernel(eval("lambda: 1"))  # without a file, it has no cache
+    monkeypatch.setattr(first_use, "NEWEST_TESTED", (0, 1))
+    first_use._prepare_to_compile.cache_clear()
+    one = kernel(eval("lambda: 1"))  # without a file, it has no cache
     for _ in range(2):
         with pytest.raises(ImportError, match=f"Numba {numba.__version__}.*{problem}.*pip install"):
-            kernel()
+            one()
 
 
 def test_a_numba_that_has_lost_an_internal_is_named_on_import(child_environment):

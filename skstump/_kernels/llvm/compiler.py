@@ -9,18 +9,14 @@ import functools
 import gc
 import hashlib
 import re
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core import event
 from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
-
-from skstump._kernels.llvm import NEWEST_TESTED
 
 _OPTIONS = {
     "nogil": True,
@@ -100,7 +96,6 @@ def compile_kernel(function: Callable[..., Any]) -> Any:
     function.__qualname__ += "_" + _fingerprint(Path(function.__code__.co_filename).parent, machine)
     with contextlib.suppress(RuntimeError):  # no folder is writable
         dispatcher._cache = _ForgivingCache(function)
-    _KERNELS.add(dispatcher)
     return dispatcher
 
 
@@ -134,29 +129,3 @@ class _ForgivingCache(FunctionCache):
     def save_overload(self, sig: Any, data: Any) -> None:
         with contextlib.suppress(Exception):
             super().save_overload(sig, data)
-
-
-class _CompilationListener(event.Listener):
-    """Numba calls this before it compiles anything that was not in the cache."""
-
-    def on_start(self, compilation: Any) -> None:
-        if compilation.data["dispatcher"] in _KERNELS:
-            _prepare_to_compile()
-
-    def on_end(self, compilation: Any) -> None:
-        pass
-
-
-@functools.cache
-def _prepare_to_compile() -> None:
-    is_watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-    if is_watched:
-        print("skstump is compiling for this machine. Later runs will not wait.", file=sys.stderr)
-    if numba.version_info.short > NEWEST_TESTED:
-        from skstump._kernels.llvm.probe import check_intrinsics
-
-        check_intrinsics()
-
-
-_KERNELS: set[Any] = set()
-event.register("numba:compile", _CompilationListener())

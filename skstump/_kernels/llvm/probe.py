@@ -6,21 +6,21 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from skstump._kernels.llvm import incompatibility
 from skstump._kernels.llvm.atomics import claim, increase
 from skstump._kernels.llvm.compiler import compile_step
 from skstump._kernels.llvm.lanes import WIDTH, bits_of, load, store, sum_of, take, where
 from skstump._kernels.llvm.machine import bit_length, choose, pointers, prefetch
 from skstump._kernels.llvm.vectors import exp, log, on_stack
+from skstump._kernels.llvm.version import incompatibility
 
 
-class _Arrays(NamedTuple):
+class _TrialArrays(NamedTuple):
     numbers: np.ndarray
     order: np.ndarray
 
 
 @compile_step
-def _try_each_kind(arrays: _Arrays, counters: np.ndarray) -> tuple:
+def _try_each_kind(arrays: _TrialArrays, counters: np.ndarray) -> tuple:
     """Use every way in which the intrinsics lean on Numba: types, arrays, tuples and the stack."""
     given, spare = pointers(arrays), on_stack(WIDTH, np.float64)
     prefetch(given.numbers, 0)
@@ -37,7 +37,7 @@ def _try_each_kind(arrays: _Arrays, counters: np.ndarray) -> tuple:
 
 def check_intrinsics() -> None:
     """Raise ImportError unless the intrinsics compile, and give the right answers."""
-    arrays = _Arrays(np.arange(1.0, WIDTH + 1), np.arange(WIDTH, dtype=np.int32)[::-1].copy())
+    arrays = _TrialArrays(np.arange(1.0, WIDTH + 1), np.arange(WIDTH, dtype=np.int32)[::-1].copy())
     try:
         found = numba.njit(lambda a, b: _try_each_kind(a, b))(arrays, np.zeros(1, np.int64))
     except Exception as error:
