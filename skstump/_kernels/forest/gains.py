@@ -23,7 +23,7 @@ from skstump._kernels.llvm.machine import pointers, reinterpret
 _WEIGHT, _SUM, _OOB_WEIGHT, _OOB_SUM = range(4)
 
 
-class Outcomes(NamedTuple):
+class KnownTargets(NamedTuple):
     targets: np.ndarray  # (rows, outputs), flat; class codes for a classifier
     weights: np.ndarray  # (rows,)
     scales: np.ndarray  # (outputs or classes,): bring the targets to a size of about 1
@@ -43,7 +43,7 @@ def leaf_target(trees: Trees, leaf: int, factors: np.ndarray) -> float:
 
 
 @step
-def row_target(outcomes: Outcomes, n_outputs: int, row: int, factors: np.ndarray) -> float:
+def row_target(outcomes: KnownTargets, n_outputs: int, row: int, factors: np.ndarray) -> float:
     if not n_outputs:
         return outcomes.targets[row] * factors[0]
     if outcomes.classify:
@@ -60,7 +60,7 @@ def add_out_of_bag_gains(
     leaf_weights: np.ndarray,
     first_tree: int,
     leaves: np.ndarray,
-    known: Outcomes,
+    known: KnownTargets,
     factors: np.ndarray,
     sums: np.ndarray,
     gains: np.ndarray,

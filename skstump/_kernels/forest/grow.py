@@ -22,7 +22,7 @@ from skstump._kernels.forest.state import (
     N_TREES,
     RANDOM_STATE,
     Bag,
-    Cut,
+    BestCut,
     DenseColumns,
     Extracted,
     Feature,
@@ -103,7 +103,7 @@ def search_features(
     """Return the tag and gain of the best cut of the drawn features, and how many were drawn."""
     for slot in range(node.n_groups + 2):
         s.prefixes[slot] = 0
-    best, state = Cut(-1.0, int64(NO_CUT)), grown.counters[RANDOM_STATE]
+    best, state = BestCut(-1.0, int64(NO_CUT)), grown.counters[RANDOM_STATE]
     n_drawn = int64(0)
     while n_drawn < (limits.max_candidates if best.tag >= _BY_CHANCE else limits.n_candidates):
         state += GOLDEN

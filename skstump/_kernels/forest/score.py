@@ -12,7 +12,7 @@ from typing import Any
 from numba import int64
 
 from skstump._kernels.forest.histogram import draws_slot, last_key, sums_row
-from skstump._kernels.forest.state import Bins, Cut, Feature, Node, Run, Workspace
+from skstump._kernels.forest.state import BestCut, Bins, Feature, Node, Run, Workspace
 from skstump._kernels.jit import step
 from skstump._kernels.llvm.lanes import (
     WIDTH,
@@ -91,8 +91,14 @@ def most_draws(s: Workspace, node: Node, missing_right: int) -> int:
 
 @step
 def score_edges(
-    s: Workspace, node: Node, feature: Feature, run: Run, bins: Bins, missing_right: int, best: Cut
-) -> Cut:
+    s: Workspace,
+    node: Node,
+    feature: Feature,
+    run: Run,
+    bins: Bins,
+    missing_right: int,
+    best: BestCut,
+) -> BestCut:
     """Return the better of `best` and the best cut at the end of a bin."""
     highest, most = repeat(-1.0), most_draws(s, node, missing_right)
     for first in range(0, bins.n_bins, WIDTH):
@@ -119,7 +125,7 @@ def score_edges(
     key = last_key(s, run, bins, first + lowest_bit(bits_of(load(s.gains, first) >= bar)))
     gain, tag = gain * feature.discount, feature.tag + (key << 1) + missing_right
     is_ahead = best.gain < 0 or lowest_tie(node, gain) > best.gain
-    return Cut(max(gain, best.gain), tag if is_ahead else min(tag, best.tag))
+    return BestCut(max(gain, best.gain), tag if is_ahead else min(tag, best.tag))
 
 
 @step

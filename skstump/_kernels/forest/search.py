@@ -18,7 +18,16 @@ from skstump._kernels.forest.histogram import (
     sums_row,
 )
 from skstump._kernels.forest.score import lowest_tie, mark_live_bins, score_edges
-from skstump._kernels.forest.state import MISSING, Bins, Cut, Feature, Limits, Node, Run, Workspace
+from skstump._kernels.forest.state import (
+    MISSING,
+    BestCut,
+    Bins,
+    Feature,
+    Limits,
+    Node,
+    Run,
+    Workspace,
+)
 from skstump._kernels.jit import step
 from skstump._kernels.llvm.lanes import (
     WIDTH,
@@ -107,8 +116,8 @@ def refine(s: Workspace, node: Node, run: Run, bins: Bins, n_runs: int) -> int:
 
 @step
 def search(
-    s: Workspace, node: Node, limits: Limits, feature: Feature, best: Cut, start: int, stop: int
-) -> Cut:
+    s: Workspace, node: Node, limits: Limits, feature: Feature, best: BestCut, start: int, stop: int
+) -> BestCut:
     """Return the better of `best` and the items' best cut. `s.prefixes` must start with zeros."""
     # int64, as Numba would compile each step once more for literal arguments.
     n_runs, prefix, n_sides = int64(0), int64(0), int64(1)

@@ -158,7 +158,7 @@ class Node(NamedTuple):
     gain_unit: float  # turns a gain into a decrease of squared error
 
 
-class Cut(NamedTuple):
+class BestCut(NamedTuple):
     """The best cut so far."""
 
     gain: float  # negative if there is none

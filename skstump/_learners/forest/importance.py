@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skstump._kernels.forest.gains import Outcomes, add_out_of_bag_gains
+from skstump._kernels.forest.gains import KnownTargets, add_out_of_bag_gains
 from skstump._kernels.jit import frozen
 from skstump._learners.forest.bagging import Bagging
 from skstump._learners.forest.grower import output_scales
@@ -33,7 +33,7 @@ def measure_importances(bagging: Bagging, forest: Forest, first_tree: int = 0) -
     y, classify = training.y.astype(np.float64, copy=False), training.classes is not None
     weights = np.ones(len(y)) if training.weights is None else training.weights
     scales = np.ones(forest.n_outputs or 1) if classify else output_scales(y.reshape(len(y), -1))
-    known = Outcomes(frozen(y.ravel()), frozen(weights), scales, classify)
+    known = KnownTargets(frozen(y.ravel()), frozen(weights), scales, classify)
     leaf_weights, n_sums = frozen(forest.packed.leaf_weights), 4 * walker.largest_tree + 4
 
     def measure(run: range) -> np.ndarray:
