@@ -3,6 +3,7 @@
 import operator
 import re
 import threading
+from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
 
@@ -102,11 +103,14 @@ def test_converting_integers_keeps_the_sign():
 
 
 def test_exp_and_log_over_their_whole_range():
-    both = numba.njit(lambda x: (vectors.exp(x), vectors.log(np.exp(x))))
-    x = np.r_[np.linspace(-700, 700, 2001), RNG.normal(size=500)]
-    powers, logarithms = np.array([both(value) for value in x]).T
-    assert_allclose(powers, np.exp(x), rtol=2e-15)
-    assert_allclose(logarithms, np.log(np.exp(x)), rtol=2e-15, atol=1e-17)
+    # The last bits of NumPy's exp and log depend on the CPU. Decimal's 28 digits do not.
+    exp, log = numba.njit(lambda x: vectors.exp(x)), numba.njit(lambda x: vectors.log(x))
+    bound = Decimal("2e-15")
+    for x in np.r_[np.linspace(-700, 700, 2001), np.random.default_rng(0).normal(size=500)]:
+        power = Decimal(x).exp()
+        assert abs(Decimal(exp(x)) - power) <= bound * power, x
+        logarithm = Decimal(float(power)).ln()
+        assert abs(Decimal(log(float(power))) - logarithm) <= bound * abs(logarithm), x
 
 
 def test_reductions():
