@@ -14,6 +14,7 @@ from sklearn.model_selection import cross_val_score
 
 from skstump import BreimanForestClassifier, BreimanForestRegressor
 from skstump._learners.forest import bagging
+from skstump._learners.forest.cluster import _SENT_COLUMNS
 from skstump.extractors import FeatureExtractor
 
 rng = np.random.default_rng(0)
@@ -121,7 +122,7 @@ def test_each_worker_grows_trees_and_gets_the_data_once(client, tmp_path):
         assert events[f"drew {worker}"] > 0
     # Each of these small trees draws one pool. Only the intervals' noise forest is grown here.
     assert sum(events[f"drew {worker}"] for worker in client.run(os.getpid).values()) == 60
-    assert not remote._SENT_COLUMNS
+    assert not _SENT_COLUMNS
     assert_same_bits(remote, model.fit(X, y))
 
 
