@@ -1,9 +1,15 @@
-"""The parent of the dataclasses that hold a fitted model."""
+"""The parent of the dataclasses that hold a fitted model.
+
+A file stores a record's fields, and `load` requires each to have its annotated type.
+"""
 
 from dataclasses import fields
 from typing import Any, ClassVar, NoReturn
 
 import numpy as np
+
+#: Annotates a field that holds a number or an array.
+Numbers = Any
 
 
 class CheckedRecord:
@@ -28,6 +34,15 @@ class CheckedRecord:
         array.setflags(write=False)
         object.__setattr__(self, name, array if array.ndim else array.item())
         return array
+
+
+def require(condition: Any, what: str) -> None:
+    if not condition:
+        raise ValueError(f"the model has a missing or invalid {what}.")
+
+
+def is_array(array: Any, kinds: str, shape: tuple) -> bool:
+    return isinstance(array, np.ndarray) and array.dtype.kind in kinds and array.shape == shape
 
 
 class ReadOnlyDict(dict):

@@ -160,7 +160,7 @@ def test_the_same_bits_for_any_batch_threads_or_pauses(name, monkeypatch):
     expected = forest.contributions(models.X, n_jobs=1)
     for n_rows in (1, 2, 17, 65):
         assert_array_equal(forest.contributions(models.X[-n_rows:]), expected[-n_rows:])
-    monkeypatch.setattr(_shapley, "_SPLITS_FOR_A_THREAD", 0)
+    monkeypatch.setattr("skstump._parallel.NANOSECONDS_A_THREAD", 1)
     monkeypatch.setattr(_shapley, "_CELLS_BETWEEN_PAUSES", 2000)
     assert_array_equal(forest.contributions(models.X, n_jobs=3), expected)
     monkeypatch.setattr(_shapley, "_SCRATCH_CELLS", 1)
@@ -178,7 +178,10 @@ def test_a_combination_shares_its_credit_equally_among_its_columns():
     X = models.X[:3]
     model = BreimanForestRegressor(1, max_depth=3, feature_extractor=LinearCombinations(3))
     (tree,) = model.fit(models.X, models.SIGNAL).forest_.trees
-    values, splits = model._read(X).columns(tree.feature, np.arange(3)).T, range(len(tree.left))
+    values, splits = (
+        model.fitted_.read(X).columns(tree.feature, np.arange(3)).T,
+        range(len(tree.left)),
+    )
     expected = np.zeros(X.shape)
     for row, split in itertools.product(range(3), splits):
         credit = sum_over_subsets(tree, splits, values[row], len(splits))[split]

@@ -9,13 +9,12 @@ import numpy as np
 
 from skstump._kernels.boosting.losses import GIVEN, LOGISTIC, SOFTMAX, Formula
 from skstump._kernels.jit import frozen
+from skstump._model.links import CERTAINTY
 from skstump.losses.base import Loss, evaluate, line_search
 
 #: No stump moves a log-odds, a log-mean or a scaled target by more. Newton steps have no such limit
 #: of their own where the hessian is nearly zero.
 MAX_STEP = 4.0
-#: Log-odds beyond which a probability rounds to 0 or 1.
-CERTAINTY = 36.0
 #: This leaves room for steps that overshoot, and for sums and differences of steps.
 LARGEST_TARGET = 1e300
 #: A target may be this many times the unit, so that its square is finite.

@@ -1,5 +1,6 @@
 """The parent of every estimator: reads the input, and adopts the result of a fit."""
 
+from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
@@ -8,14 +9,29 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from skstump._core.holdout.copies import find_copies, join_groups
-from skstump._input import Schema, TrainingSet, samples, targets
+from skstump._input import TrainingSet, samples, targets
 from skstump._input.levels import pool_single_levels
 from skstump._input.names import read_constraints
 from skstump._input.schema import learn_schema
 from skstump._input.tables import open_table, take_rows
 from skstump._input.training import read_outcomes
+from skstump._model import Model
 from skstump.extractors import DenseExtractor
 from skstump.extractors.source import FeatureSource, fit_extractor
+
+
+def view(path: str) -> Any:
+    """Return a documented attribute that lies inside `fitted_` or `history_`."""
+    return property(attrgetter(path))
+
+
+class _UntilFitted:
+    """Stands in for an attribute until `fit` sets it, so that predicting needs no other check."""
+
+    def __get__(self, estimator: Any, owner: type) -> Any:
+        if estimator is None:
+            return self
+        raise NotFittedError(f"This {owner.__name__} is not fitted yet. Call fit first.")
 
 
 class Estimator(BaseEstimator):
@@ -28,12 +44,56 @@ class Estimator(BaseEstimator):
     class_weight: Any = None
     feature_extractor: Any = None
     monotonic_cst: Any = None
+    n_jobs: int | None
+    verbose: int
 
-    n_features_in_: int
-    feature_names_in_: np.ndarray
-    classes_: np.ndarray
-    feature_extractor_: Any
-    schema_: Schema | None
+    fitted_: Model = _UntilFitted()  # type: ignore[assignment]
+    #: A record of the family's own, with a method `check(model)` for files.
+    history_: Any = _UntilFitted()
+
+    schema_ = view("fitted_.schema")
+    feature_extractor_ = view("fitted_.extractor")
+
+    def contributions(self, X: Any) -> np.ndarray:
+        """Return what each feature adds to `intercept_` to make the raw score.
+
+        That score is a regressor's prediction before any link or clipping, and a classifier's
+        `decision_function`. For a forest it is the probability of each class, or of the second of
+        two.
+
+        Trees give exact Shapley values in TreeSHAP's path-dependent sense: where a feature is left
+        out, a tree goes both ways in proportion to its training weight. A step function gives its
+        score, and each feature of a pair gets half of the pair's.
+
+        Parameters
+        ----------
+        X : table or sequence of samples
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+            With a last axis for several outputs, or more than two classes. With an extractor the
+            features are `used_features_`, except that in a forest each of `LinearCombinations`
+            shares its credit equally among its columns.
+
+        Examples
+        --------
+        >>> from skstump import BreimanForestRegressor
+        >>> X, y = [[0, 5], [1, 5]] * 10, [2, 8] * 10
+        >>> forest = BreimanForestRegressor(3, bootstrap=False).fit(X, y)
+        >>> forest.intercept_, forest.contributions([[1, 5]])
+        (5.0, array([[3., 0.]]))
+        """
+        model = self.fitted_
+        return model.contributions(model.read(X, type(self).__name__), self.n_jobs, self.verbose)
+
+    @property
+    def intercept_(self) -> Any:
+        """The raw score that `contributions` start from: a float, or one for each output or class.
+
+        It is a booster's mean over the training rows, and a forest's mean leaf by training weight.
+        """
+        return self.fitted_.intercept
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -115,40 +175,20 @@ class Estimator(BaseEstimator):
             raise
         return X, training.read_target(y_val, n_rows, "y_val")
 
-    def _adopt(self, training: TrainingSet, **fitted: Any) -> None:
+    def _adopt(self, model: Model, history: Any) -> None:
         """Replace the attributes of any earlier fit, in one step that cannot be interrupted."""
         state = {name: value for name, value in vars(self).items() if not name.endswith("_")}
-        state.update(schema_=training.schema, feature_extractor_=training.extractor)
-        if training.n_columns is not None:
-            state["n_features_in_"] = training.n_columns
-        if training.names is not None:
-            state["feature_names_in_"] = np.array(training.names, dtype=object)
-        if training.classes is not None:
-            state["classes_"] = training.classes
-        self.__dict__ = state | fitted
+        self.__dict__ = state | describe_input(model) | {"fitted_": model, "history_": history}
 
     def _snapshot(self) -> Self:
         """Return this estimator as it is now, untouched by any later fit.
 
-        A method that reads several fitted attributes reads them from a snapshot. Otherwise a refit
-        on another thread could hand it one model's levels and another model's trees.
+        A method that reads both `fitted_` and `history_` reads them from a snapshot. Otherwise a
+        refit on another thread could hand it one fit's model and another's calibration.
         """
         snapshot = object.__new__(type(self))
         snapshot.__dict__ = self.__dict__  # `_adopt` replaces this dict and never edits it
         return snapshot
-
-    def _read(self, X: Any) -> Any:
-        """Return rows to predict as a Matrix, or as a FeatureSource if there is an extractor."""
-        owner = type(self).__name__
-        try:
-            schema = self.schema_
-        except AttributeError:
-            raise NotFittedError(f"This {owner} is not fitted yet. Call fit first.") from None
-        if schema is not None:
-            return schema.read(X, owner)
-        names = tuple(vars(self).get("feature_names_in_", ())) or None
-        X = samples.check_samples(X, names, vars(self).get("n_features_in_"), owner)
-        return FeatureSource(self.feature_extractor_, X)
 
     def _refuse_column_parameters(self) -> None:
         if self.monotonic_cst is not None:
@@ -158,6 +198,22 @@ class Estimator(BaseEstimator):
             raise ValueError(
                 "categorical_features must be 'from_dtype' when there is a feature_extractor."
             )
+
+
+def describe_input(model: Model) -> dict[str, Any]:
+    """Return scikit-learn's attributes for a table. They are plain, as its tools may set them."""
+    attributes: dict[str, Any] = {}
+    if model.n_columns is not None:
+        attributes["n_features_in_"] = model.n_columns
+    if model.names is not None:
+        attributes["feature_names_in_"] = np.array(model.names, dtype=object)
+    return attributes
+
+
+def used_features_of(model: Model) -> np.ndarray:
+    if model.used_features is None:
+        raise AttributeError("used_features_ exists only with a feature_extractor.")
+    return model.used_features
 
 
 def _reads_columns(extractor: Any) -> bool:

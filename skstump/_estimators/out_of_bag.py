@@ -1,22 +1,109 @@
 """Results for the training rows, each from the models that left it out."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
+from skstump._input import Schema, TrainingSet
+from skstump._model import Model
+from skstump._model.intervals import Calibration
+from skstump._model.sets import SetCalibration, calibrate_sets
+from skstump._record import CheckedRecord, is_array, require
+from skstump.trees import Forest
 
-@dataclass(frozen=True)
-class OutOfBag:
-    """Out-of-bag results for the rows of non-zero weight."""
 
-    prediction: np.ndarray  # as the forest gives it; NaN where the count is 0
-    counts: np.ndarray
+@dataclass(frozen=True, eq=False)
+class OutOfBag(CheckedRecord):
+    """Out-of-bag results for the rows of non-zero weight, and what is calibrated on them."""
+
+    #: Predictions, or a probability for each class. NaN for a row that was never left out.
+    prediction: np.ndarray
     score: float
-    calibration: Any  # a `Calibration` of one output, a `SetCalibration` of classes, or None
+    #: Where these rows are among the `n_given`; None if they are all of them.
+    kept: np.ndarray | None
+    n_given: int
+    #: For a forest, how many trees left each row out.
+    counts: np.ndarray | None
+    calibration: Calibration | SetCalibration | None
+    #: The trees whose disagreement scales the intervals, if not the model's own.
+    spread: Forest | None = None
+
+    @classmethod
+    def of(
+        cls,
+        training: TrainingSet,
+        prediction: np.ndarray,
+        counts: np.ndarray | None = None,
+        intervals: Calibration | None = None,
+        spread: Forest | None = None,
+    ) -> Self:
+        """Score held-out predictions or probabilities, and calibrate a classifier's sets."""
+        y, weights, score = training.y, training.sample_weights, np.nan
+        is_classifier = training.classes is not None
+        calibration = calibrate_sets(prediction, y, weights) if is_classifier else intervals
+        if (seen := ~np.isnan(prediction.reshape(len(y), -1)[:, 0])).any():
+            rows = slice(None) if seen.all() else seen
+            measure = _accuracy if is_classifier else _r_squared
+            score = measure(y[rows], prediction[rows], None if weights is None else weights[rows])
+        return cls(prediction, score, training.kept, training.n_given, counts, calibration, spread)
+
+    def for_given_rows(self, values: np.ndarray, fill: float = np.nan) -> np.ndarray:
+        """Return these rows' values among all the given rows. Those of zero weight get `fill`."""
+        if self.kept is None:
+            return values
+        full = np.full((self.n_given, *values.shape[1:]), fill, values.dtype)
+        full[self.kept] = values
+        return full
+
+    def quantiles(self, model: Model, rows: Any, levels: np.ndarray, n_jobs: int | None) -> Any:
+        """Return the quantiles of rows that are read, as (rows, levels)."""
+        calibration, forest = self.calibration, self.spread or model.forest
+        if not isinstance(calibration, Calibration) or forest is None:
+            raise ValueError("Quantiles and intervals need a target of one column.")
+        mean = model.link.predict(model.scores(rows, n_jobs)) if calibration.outer_tail else None
+        return calibration.predict(forest, rows, levels, n_jobs, mean)
+
+    @property
+    def forests(self) -> list[Forest]:
+        """Those that the intervals need besides the model."""
+        noise = self.calibration.noise if isinstance(self.calibration, Calibration) else None
+        return [forest for forest in (self.spread, noise) if forest]
+
+    def with_schema(self, schema: Schema) -> Self:
+        """Return these results for a schema that differs only in columns that no forest tests."""
+        if not isinstance(calibration := self.calibration, Calibration):
+            return self
+        calibration = replace(calibration, noise=calibration.noise.with_schema(schema))
+        spread = self.spread and self.spread.with_schema(schema)
+        return replace(self, calibration=calibration, spread=spread)
+
+    def check(self, model: Model) -> None:
+        """Raise unless these results can be that model's."""
+        kept, calibration, n_classes = self.kept, self.calibration, model.link.n_classes
+        rows = (self.n_given if kept is None else kept.size,)
+        is_listed = kept is not None and is_array(kept, "i", rows)
+        require(kept is None or (is_listed and 0 <= kept.min() <= kept.max() < self.n_given), "row")
+        shape = (n_classes,) if n_classes else model.shape
+        require(is_array(self.prediction, "f", rows + shape), "out-of-bag prediction")
+        require(self.counts is None or is_array(self.counts, "iu", rows), "out-of-bag count")
+        kind = SetCalibration if n_classes else Calibration
+        require(calibration is None or isinstance(calibration, kind), "calibration")
+        if isinstance(calibration, Calibration):
+            forest, noise = self.spread or model.forest, calibration.noise
+            require(forest and len(forest.trees) % calibration.n_stages == 0, "calibration")
+            for part in filter(None, (forest, noise)):
+                require(not part.n_outputs and part.fitted_schema == model.schema, "calibration")
+                require((part.used_features is None) != (model.schema is None), "calibration")
+            if noise.used_features is not None and len(noise.used_features):
+                model.extractor.check_features(noise.used_features)
 
 
-def r_squared(y: np.ndarray, prediction: np.ndarray, weights: np.ndarray | None) -> float:
+def _accuracy(y: np.ndarray, probabilities: np.ndarray, weights: np.ndarray | None) -> float:
+    return float(np.average(probabilities.argmax(axis=1) == y, weights=weights))
+
+
+def _r_squared(y: np.ndarray, prediction: np.ndarray, weights: np.ndarray | None) -> float:
     """Return R², as `r2_score` does, but at any scale of y."""
     unit = np.maximum(np.abs(y), np.abs(prediction)).max(axis=0) + np.finfo(float).tiny
     y, prediction = y / unit, prediction / unit
@@ -24,14 +111,3 @@ def r_squared(y: np.ndarray, prediction: np.ndarray, weights: np.ndarray | None)
     variance = np.average((y - y[0] - np.average(y - y[0], 0, weights)) ** 2, 0, weights)
     with np.errstate(divide="ignore", invalid="ignore"):
         return float(np.mean(np.where(variance > 0, 1 - error / variance, error < 1e-24)))
-
-
-def spread_over(
-    values: np.ndarray, kept: np.ndarray | None, n_given: int, fill: float
-) -> np.ndarray:
-    """Return the kept rows' values among all the given rows. Those of zero weight get `fill`."""
-    if kept is None:
-        return values
-    full = np.full((n_given, *values.shape[1:]), fill, values.dtype)
-    full[kept] = values
-    return full

@@ -1,4 +1,4 @@
-"""Find the fitted estimator inside the scikit-learn wrappers that do not change its answers."""
+"""Find the fitted estimator, or its model, inside the wrappers that do not change its answers."""
 
 from typing import Any
 
@@ -6,6 +6,9 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from skstump._estimators.base import Estimator
+from skstump._model import Model
+from skstump.steps import StepModel
+from skstump.trees import Forest
 
 
 def unwrap(model: Any) -> Any:
@@ -28,3 +31,21 @@ def unwrap(model: Any) -> Any:
             )
         return unwrap(model.best_estimator_)
     return model
+
+
+def find_model(unwrapped: Any) -> Model | None:
+    """Return the model of an estimator or of a bare `Forest`; of anything else, None."""
+    if isinstance(unwrapped, Forest):
+        return Model.of_forest(unwrapped)
+    return unwrapped.fitted_ if isinstance(unwrapped, Estimator) else None
+
+
+def find_steps(unwrapped: Any, purpose: str) -> tuple[Model, StepModel]:
+    """Return a booster's model and its step functions, or say that `purpose` needs a booster."""
+    model = find_model(unwrapped)
+    if model is None or model.steps is None:
+        raise TypeError(
+            f"{purpose} takes a fitted StumpBoostClassifier or StumpBoostRegressor; "
+            f"got {type(unwrapped).__name__}."
+        )
+    return model, model.steps

@@ -19,6 +19,7 @@ class Distribution(CheckedRecord):
     def __post_init__(self) -> None:
         levels, values = (self._keep_array(name, np.float64, 1) for name in ("levels", "values"))
         sound: Any = len(levels) == len(values) and np.isfinite([levels, values]).all()
+        sound = sound and (self.size > 0) == (len(levels) > 0)
         if not (sound and 0 <= self.size <= 2**31 * len(levels)):
             raise ValueError("The stored distribution of the errors is damaged.")
 

@@ -122,6 +122,14 @@ class Calibration(CheckedRecord):
         return table
 
 
+def check_levels(quantiles: Any) -> np.ndarray:
+    levels = np.asarray(quantiles)
+    is_numbers = levels.dtype.kind == "f" and levels.ndim <= 1 and levels.size > 0
+    if not (is_numbers and ((levels > 0) & (levels < 1)).all()):
+        raise ValueError(f"quantiles must be numbers strictly between 0 and 1; got {quantiles!r}.")
+    return levels.astype(np.float64)
+
+
 def _poll_stages(forest: Forest, X: Any, n_stages: int, unit: float, n_jobs: int | None) -> Votes:
     n_trees, stages = len(forest.trees) // n_stages, []
     for first in range(0, len(forest.trees), n_trees):

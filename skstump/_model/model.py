@@ -1,128 +1,190 @@
-"""A fitted blend: a weighted sum of its members' scores. It never changes."""
+"""A fitted model: how it reads rows, the terms that it adds up, and its link."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
-from skstump._model.sums import Combinations
-from skstump._model.votes import votes_to_scores
-from skstump._parallel import count_threads, run_threads
-from skstump._record import CheckedRecord
+from skstump._input import Schema, TrainingSet, samples
+from skstump._input.names import Names
+from skstump._input.tables import take_rows
+from skstump._model.links import Link
+from skstump._model.terms import Term
+from skstump._record import CheckedRecord, require
+from skstump.extractors import DenseExtractor, FeatureExtractor
+from skstump.extractors.source import FeatureSource, extract
 from skstump.steps import StepModel
 from skstump.trees import Forest
 
-_CELLS_AT_ONCE = 2**19  # of the table with its sums
-_FEWEST_ROWS = 64
+_EXTRACTED_AT_ONCE = 2**22
 
 
-@dataclass(frozen=True)
-class ObliqueForest(CheckedRecord):
-    """A forest whose columns are those of X, and then sums of them.
+@dataclass(frozen=True, eq=False)
+class Model(CheckedRecord):
+    """The raw score is `origin + unit * (offset + the sum of each term times its factor)`.
 
-    It has a `StepModel`'s methods. With `smoothing`, its score is the log of the trees' votes.
+    A forest or a booster is one term as it stands, and a blend is several. A model never changes,
+    so many threads may predict at once.
     """
 
-    combinations: Combinations
-    forest: Forest
-    smoothing: float = 0.0
-
-    def __post_init__(self) -> None:
-        schema, columns = self.forest.fitted_schema, self.combinations.columns
-        sound: Any = schema is not None and 0 <= self.smoothing < 1 and self.n_features > 0
-        if not (sound and (columns < self.n_features).all()):
-            raise ValueError("The stored forest does not match its combinations of columns.")
-
-    @property
-    def n_features(self) -> int:
-        return int(self.forest.feature_extractor.n_features_) - len(self.combinations)
-
-    @property
-    def intercept(self) -> np.ndarray:
-        return self._to_scores(np.reshape(self.forest.intercept, (1, -1)))[0]
-
-    def predict(self, X: Any, n_jobs: int | None) -> np.ndarray:
-        """Return scores, as (rows, outputs)."""
-        return self._to_scores(self._in_blocks(self._mean, X, n_jobs))
-
-    def contributions(self, X: Any, n_jobs: int | None) -> np.ndarray:
-        """Return each column's part of the score, as (rows, columns, outputs)."""
-        return self._in_blocks(self._explain, X, n_jobs)
-
-    def _mean(self, wide: Any) -> np.ndarray:
-        return self.forest.walker.mean(wide, 1).reshape(wide.shape[0], -1)
-
-    def _explain(self, wide: Any) -> np.ndarray:
-        parts = self.forest.explainer.contributions(wide, 1).reshape(*wide.shape, -1)
-        parts = self.combinations.share_out(parts)
-        if not self.smoothing:
-            return parts
-        # The Shapley values are those of the votes. The slope of the log's chord rescales them.
-        usual = np.reshape(self.forest.intercept, (1, -1))
-        votes = self._mean(wide)
-        votes = np.where(np.abs(votes - usual) < 1e-9, usual + 1e-9, votes)
-        return parts * ((self._to_scores(votes) - self.intercept) / (votes - usual))[:, None]
-
-    def _to_scores(self, means: np.ndarray) -> np.ndarray:
-        return votes_to_scores(means, self.smoothing) if self.smoothing else means
-
-    def _in_blocks(self, use: Callable[[Any], np.ndarray], X: Any, n_jobs: int | None) -> Any:
-        """Widen a few rows at a time, since there may be many more sums than columns."""
-        n_rows, widen = X.shape[0], self.combinations.widen
-        if n_rows <= _FEWEST_ROWS:
-            return use(widen(X))
-        n_threads = count_threads(n_jobs)
-        most = _CELLS_AT_ONCE // (len(self.combinations) + X.size // n_rows + 1)
-        size = max(min(most, -(-n_rows // n_threads)), _FEWEST_ROWS)
-        blocks = (X[first : first + size] for first in range(0, n_rows, size))
-        return np.concatenate(run_threads(lambda block: use(widen(block)), blocks, n_threads))
-
-
-@dataclass(frozen=True)
-class Blend(CheckedRecord):
-    """The raw score is `origin + unit * (offset + the sum of each factor times its model)`."""
-
-    models: tuple[StepModel | ObliqueForest, ...]
-    factors: np.ndarray
-    offset: np.ndarray  # (outputs,)
+    #: How a table is read. None if the extractor reads the samples.
+    schema: Schema | None
+    extractor: FeatureExtractor
+    #: Of the training input, if it was a table.
+    names: Names
+    n_columns: int | None
+    terms: tuple[Term, ...]
+    link: Link
+    #: The extractor's features that step functions read as their columns. A forest has its own.
+    features: np.ndarray | None = None
+    #: (outputs,)
+    offset: np.ndarray | None = None
     origin: float = 0.0
     unit: float = 1.0
 
+    @classmethod
+    def of(cls, training: TrainingSet, terms: Iterable[Term], link: Link, **others: Any) -> Self:
+        """Return a model that reads rows as these training rows were read."""
+        reading = training.schema, training.extractor, training.names, training.n_columns
+        return cls(*reading, tuple(terms), link, **others)
+
+    @classmethod
+    def of_forest(cls, forest: Forest) -> Self:
+        """Return the model that predicts the mean of these trees."""
+        schema, extractor = forest.schema, forest.feature_extractor
+        names, width = (None, None) if schema is None else (schema.names, len(schema.columns))
+        return cls(schema, extractor, names, width, (Term(forest),), Link())
+
     def __post_init__(self) -> None:
-        factors, offset = (self._keep_array(name, np.float64, 1) for name in ("factors", "offset"))
-        sound: Any = len(factors) == len(self.models) and len(offset)
-        sound = sound and np.isfinite([*factors, *offset, self.origin, self.unit]).all()
-        if not (sound and all(_count_outputs(model) == len(offset) for model in self.models)):
-            raise ValueError("The stored members of the blend are damaged.")
+        offset = () if self.offset is None else self._keep_array("offset", np.float64, 1)
+        require(np.isfinite([*offset, self.origin, self.unit]).all(), "offset")
+        require(self.terms or len(offset), "list of terms")
+        require(self.offset is None or len(offset) == math.prod(self.shape), "offset")
+        require(all(term.shape == self.shape for term in self.terms), "output")
+        self._check_columns()
+        if n_classes := self.link.n_classes:
+            require(self.shape == ((n_classes,) if n_classes > 2 else ()), "number of classes")
+            require(n_classes > 1 or self._is_blank(), "number of classes")
+
+    @cached_property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of one row's score."""
+        if self.offset is None:
+            return self.terms[0].shape
+        return self.offset.shape if len(self.offset) > 1 else ()
 
     @property
-    def intercept(self) -> np.ndarray:
-        return self._add_up([model.intercept for model in self.models], self.offset)
+    def forest(self) -> Forest | None:
+        """The forest whose mean is the raw score, if there is one."""
+        function = self._sole_term and self._sole_term.function
+        return function if isinstance(function, Forest) else None
 
-    def predict(self, X: Any, n_jobs: int | None) -> np.ndarray:
-        """Return raw scores, as (rows, outputs)."""
-        start = np.tile(self.offset, (X.shape[0], 1))
-        parts = [model.predict(X, n_jobs).reshape(start.shape) for model in self.models]
-        return self._add_up(parts, start)
+    @property
+    def steps(self) -> StepModel | None:
+        """The step functions whose sum is the raw score, if there are such."""
+        function = self._sole_term and self._sole_term.function
+        return function if isinstance(function, StepModel) else None
 
-    def contributions(self, X: Any, n_jobs: int | None) -> np.ndarray:
-        """Return what each column adds to `intercept`, as (rows, columns, outputs)."""
-        total = np.zeros((*X.shape, len(self.offset)))
-        for factor, model in zip(self.factors, self.models, strict=True):
-            is_stumps = isinstance(model, StepModel)
-            parts = model.contributions(X) if is_stumps else model.contributions(X, n_jobs)  # type: ignore[call-arg]
-            total += factor * parts.reshape(total.shape)
+    @property
+    def used_features(self) -> np.ndarray | None:
+        """With an extractor, the features that are tested."""
+        return self.forest.used_features if self.forest else self.features
+
+    def read(self, X: Any, owner: str = "the model") -> Any:
+        """Return a user's rows as a Matrix, or as a FeatureSource if there is no schema."""
+        if self.schema is not None:
+            return self.schema.read(X, owner)
+        X = samples.check_samples(X, self.names, self.n_columns, owner)
+        return FeatureSource(self.extractor, X)
+
+    def read_kept(self, X: Any, kept: np.ndarray | None, owner: str) -> Any:
+        """Read training rows again, without those of zero weight."""
+        if kept is None:
+            return self.read(X, owner)
+        if self.schema is None:
+            return self.read(take_rows(samples.open_samples(X)[0], kept), owner)
+        return self.read(X, owner)[kept]
+
+    def as_columns(self, rows: Any) -> Any:
+        """Return rows that are read as the terms take them, with any `features` extracted."""
+        return rows if self.features is None else extract(rows, self.features)
+
+    def scores(self, rows: Any, n_jobs: int | None) -> np.ndarray:
+        """Return the raw scores of rows that are read, as (rows, *shape)."""
+        if (shortcut := self._shortcut) is not None:
+            return shortcut(rows, n_jobs)
+        if self.features is None:
+            return self._add_up(rows.shape[:1], [term.scores(rows, n_jobs) for term in self.terms])
+        size = 1 + _EXTRACTED_AT_ONCE // (len(self.features) + 1)
+        batches = (slice(start, start + size) for start in range(0, rows.n_rows, size))
+        evaluate = self.terms[0].evaluate
+        return np.concatenate([evaluate(extract(rows, self.features, part), 1) for part in batches])
+
+    @property
+    def intercept(self) -> Any:
+        """The raw score that contributions start from: a float, or one for each output."""
+        if self._sole_term:
+            return self._sole_term.function.intercept
+        intercept = self._add_up((), [term.intercept for term in self.terms])
+        return intercept if self.shape else float(intercept)
+
+    def contributions(self, rows: Any, n_jobs: int | None, verbose: int = 0) -> np.ndarray:
+        """Return what each column adds to `intercept`, as (rows, columns, *shape)."""
+        if self._sole_term:
+            return self._sole_term.contributions(self.as_columns(rows), n_jobs, verbose)
+        total = np.zeros(rows.shape + self.shape)
+        for term in self.terms:
+            total += term.factor * term.contributions(rows, n_jobs)
         return total * self.unit
 
-    def _add_up(self, parts: list[np.ndarray], total: np.ndarray) -> np.ndarray:
-        for factor, part in zip(self.factors, parts, strict=True):
-            total = total + factor * part
+    def with_schema(self, schema: Schema) -> Self:
+        """Return this model for a schema that differs only in columns that it does not test."""
+        return replace(self, schema=schema, terms=tuple(t.with_schema(schema) for t in self.terms))
+
+    @cached_property
+    def _sole_term(self) -> Term | None:
+        if self.offset is not None or (len(self.terms), self.origin, self.unit) != (1, 0, 1):
+            return None
+        (term,) = self.terms
+        return term if (term.factor, term.derived, term.smoothing) == (1, None, 0) else None
+
+    @cached_property
+    def _shortcut(self) -> Callable[[Any, int | None], np.ndarray] | None:
+        """One row's time is nearly all Python's calls, so a sole term is called directly."""
+        return self._sole_term.evaluate if self._sole_term and self.features is None else None
+
+    def _add_up(self, rows: tuple[int, ...], parts: list[np.ndarray]) -> np.ndarray:
+        total = np.full(rows + self.shape, 0.0 if self.offset is None else self.offset)
+        for term, part in zip(self.terms, parts, strict=True):
+            total += term.factor * part
         with np.errstate(over="ignore"):  # a regressor clips its scores
             return self.origin + self.unit * total
 
+    def _check_columns(self) -> None:
+        schema, features, steps = self.schema, self.features, self.steps
+        require(hasattr(self.extractor, "n_features_"), "extractor")
+        require((schema is not None) == (type(self.extractor) is DenseExtractor), "schema")
+        require(self.names is None or len(self.names) == self.n_columns, "list of names")
+        if schema is not None:
+            width = len(schema.columns)
+            require(self.n_columns == width == self.extractor.n_features_, "number of columns")
+            require(self.names == schema.names and features is None, "list of names")
+            for term in self.terms:
+                term.check(schema)
+        elif steps and features is not None:
+            require(features.ndim == 2 and features.dtype in (np.int64, np.float64), "feature")
+            require(len(features) == steps.n_features, "number of features")
+            require(all(levels is None for _, levels in steps.list_levels()), "list of levels")
+        else:
+            require(self.forest and self.used_features is not None and features is None, "feature")
 
-def _count_outputs(model: object) -> int:
-    if isinstance(model, ObliqueForest):
-        return model.forest.n_outputs or 1
-    return np.size(model.intercept) if isinstance(model, StepModel) else 0
+    def _is_blank(self) -> bool:
+        """Tell whether a classifier can never point to a second class."""
+        if self.forest:
+            return not self.forest.packed.trees.nodes.any()
+        if self.steps:
+            return not self.steps.list_levels() and self.steps.intercept <= 0
+        return not self.terms and self.intercept <= 0

@@ -1,6 +1,6 @@
 """skstump's own files, whose format is described in docs/saving.md.
 
-`state` says what is stored of each model. That becomes JSON and arrays (`values`), by a closed list
+`state` says what is stored of each class. That becomes JSON and arrays (`values`), by a closed list
 of types (`kinds`), in one file with a checksum (`container`). What is read back is brought up to
 date (`migrations`), and must make sense as a model (`checks`).
 """

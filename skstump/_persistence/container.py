@@ -15,7 +15,7 @@ import numpy as np
 
 from skstump._persistence.atomic import write_atomically
 
-VERSION = 2
+VERSION = 3
 _SIGNATURE = b"\x89SKSTUMP"
 _START = struct.Struct("<8sIQ")  # signature, version, length of the header
 _CHECKSUM = struct.Struct("<I")

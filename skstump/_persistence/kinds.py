@@ -1,6 +1,6 @@
 """The types that a file may hold: for each its name there, how it comes apart, and is rebuilt.
 
-Our own classes are described in `state.py`. The others are what a parameter, or an attribute of a
+Our own classes come apart as `state.py` says. The others are what a parameter, or an attribute of a
 user's extractor, may hold.
 """
 
@@ -8,6 +8,7 @@ import collections
 import datetime as dt
 import decimal
 import fractions
+import functools
 import inspect
 import operator
 import pathlib
@@ -20,10 +21,41 @@ from narwhals import dependencies
 from scipy import sparse
 from sklearn import model_selection
 
+from skstump import extractors, losses
+from skstump._core.holdout.bags import Sampling
+from skstump._estimators import blend, booster, forest
+from skstump._estimators.blend.history import BlendHistory
+from skstump._estimators.booster.history import BoosterHistory, Population
+from skstump._estimators.forest.history import ForestHistory
+from skstump._estimators.out_of_bag import OutOfBag
 from skstump._input import Column, Schema
+from skstump._model import Link, Model, Term
+from skstump._model.distribution import Distribution
+from skstump._model.intervals import Calibration
+from skstump._model.sets import SetCalibration
+from skstump._model.sums import Combinations
 from skstump._optional import import_optional
-from skstump._persistence.state import MODELS, RECORDS
+from skstump._persistence.state import build_fittable, build_record, split_fittable, split_record
+from skstump._record import require
+from skstump.inspection import Scorecard
+from skstump.steps import Axis, PairFunction, StepFunction, StepModel
+from skstump.stumps import StumpTable
 from skstump.trees import Forest
+
+#: Stored as `parameters` and `state`.
+FITTABLES: list[type] = [
+    *(getattr(family, name) for family in (forest, booster, blend) for name in family.__all__),
+    *(extractors.DenseExtractor, extractors.LinearCombinations),
+    *(extractors.PixelDifferences, extractors.HaarFeatures),
+]
+#: Stored as their fields.
+RECORDS: list[type] = [
+    *(Model, Schema, Column, Term, Combinations, Link),
+    *(StepModel, StepFunction, PairFunction, Axis, Scorecard),
+    *(ForestHistory, Sampling, BoosterHistory, StumpTable, Population, BlendHistory),
+    *(OutOfBag, Calibration, Distribution, SetCalibration),
+    *(getattr(losses, name) for name in losses.__all__ if name != "Loss"),
+]
 
 
 class Kind(NamedTuple):
@@ -72,13 +104,30 @@ def _build_forest(**state: Any) -> Forest:
 def _split_schema(schema: Schema) -> dict[str, Any]:
     """A column that is only its kind is written as that word, for the sake of wide tables."""
     columns = [c.kind if c == Column(c.kind) else c for c in schema.columns]
-    return RECORDS["Schema"].take_apart(schema) | {"columns": columns}
+    return split_record(schema) | {"columns": columns}
 
 
 def _build_schema(columns: list, **fields: Any) -> Schema:
     plain = {kind: Column(kind) for kind in {c for c in columns if isinstance(c, str)}}
     whole = tuple(plain[c] if isinstance(c, str) else c for c in columns)
-    return RECORDS["Schema"].build(columns=whole, **fields)
+    return build_record(Schema, columns=whole, **fields)
+
+
+def _split_model(model: Model) -> dict[str, Any]:
+    """A forest holds the schema and the extractor itself."""
+    fields = split_record(model)
+    if model.forest:
+        del fields["schema"], fields["extractor"]
+    return fields
+
+
+def _build_model(**fields: Any) -> Model:
+    if is_forest := not fields.keys() & {"schema", "extractor"}:
+        trees = fields["terms"][0].function
+        fields |= {"schema": trees.fitted_schema, "extractor": trees.feature_extractor}
+    model = build_record(Model, **fields)
+    require(is_forest == bool(model.forest), "schema")
+    return model
 
 
 def _split_range(items: range) -> dict[str, Any]:
@@ -127,8 +176,9 @@ _SPLITTERS = [
     *("LeaveOneOut", "LeavePOut", "LeaveOneGroupOut", "LeavePGroupsOut"),
 ]
 _KINDS = [
-    *(Kind(name, model.cls, model.take_apart, model.build) for name, model in MODELS.items()),
-    *(Kind(name, record.cls, record.take_apart, record.build) for name, record in RECORDS.items()),
+    *(Kind(c.__name__, c, split_fittable, functools.partial(build_fittable, c)) for c in FITTABLES),
+    *(Kind(c.__name__, c, split_record, functools.partial(build_record, c)) for c in RECORDS),
+    Kind("Model", Model, _split_model, _build_model),
     Kind("Schema", Schema, _split_schema, _build_schema),
     Kind("Forest", Forest, Forest.__getstate__, _build_forest),
     *map(_splitter, _SPLITTERS),
@@ -183,9 +233,9 @@ def find(value: Any) -> Kind | None:
     return _BY_CLASS.get(cls)
 
 
-def find_parent(cls: type) -> str:
-    """Return the name of the model that a user's class extends, or "" if there is none."""
-    return next((name for name in (*MODELS, "Forest") if BY_NAME[name].cls in cls.__mro__), "")
+def find_parent(cls: type) -> type | None:
+    """Return the estimator, extractor or forest of ours that a user's class extends."""
+    return next((parent for parent in (*FITTABLES, Forest) if parent in cls.__mro__), None)
 
 
 def is_column(value: Any) -> bool:

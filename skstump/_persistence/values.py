@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 
 from skstump._persistence import checks, container, kinds
-from skstump._persistence.migrations import migrate
-from skstump._persistence.state import MODELS
+from skstump._persistence.migrations import RETIRED, migrate
+from skstump._persistence.state import join_attributes, split_attributes
 
 _COLLECTIONS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset}
 
@@ -82,8 +82,8 @@ class Encoder:
         if recipe[0] is not copyreg.__newobj__ or any(recipe[3:]):  # type: ignore[attr-defined]
             raise _refusal(where, f"a {type(value).__name__}")
         arguments, state = recipe[1:3]
-        if (parent := MODELS.get(kinds.find_parent(type(value)))) and type(state) is dict:
-            state = parent.split(state)
+        if (parent := kinds.find_parent(type(value))) in kinds.FITTABLES and type(state) is dict:
+            state = split_attributes(parent, state)
         state = self.encode(state, where)
         arguments = self.encode(list(arguments[1:]), where)
         return {"instance": [self._name(type(value), where), arguments, state]}
@@ -135,6 +135,8 @@ class Decoder:
             case "instance", [str() as name, list() as arguments, state]:
                 cls = self._class(name)
                 return _rebuild(cls, self.decode(arguments), self._decode_state(cls, state))
+            case _, dict() if self.version < 3 and tag in RETIRED:
+                return RETIRED[tag](**self.decode({"fields": content}))
             case _, dict() if tag in kinds.BY_NAME:
                 fields = migrate(self.version, tag, self.decode({"fields": content}))
                 value = kinds.BY_NAME[tag].build(**fields)
@@ -145,10 +147,10 @@ class Decoder:
     def _decode_state(self, cls: type, data: Any) -> Any:
         """What a user's class inherits from one of our models is stored as that model's state."""
         state, parent = self.decode(data), kinds.find_parent(cls)
-        if type(state) is not dict:
+        if parent is None or type(state) is not dict:
             return state
-        state = migrate(self.version, parent, state)
-        return MODELS[parent].join(**state) if parent in MODELS else state
+        state = migrate(self.version, parent.__name__, state)
+        return join_attributes(parent, **state) if parent in kinds.FITTABLES else state
 
     def _class(self, name: str) -> type:
         if not isinstance(cls := self.classes.get(name), type):

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skstump._estimators.blend.base import BlendedForest
-from skstump._estimators.booster.base import StumpBooster
-from skstump._estimators.forest.base import FittedForest
+from skstump._estimators.wrappers import find_model
 from skstump._input import Schema
 from skstump._input.names import label
+from skstump._model import Link, Model
 from skstump.export._step_trees import list_trees
+from skstump.steps import StepModel
 from skstump.trees import Forest, Tree
 
 
@@ -20,6 +20,7 @@ class Ensemble(NamedTuple):
     trees: Sequence[Tree]
     divisor: int
     schema: Schema
+    link: Link
 
     def refuse_kinds(self, kinds: Sequence[str], reason: str) -> None:
         """Raise ValueError if a column is of one of these kinds."""
@@ -31,32 +32,36 @@ class Ensemble(NamedTuple):
                 )
 
 
-def open_ensemble(model: Any, purpose: str) -> Ensemble:
-    """Return the trees of what `unwrap` gave, or say why `purpose` cannot."""
-    if isinstance(model, BlendedForest):
+def open_model(estimator: Any, purpose: str) -> tuple[Model, Schema]:
+    """Return the model of what `unwrap` gave, and its schema, or say why `purpose` cannot."""
+    if (model := find_model(estimator)) is None:
+        name = type(estimator).__name__
+        raise TypeError(f"{purpose} takes a fitted skstump estimator or a Forest; got {name}.")
+    if getattr(estimator, "quantiles", None) is not None:
+        raise ValueError(f"{purpose} exports the mean, not quantiles. Set quantiles=None first.")
+    if model.schema is None:
+        raise ValueError(
+            f"{purpose} cannot export a feature extractor, because that is Python code."
+        )
+    return model, model.schema
+
+
+def open_ensemble(estimator: Any, purpose: str) -> Ensemble:
+    """Do the same for a program that only adds up trees."""
+    model, schema = open_model(estimator, purpose)
+    if (function := model.forest or model.steps) is None:
         raise TypeError(
             f"{purpose} cannot export a blend, whose trees split on sums of columns. Use to_onnx, "
             "or skstump.inspection.explain."
         )
-    if not isinstance(model, FittedForest | StumpBooster | Forest):
-        raise TypeError(
-            f"{purpose} takes a fitted skstump estimator or a Forest; got {type(model).__name__}."
-        )
-    refuse_quantiles(model, purpose)
-    schema = model.schema if isinstance(model, Forest) else model.schema_
-    if schema is None:
-        raise ValueError(
-            f"{purpose} cannot export a feature extractor, because that is Python code."
-        )
-    if not isinstance(model, StumpBooster):
-        trees = (model if isinstance(model, Forest) else model.forest_).trees
-        return Ensemble(trees, len(trees), schema)
-    return Ensemble(list_trees(model.model_), 1, schema)
+    return Ensemble(*as_trees(function), schema, model.link)
 
 
-def refuse_quantiles(model: Any, purpose: str) -> None:
-    if getattr(model, "quantiles", None) is not None:
-        raise ValueError(f"{purpose} exports the mean, not quantiles. Set quantiles=None first.")
+def as_trees(function: StepModel | Forest) -> tuple[Sequence[Tree], int]:
+    """Return trees, and what their sum is divided by."""
+    if isinstance(function, StepModel):
+        return list_trees(function), 1
+    return function.trees, len(function.trees)
 
 
 def sum_below(tree: Tree, amounts: np.ndarray) -> np.ndarray:

@@ -7,8 +7,8 @@ import numpy as np
 
 from skstump._input import Column, Schema
 from skstump._input.names import label
+from skstump._model.names import column_names
 from skstump.export._onnx_graph import ML, Graph
-from skstump.inspection._text import column_names
 
 #: A missing value is passed as the first of these that is not itself a level.
 _MISSING_MARKS: dict[type, tuple] = {

@@ -1,7 +1,7 @@
-"""A booster's terms as search trees.
+"""A booster's step functions and pairs as search trees.
 
 Before its intervals, each search has a leaf that no row reaches, and the missing value's. The first
-scores 0 and has all the weight. So where shap leaves a feature out, a term counts as 0: a step
+scores 0 and has all the weight. So where shap leaves a feature out, a search counts as 0: a step
 function is then credited in full to its feature, and a pair in halves, as in `contributions`.
 """
 
@@ -28,8 +28,8 @@ def list_trees(model: StepModel) -> list[Tree]:
     """Return trees that add up to the model's score."""
     return [
         Tree([], [], [], [], [model.intercept]),
-        *(_function_tree(*term) for term in model.functions_by_column().items()),
-        *(_pair_tree(*term) for term in model.pairs_by_columns().items()),
+        *(_function_tree(*item) for item in model.functions_by_column().items()),
+        *(_pair_tree(*item) for item in model.pairs_by_columns().items()),
     ]
 
 

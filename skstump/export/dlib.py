@@ -53,7 +53,8 @@ def to_dlib(model: Any, path: str | os.PathLike) -> None:
     model = unwrap(model)
     ensemble = open_ensemble(model, "to_dlib")
     ensemble.refuse_kinds(["category", "ordered"], "dlib has no categories")
-    if getattr(model, "n_stages_", 1) > 1 and np.isfinite(model.target_range_).any():
+    bounds = ensemble.link.bounds  # the mean of one stage never passes them
+    if bounds is not None and np.isfinite(bounds).any() and model.history_.n_stages > 1:
         raise ValueError(
             "dlib cannot clip a debiased forest's predictions to its target_range_. Export its "
             "forest_, and clip the results yourself."

@@ -3,19 +3,12 @@
 from typing import Any
 
 import numpy as np
-from sklearn.base import ClassifierMixin
 
-from skstump._estimators.blend.base import BlendedForest
-from skstump._estimators.blend.classifier import WIDEST_GAP
-from skstump._estimators.booster.base import StumpBooster
 from skstump._estimators.wrappers import unwrap
-from skstump._input import Schema
-from skstump.export._ensemble import Ensemble, open_ensemble, refuse_quantiles
-from skstump.export._onnx_blend import add_blend
+from skstump._model import Link
+from skstump.export._ensemble import open_model
 from skstump.export._onnx_graph import Graph
-from skstump.export._onnx_inputs import read_columns
-from skstump.export._onnx_trees import add_trees, list_attributes, mark_tested_levels
-from skstump.steps import StepModel
+from skstump.export._onnx_scores import add_scores
 
 
 def to_onnx(model: Any) -> Any:
@@ -45,77 +38,50 @@ def to_onnx(model: Any) -> Any:
     >>> [output.name for output in exported.graph.output]
     ['label', 'probabilities']
     """
-    model = unwrap(model)
-    shape: tuple[int, ...] = ()
-    if isinstance(model, BlendedForest):
-        refuse_quantiles(model, "to_onnx")
-        assert model.schema_ is not None
-        graph = Graph(model.schema_.names)
-        scores = add_blend(graph, model.blend_, model.schema_)
+    fitted, schema = open_model(unwrap(model), "to_onnx")
+    graph = Graph(schema.names)
+    scores = add_scores(graph, fitted, schema)
+    if fitted.link.classes is None:
+        _regress(graph, fitted.link, scores, fitted.shape)
     else:
-        ensemble = open_ensemble(model, "to_onnx")
-        graph, shape = Graph(ensemble.schema.names), ensemble.trees[0].leaves.shape[1:]
-        scores = _add_ensemble(graph, model, ensemble)
-    if isinstance(model, ClassifierMixin):
-        _classify(graph, model, scores)
-    else:
-        _regress(graph, model, scores, shape)
+        _classify(graph, fitted.link, fitted.link.classes, scores)
     return graph.model
 
 
-def _add_ensemble(graph: Graph, model: Any, ensemble: Ensemble) -> str:
-    """Declare the inputs, and return a forest's mean or a booster's raw scores."""
-    trees = list_attributes(ensemble.trees, ensemble.divisor)
-    tested = mark_tested_levels(trees, ensemble.schema)
-    if isinstance(model, StumpBooster):
-        _unmark_plain_levels(tested, model.model_, ensemble.schema)
-    X = read_columns(graph, ensemble.schema, tested)
-    return add_trees(graph, X, len(ensemble.schema.columns), trees, ensemble.divisor)
+def _name_link(link: Link, *known: str) -> str:
+    """Return the name of the link, which must be one of these."""
+    if (name := "identity" if link.loss is None else link.loss.link) in known:
+        return str(name)
+    loss = type(link.loss).__name__
+    raise ValueError(f"to_onnx cannot export {loss}.inverse_link, because that is Python code.")
 
 
-def _unmark_plain_levels(tested: dict[int, np.ndarray], steps: StepModel, schema: Schema) -> None:
-    """A step function tests every level, but some may score as an unseen one does."""
-    for j, function in steps.functions_by_column().items():
-        if schema.columns[j].kind == "category" and j not in steps.pair_features:
-            differs = function.scores != function.unseen
-            tested[j] &= differs.reshape(len(differs), -1).any(axis=1)
-
-
-def _link(model: StumpBooster, *known: str) -> str:
-    """Return the link of the model's loss, which must be one of these."""
-    if (link := model.loss_.link) in known:
-        return link
-    name = type(model.loss_).__name__
-    raise ValueError(f"to_onnx cannot export {name}.inverse_link, because that is Python code.")
-
-
-def _regress(graph: Graph, model: Any, scores: str, shape: tuple[int, ...]) -> None:
-    if isinstance(model, StumpBooster) and _link(model, "identity", "log") == "log":
+def _regress(graph: Graph, link: Link, scores: str, shape: tuple[int, ...]) -> None:
+    if _name_link(link, "identity", "log") == "log":
         scores = graph.add("Exp", graph.add("Min", scores, np.log(np.finfo(float).max)))
-    if hasattr(model, "target_range_"):
-        scores = graph.clip(scores, *model.target_range_)
+    if link.bounds is not None:
+        scores = graph.clip(scores, *link.bounds)
     graph.output("prediction", graph.add("Reshape", scores, [-1, *shape]), np.float64, *shape)
 
 
-def _classify(graph: Graph, model: Any, scores: str) -> None:
-    classes, n_classes = model.classes_, len(model.classes_)
+def _classify(graph: Graph, link: Link, classes: np.ndarray, scores: str) -> None:
+    n_classes = len(classes)
     if classes.dtype.kind not in "biuf":
         classes = np.array([str(label) for label in classes], object)
     if n_classes == 1:
         scores = shares = graph.add("Add", graph.add("Mul", scores, 0.0), 1.0)
-    elif isinstance(model, BlendedForest):
-        scores = graph.add("Mul", scores, [0.0, 1.0]) if n_classes == 2 else scores
-        floor = graph.add("Sub", graph.add("ReduceMax", scores, [1]), WIDEST_GAP)
-        shares = graph.add("Softmax", graph.add("Max", scores, floor), axis=1)
-    elif not isinstance(model, StumpBooster):  # a forest
+    elif link.loss is None:  # shares of votes
         if n_classes == 2:
             scores = graph.add("Concat", graph.add("Sub", 1.0, scores), scores, axis=1)
         shares = scores
     else:
-        _link(model, "identity", "logit")
+        _name_link(link, "identity", "logit")
         logits = scores = graph.add("Mul", scores, [0.0, 1.0]) if n_classes == 2 else scores
-        if n_classes > 2 and not model.loss_.softmax:  # each class against the rest
+        if n_classes > 2 and not link.loss.softmax:  # each class against the rest
             logits = _log_sigmoid(graph, scores)
+        if link.widest_gap is not None:
+            floor = graph.add("Sub", graph.add("ReduceMax", logits, [1]), float(link.widest_gap))
+            logits = graph.add("Max", logits, floor)
         shares = graph.add("Softmax", logits, axis=1)
     best = graph.add("ArgMax", scores, axis=1, keepdims=0)
     graph.output("label", graph.add("Gather", classes, best), classes.dtype)

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from skstump._estimators.booster import StumpBoostClassifier
-from skstump._estimators.forest import BreimanForestClassifier
 from skstump._estimators.wrappers import unwrap
+from skstump._model import Link
 from skstump.export._ensemble import open_ensemble, round_up_to_float32, sum_below
 from skstump.losses import SquaredError
 from skstump.trees import Tree
@@ -43,29 +42,29 @@ def to_shap(model: Any) -> dict[str, Any]:
     >>> len(to_shap(forest)["trees"])
     3
     """
-    model = unwrap(model)
-    ensemble = open_ensemble(model, "to_shap")
+    ensemble = open_ensemble(unwrap(model), "to_shap")
     ensemble.refuse_kinds(["category", "ordered"], "shap cannot read categories")
     ensemble.refuse_kinds(["date", "duration"], "shap cannot read dates or durations")
-    trees = []
+    link, trees = ensemble.link, []
     for tree in ensemble.trees:
-        leaves = tree.leaves.reshape(len(tree.leaves), -1)
-        if isinstance(model, BreimanForestClassifier) and tree.leaves.ndim == 1:
-            leaves = np.hstack([1 - leaves, leaves])[:, : len(model.classes_)]
+        has_votes = link.n_classes and link.loss is None
+        leaves = link.probabilities(tree.leaves) if has_votes else tree.leaves
+        leaves = leaves.reshape(len(leaves), -1)
         trees.append(_describe_tree(tree, leaves / ensemble.divisor))
     if importlib.util.find_spec("shap"):
         _check_rounding()
-    return {"trees": trees, **_describe_output(model)}
+    return {"trees": trees, **_describe_output(link)}
 
 
-def _describe_output(model: Any) -> dict[str, str]:
+def _describe_output(link: Link) -> dict[str, str]:
     """Say what the sum of the trees means, which lets shap explain a probability or a loss."""
-    if isinstance(model, BreimanForestClassifier):
+    loss = link.loss
+    if link.n_classes and loss is None:
         return {"tree_output": "probability"}
-    if isinstance(model, StumpBoostClassifier):
-        if len(model.classes_) == 2 and model.loss_.link == "logit":
-            return {"tree_output": "log_odds", "objective": "binary_crossentropy"}
-    elif not hasattr(model, "loss_") or model.loss_._formula() == SquaredError()._formula():
+    if link.n_classes == 2 and loss and loss.link == "logit":
+        return {"tree_output": "log_odds", "objective": "binary_crossentropy"}
+    is_squared = loss is None or (type(loss).loss, loss.link) == (SquaredError.loss, "identity")
+    if is_squared and not link.n_classes:
         return {"tree_output": "raw_value", "objective": "squared_error"}
     return {"tree_output": "raw_value"}
 
@@ -82,7 +81,7 @@ def _describe_tree(tree: Tree, leaves: np.ndarray) -> dict[str, np.ndarray]:
         "features": tree.feature.ravel(),
     }
     none = np.full(len(leaves), -1)
-    return _Arrays(
+    return _FreshCopies(
         {name: np.append(array, none).astype(np.int32) for name, array in splits.items()},
         thresholds=np.append(np.where(turned, np.inf, np.nextafter(tree.threshold, -np.inf)), none),
         values=np.concatenate([np.zeros_like(leaves[1:]), leaves]),
@@ -90,7 +89,7 @@ def _describe_tree(tree: Tree, leaves: np.ndarray) -> dict[str, np.ndarray]:
     )
 
 
-class _Arrays(dict):
+class _FreshCopies(dict):
     """Hands each explainer its own copies, because one with background data changes them."""
 
     thresholds: np.ndarray | None = None

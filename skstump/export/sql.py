@@ -1,19 +1,18 @@
-"""A booster or a scorecard as one SQL expression: a lookup for each term, added up."""
+"""A booster or a scorecard as one SQL expression: a lookup for each feature and pair, added up."""
 
 import math
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from skstump._estimators.wrappers import unwrap
+from skstump._estimators.wrappers import find_steps, unwrap
 from skstump._input import Column, text
 from skstump._input.cells import first_microsecond
 from skstump._input.names import find_columns
 from skstump._input.parameters import check_choice, check_integer
+from skstump._model.names import NamedFunction, column_names, name_functions
 from skstump.export._dialects import DIALECTS, Dialect
-from skstump.inspection._terms import Term, find_class, list_terms
-from skstump.inspection._text import column_names
-from skstump.inspection.scorecard import Scorecard
+from skstump.inspection import Scorecard
 from skstump.steps import PairFunction, StepFunction
 
 #: Engines limit the length of a chain of operators, so a long sum is written in groups.
@@ -68,26 +67,27 @@ def to_sql(
     sql = DIALECTS[check_choice("dialect", dialect, DIALECTS)]
     model = unwrap(model)
     card = model if isinstance(model, Scorecard) else None
-    if card is not None:
-        terms, intercept, divisor = card._terms, card.table.intercept, card._units_a_point
-        model = card.estimator
-    else:
-        terms, intercept, divisor = list_terms(model, "to_sql"), model.model_.intercept, 1
-    if model.schema_ is None:
+    fitted, steps = find_steps(card.estimator if card else model, "to_sql")
+    steps, divisor = (card.table, 10 ** (card.decimals or 0)) if card else (steps, 1)
+    if (schema := fitted.schema) is None:
         raise ValueError("to_sql cannot export a feature extractor, because that is Python code.")
-    pairs = model.model_.pairs_by_columns()
-    if len(getattr(model, "classes_", ())) > 2:
-        k = find_class(model, class_label, "With more than two classes, class_label")
+    terms, pairs, intercept = (
+        name_functions(fitted, steps),
+        steps.pairs_by_columns(),
+        steps.intercept,
+    )
+    if fitted.link.n_classes > 2:
+        k = fitted.link.find_class(class_label, "With more than two classes, class_label")
         terms = [t._replace(function=t.function.map_scores(lambda s: s[:, k])) for t in terms]
         pairs = {key: PairFunction(pair.axes, pair.scores[..., k]) for key, pair in pairs.items()}
         intercept = intercept[k]
     elif class_label is not None:
         raise ValueError("class_label must be None unless the model has more than two classes.")
 
-    columns = model.schema_.columns
+    columns = schema.columns
     names = _name_columns(terms, feature_names, len(columns), sql)
     if feature is not None:
-        (j,) = find_columns("feature", [feature], column_names(model.schema_), len(columns))
+        (j,) = find_columns("feature", [feature], column_names(schema), len(columns))
         terms, intercept = [term for term in terms if term.column == j], 0.0
         pairs = {key: PairFunction(p.axes, p.scores / 2) for key, p in pairs.items() if j in key}
 
@@ -98,7 +98,7 @@ def to_sql(
     if reason is not None:
         if card is None or feature is not None:
             raise ValueError("reason needs a Scorecard, and cannot be given with feature.")
-        return _write_reason(card, parts, check_integer("reason", reason, 1), sql)
+        return _write_reason(terms, parts, check_integer("reason", reason, 1), sql)
     for key, pair in pairs.items():
         row, column = (write(j, axis.numbering) for j, axis in zip(key, pair.axes, strict=True))
         position = f"CAST({row} * {pair.scores.shape[1]} + {column} AS INTEGER)"
@@ -107,11 +107,11 @@ def to_sql(
     return total if divisor == 1 else f"({total} / {divisor})"
 
 
-def _write_reason(card: Scorecard, points: list[str], rank: int, sql: Dialect) -> str:
+def _write_reason(terms: list[NamedFunction], points: list[str], rank: int, sql: Dialect) -> str:
     """Sort a small table of the features' points, for each row."""
     rows = [
         f"({place}, {sql.string(term.name)}, {sql.as_real(points[place])})"
-        for place, term in enumerate(card._terms)
+        for place, term in enumerate(terms)
     ]
     if not rows:
         return "CAST(NULL AS TEXT)"
@@ -120,7 +120,9 @@ def _write_reason(card: Scorecard, points: list[str], rank: int, sql: Dialect) -
     return f"({table} SELECT name FROM reasons WHERE points < 0 {order})"
 
 
-def _name_columns(terms: list[Term], given: Any, n_columns: int, sql: Dialect) -> dict[int, str]:
+def _name_columns(
+    terms: list[NamedFunction], given: Any, n_columns: int, sql: Dialect
+) -> dict[int, str]:
     if given is None:
         names = [term.name for term in terms]
     else:

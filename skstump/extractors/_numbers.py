@@ -33,6 +33,9 @@ def read_columns(X: Any, owner: str) -> tuple[np.ndarray, Names]:
 class ImageExtractor(NumbaFeatureExtractor):
     """The parent of the extractors for grey images of one size."""
 
+    height_: int
+    width_: int
+
     def __init__(self, image_shape: tuple[int, int]) -> None:
         self.image_shape = image_shape
 

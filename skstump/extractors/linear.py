@@ -43,6 +43,11 @@ class LinearCombinations(NumbaFeatureExtractor):
     '0.5 z(x1) - 0.25 z(x0)'
     """
 
+    center_: np.ndarray
+    scale_: np.ndarray
+    columns_: np.ndarray
+    names_: np.ndarray
+
     def __init__(self, n_inputs: int = 2) -> None:
         self.n_inputs = n_inputs
 

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skstump.inspection._terms import Term, group_steps
-from skstump.inspection._text import escape, write_value
+from skstump._model.names import NamedFunction
+from skstump.inspection._text import escape, group_steps, write_value
 from skstump.steps import StepFunction
 
 #: Where a printed list of levels is broken.
@@ -45,7 +45,7 @@ def shorten_thresholds(function: StepFunction) -> StepFunction:
     return replace(function, thresholds=np.array(thresholds))
 
 
-def list_rows(term: Term) -> list[Row]:
+def list_rows(term: NamedFunction) -> list[Row]:
     """Return a row for each of the function's `all_scores`, though only a category has "other"."""
     _, name, kind, function = term
     rows = []
@@ -60,7 +60,7 @@ def list_rows(term: Term) -> list[Row]:
     return [*rows, Row(name, "other", function.unseen), Row(name, "missing", function.missing)]
 
 
-def list_bins(term: Term, fitted: StepFunction) -> list[list[int]]:
+def list_bins(term: NamedFunction, fitted: StepFunction) -> list[list[int]]:
     """Return each bin's positions in `list_rows`. `fitted` is the model's own function.
 
     Levels of equal points are one bin. So are the special values that training never saw, with

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from skstump._model.names import NamedFunction
 from skstump.inspection._panels import AS_TEXT, MOST_LEVELS
-from skstump.inspection._terms import Term
 from skstump.inspection._text import shorten, write_value
 from skstump.steps import Axis, PairFunction
 
@@ -19,8 +19,8 @@ _MOST_TICKS = 6
 _TIME_STEPS = 86400, 60, 1, 1e-6
 
 
-class PairTerm(NamedTuple):
-    features: tuple[Term, Term]
+class NamedPair(NamedTuple):
+    features: tuple[NamedFunction, NamedFunction]
     function: PairFunction
 
 
@@ -35,7 +35,7 @@ class _Side(NamedTuple):
 
 
 def draw_heat_map(
-    ax: Any, term: PairTerm, score_name: str, class_names: Sequence[str], shown_class: int | None
+    ax: Any, term: NamedPair, score_name: str, class_names: Sequence[str], shown_class: int | None
 ) -> None:
     """Draw a pair's table, with its first feature across and its second upwards."""
     scores, (first, second) = term.function.scores, term.features
@@ -63,7 +63,7 @@ def draw_heat_map(
             draw_line(side.edges[-2], color="0.2", linewidth=0.8)
 
 
-def _lay_out(axis: Axis, feature: Term, scores: np.ndarray) -> _Side:
+def _lay_out(axis: Axis, feature: NamedFunction, scores: np.ndarray) -> _Side:
     """`scores` has a row for each bin. Missing values come last, if they have a score."""
     missing, title = axis.n_bins - 1, shorten(feature.name, 24)
     if axis.levels is None:

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from skstump._model.names import NamedFunction
 from skstump._optional import import_optional
-from skstump.inspection._terms import Term, group_steps
-from skstump.inspection._text import shorten, write_value
+from skstump.inspection._text import group_steps, shorten, write_value
 
 #: Users' names are drawn as they are, never as mathematics or TeX.
 AS_TEXT = {"parse_math": False, "usetex": False}
@@ -15,7 +15,7 @@ MOST_LEVELS = 16
 _TIME_UNITS = {"days": 86400, "hours": 3600, "minutes": 60, "seconds": 1}
 
 
-def draw_function(ax: Any, term: Term, line_kw: dict) -> list:
+def draw_function(ax: Any, term: NamedFunction, line_kw: dict) -> list:
     """Draw a feature's scores, and return a line for each output."""
     ax.axhline(0, color="0.85", linewidth=0.8, zorder=0)
     draw = _draw_intervals if term.function.levels is None else _draw_levels
@@ -27,7 +27,7 @@ def draw_function(ax: Any, term: Term, line_kw: dict) -> list:
     return lines
 
 
-def _draw_intervals(ax: Any, term: Term, line_kw: dict) -> list:
+def _draw_intervals(ax: Any, term: NamedFunction, line_kw: dict) -> list:
     # A step at infinity has no place on an axis, and matplotlib overflows just below it.
     thresholds = term.function.thresholds
     thresholds = thresholds[thresholds < np.inf].clip(-1e300, 1e300)
@@ -57,7 +57,7 @@ def _draw_intervals(ax: Any, term: Term, line_kw: dict) -> list:
     return ax.plot(edges, heights, **{"drawstyle": "steps-post", **line_kw})
 
 
-def _draw_special(ax: Any, term: Term, lines: list) -> None:
+def _draw_special(ax: Any, term: NamedFunction, lines: list) -> None:
     """Special values have no place on the axis, so each is a labelled line across it.
 
     One that training never saw scores exactly 0, and is left out.
@@ -76,7 +76,7 @@ def _draw_special(ax: Any, term: Term, lines: list) -> None:
             )
 
 
-def _draw_levels(ax: Any, term: Term, line_kw: dict) -> list:
+def _draw_levels(ax: Any, term: NamedFunction, line_kw: dict) -> list:
     scores, levels = term.function.scores, term.function.levels or ()
     groups = group_steps(term)
     if len(groups) <= MOST_LEVELS < len(levels):

@@ -1,14 +1,12 @@
-"""Names and values as a reader sees them."""
+"""Values and steps as a reader sees them."""
 
 import datetime as dt
+from typing import Any
 
-from skstump._input import Schema
+import numpy as np
+
 from skstump._input.cells import first_microsecond, write_date
-
-
-def column_names(schema: Schema) -> tuple[str, ...]:
-    """Return the names seen in fit, or else x0, x1 and so on, as scikit-learn does."""
-    return schema.names or tuple(f"x{j}" for j in range(len(schema.columns)))
+from skstump._model.names import NamedFunction
 
 
 def write_value(value: float, kind: str) -> str:
@@ -19,6 +17,16 @@ def write_value(value: float, kind: str) -> str:
         length = first_microsecond(value)
         return "-" * (length < 0) + str(dt.timedelta(microseconds=abs(length)))
     return repr(value).removesuffix(".0")
+
+
+def group_steps(term: NamedFunction) -> list[list[int]]:
+    """Return the positions of steps that score alike: neighbours only, if they have an order."""
+    scores = term.function.scores.reshape(len(term.function.scores), -1)
+    runs = np.append(0, (scores[1:] != scores[:-1]).any(axis=1).cumsum())
+    groups: dict[Any, list[int]] = {}
+    for i, key in enumerate(map(tuple, scores) if term.kind == "category" else runs):
+        groups.setdefault(key, []).append(i)
+    return list(groups.values())
 
 
 def escape(text: str) -> str:

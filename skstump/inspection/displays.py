@@ -7,15 +7,16 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import is_classifier
 
-from skstump._estimators.wrappers import unwrap
+from skstump._estimators.wrappers import find_steps, unwrap
 from skstump._input.parameters import check_integer
+from skstump._model import Model
+from skstump._model.names import NamedFunction, column_names, name_functions
 from skstump._optional import import_optional
-from skstump.inspection._heat_maps import PairTerm, draw_heat_map
+from skstump.inspection._heat_maps import NamedPair, draw_heat_map
 from skstump.inspection._panels import AS_TEXT, DASHED, draw_function
-from skstump.inspection._terms import Term, find_class, list_terms
-from skstump.inspection._text import column_names, shorten
+from skstump.inspection._text import shorten
 from skstump.inspection.out_of_bag import oob_curve
-from skstump.steps import PairFunction, StepFunction
+from skstump.steps import PairFunction, StepFunction, StepModel
 
 _MOST_FEATURES, _MOST_PAIRS = 12, 6
 
@@ -45,7 +46,7 @@ class StepFunctionDisplay:
 
     def __init__(
         self,
-        terms: Sequence[Term | PairTerm],
+        terms: Sequence[NamedFunction | NamedPair],
         *,
         score_name: str = "score",
         class_names: Sequence[str] = (),
@@ -90,24 +91,28 @@ class StepFunctionDisplay:
         StepFunctionDisplay
         """
         model = unwrap(model)
-        terms = _choose_terms(model, features)
-        classes = [str(label) for label in getattr(model, "classes_", ())]
+        fitted, steps = find_steps(model, "StepFunctionDisplay")
+        terms, link = (
+            _choose_terms(fitted, steps, features, model.feature_importances_),
+            fitted.link,
+        )
+        classes = [] if link.classes is None else [str(label) for label in link.classes]
         score_name = f"log-odds of {shorten(classes[1], 16)}" if len(classes) == 2 else "score"
         classes = classes if len(classes) > 2 else []
         if class_label is not None and not classes:
             raise ValueError("class_label must be None unless the model has more than two classes.")
-        shown = None if class_label is None else find_class(model, class_label, "class_label")
+        shown = None if class_label is None else link.find_class(class_label, "class_label")
         display = cls(terms, score_name=score_name, class_names=classes, shown_class=shown)
         return display.plot(n_cols=n_cols, ax=ax, **line_kw)
 
     def plot(self, *, n_cols: int = 3, ax: Any = None, **line_kw: Any) -> Self:
         """Draw the panels. The parameters are those of `from_estimator`."""
         n_cols = min(check_integer("n_cols", n_cols, 1), len(self.terms))
-        is_pair = [isinstance(term, PairTerm) for term in self.terms]
+        is_pair = [isinstance(term, NamedPair) for term in self.terms]
         self.axes_ = _make_panels(ax, is_pair, n_cols)
         self.figure_, lines = self.axes_[0].figure, []
         for i, (panel, term) in enumerate(zip(self.axes_, self.terms, strict=True)):
-            if isinstance(term, PairTerm):
+            if isinstance(term, NamedPair):
                 draw_heat_map(panel, term, self.score_name, self.class_names, self.shown_class)
                 continue
             lines = draw_function(panel, term, line_kw)
@@ -128,7 +133,7 @@ class StepFunctionDisplay:
             place = {"loc": "outside lower center", "ncols": n_cols}
             legend = self.figure_.legend(handles, labels, frameon=False, **place)
         else:
-            first = [isinstance(term, Term) for term in self.terms].index(True)
+            first = [isinstance(term, NamedFunction) for term in self.terms].index(True)
             legend = self.axes_[first].legend(handles, labels)
         for text in legend.get_texts():
             text.set(**AS_TEXT)
@@ -206,25 +211,26 @@ class OOBCurveDisplay:
         return self
 
 
-def _choose_terms(model: Any, features: Any) -> list[Term | PairTerm]:
-    terms = list_terms(model, "StepFunctionDisplay")
+def _choose_terms(
+    model: Model, steps: StepModel, features: Any, importances: np.ndarray
+) -> list[NamedFunction | NamedPair]:
+    terms = name_functions(model, steps)
     known = {key: term for term in terms for key in (term.column, term.name)}
-    pairs = model.model_.pairs_by_columns()
+    pairs: dict[tuple, PairFunction] = steps.pairs_by_columns()
 
-    def find(key: Any) -> Term | PairTerm:
+    def find(key: Any) -> NamedFunction | NamedPair:
         if not isinstance(key, tuple | list):
             return known.get(key) or _unused_term(model, key)
         columns = tuple(known[part].column if part in known else -1 for part in key)
         if columns in pairs:
-            return PairTerm((known[columns[0]], known[columns[1]]), pairs[columns])
+            return NamedPair((known[columns[0]], known[columns[1]]), pairs[columns])
         if columns[::-1] in pairs:
             pair = pairs[columns[::-1]]
             turned = PairFunction(pair.axes[::-1], pair.scores.swapaxes(0, 1))
-            return PairTerm((known[columns[0]], known[columns[1]]), turned)
+            return NamedPair((known[columns[0]], known[columns[1]]), turned)
         raise ValueError(f"features holds {key!r}, which is not one of the model's pairs.")
 
     if features is None:
-        importances = model.feature_importances_
         columns = sorted((term.column for term in terms), key=lambda j: -importances[j])
         features = [*columns[:_MOST_FEATURES], *list(pairs)[:_MOST_PAIRS]]
     keys = features if np.iterable(features) and not isinstance(features, str) else [features]
@@ -234,13 +240,15 @@ def _choose_terms(model: Any, features: Any) -> list[Term | PairTerm]:
     return chosen
 
 
-def _unused_term(model: Any, key: Any) -> Term:
+def _unused_term(model: Model, key: Any) -> NamedFunction:
     """A column that no stump tests adds nothing."""
-    names = () if model.schema_ is None else column_names(model.schema_)
+    names = () if model.schema is None else column_names(model.schema)
     for column, name in enumerate(names):
         if key in (column, name):
-            zero = np.zeros_like(model.model_.intercept)
-            return Term(column, name, "number", StepFunction(np.empty(0), zero[None], zero))
+            zero = np.zeros(model.shape)
+            return NamedFunction(
+                column, name, "number", StepFunction(np.empty(0), zero[None], zero)
+            )
     raise ValueError(f"features must hold names or indices of the model's features; got {key!r}.")
 
 

@@ -6,13 +6,16 @@ import numpy as np
 from scipy import sparse
 
 from skstump._estimators.base import Estimator
-from skstump._estimators.forest.base import FittedForest
 from skstump._estimators.wrappers import unwrap
 from skstump._input import Schema
+from skstump._input.schema import learn_schema
+from skstump._input.tables import open_table
+from skstump._model import Model
+from skstump._model.names import column_names
 from skstump._optional import import_optional
 from skstump.extractors import LinearCombinations
-from skstump.extractors._numbers import read_columns
-from skstump.inspection._text import column_names, write_value
+from skstump.extractors.source import extract
+from skstump.inspection._text import write_value
 
 _SECONDS_A_DAY = 86_400
 _DAYS_A_YEAR = 365.2425
@@ -48,19 +51,19 @@ def explain(model: Any, X: Any) -> Any:
     model = unwrap(model)
     if not isinstance(model, Estimator):
         raise TypeError(f"explain takes a fitted skstump estimator; got {type(model).__name__}.")
-    values = model.contributions(X)
-    if model.schema_ is None:
-        names, data = _read_features(model, X)
+    values, fitted, owner = model.contributions(X), model.fitted_, type(model).__name__
+    if fitted.schema is None:
+        names, data = _read_features(fitted, X, owner)
         shown = None
     else:
-        names = list(column_names(model.schema_))
-        data, shown = _read_table(model.schema_, X, type(model).__name__)
-    outputs = None
+        names = list(column_names(fitted.schema))
+        data, shown = _read_table(fitted.schema, X, owner)
+    outputs, classes = None, fitted.link.classes
     if values.ndim == 3:
-        outputs = [str(label) for label in getattr(model, "classes_", range(values.shape[2]))]
+        outputs = [str(label) for label in (range(values.shape[2]) if classes is None else classes)]
     return shap.Explanation(
         values,
-        base_values=np.full((len(values), *values.shape[2:]), model.intercept_),
+        base_values=np.full((len(values), *values.shape[2:]), fitted.intercept),
         data=data,
         display_data=shown,
         # A lone dollar sign is drawn as it is, so such a name still finds its column.
@@ -69,14 +72,14 @@ def explain(model: Any, X: Any) -> Any:
     )
 
 
-def _read_features(model: Any, X: Any) -> tuple[list[str], np.ndarray]:
+def _read_features(model: Model, X: Any, owner: str) -> tuple[list[str], np.ndarray]:
     """Return the names and values of what a model with an extractor gives credit to."""
-    extractor = model.feature_extractor_
-    if isinstance(model, FittedForest) and isinstance(extractor, LinearCombinations):
-        return extractor.names_.tolist(), read_columns(X, "explain")[0].T
-    source, features = model._read(X), model.used_features_
-    values = source.columns(features, np.arange(source.n_rows))
-    return [extractor.describe(feature) for feature in features], values.T
+    extractor, features = model.extractor, model.used_features
+    if model.forest and isinstance(extractor, LinearCombinations):
+        columns = learn_schema(open_table(X), "from_dtype")[1]
+        return extractor.names_.tolist(), np.array(columns, np.float64)
+    assert features is not None
+    return list(map(extractor.describe, features)), extract(model.read(X, owner), features)
 
 
 def _read_table(schema: Schema, X: Any, owner: str) -> tuple[np.ndarray, np.ndarray | None]:

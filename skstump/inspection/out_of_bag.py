@@ -6,11 +6,11 @@ import numpy as np
 from sklearn.utils import Bunch
 
 from skstump._estimators.forest.base import FittedForest
-from skstump._estimators.forest.classifier import most_probable
 from skstump._estimators.wrappers import unwrap
 from skstump._input.parameters import check_integer
 from skstump._input.training import read_known_target
 from skstump._kernels.forest.permute import add_importances
+from skstump._model import Link
 from skstump._model.votes import unit_of
 from skstump._parallel import count_threads, stream_threads
 from skstump._random import draw_seed
@@ -61,7 +61,7 @@ def oob_permutation_importance(
     n_repeats = check_integer("n_repeats", n_repeats, 1, 10_000)
     rng = np.random.default_rng(draw_seed(random_state))
     forest, X, y, weights = _read_again(forest, X, y)
-    shuffler, groups = _Shuffler(forest, X, y, weights, n_repeats), forest.sampling_[0].groups
+    shuffler, groups = _Shuffler(forest, X, y, weights, n_repeats), forest.history_.runs[0].groups
     blocks, clusters = _deal_rows(groups, len(y), min(shuffler.walker.block_rows, 1024), rng)
 
     def measure(task: tuple[np.ndarray, int]) -> tuple[np.ndarray, np.ndarray]:
@@ -102,12 +102,12 @@ class _Shuffler:
         self.features, self.walker = forest.forest_.used_features, forest.forest_.walker
         if self.features is not None:  # they are extracted beforehand, and walked as plain columns
             self.walker = Walker(self.walker.trees, None, np.zeros(len(self.features), bool))
-        self.classify, n_stages = hasattr(forest, "classes_"), getattr(forest, "n_stages_", 1)
+        self.classify, n_stages = forest.fitted_.link.n_classes > 0, forest.history_.n_stages
         #: Errors are measured in this unit, so that no square overflows.
         self.unit = 1.0 if self.classify else unit_of(y)
         self.leaf_scale = 1 / n_stages / self.unit
         self.n_trees = self.walker.n_trees // n_stages
-        bags = forest.sampling_[0].out_of_bag(range(self.n_trees), forest.n_jobs, self.n_trees)
+        bags = forest.history_.runs[0].out_of_bag(range(self.n_trees), forest.n_jobs, self.n_trees)
         _, self.left_out = next(bags)
 
     def measure_rises(self, rows: np.ndarray, seed: int) -> tuple[np.ndarray, ...]:
@@ -175,29 +175,30 @@ def oob_curve(forest: FittedForest, X: Any, y: Any) -> np.ndarray:
     True
     """
     forest, X, y, weights = _read_again(forest, X, y)
-    ends = getattr(forest, "target_range_", (-np.inf, np.inf))
-    walker, n_stages = forest.forest_.walker, getattr(forest, "n_stages_", 1)
+    walker, link, n_stages = forest.forest_.walker, forest.fitted_.link, forest.history_.n_stages
     n_trees, errors = walker.n_trees // n_stages, []
     earlier = walker.make_sums(len(y))  # the prediction of the stages before this one
     losses, seen = np.zeros(len(y)), np.zeros(len(y))  # a row weighs 0 until a tree leaves it out
     for first in range(0, walker.n_trees, n_trees):
         sums, counts = walker.make_sums(len(y)), np.zeros((len(y), 1)[: earlier.ndim])
-        for trees, wanted in forest.sampling_[0].out_of_bag(range(first, first + n_trees), 1, 16):
+        for trees, wanted in forest.history_.runs[0].out_of_bag(
+            range(first, first + n_trees), 1, 16
+        ):
             for leaves in walker.find_leaves(X, trees, forest.n_jobs, wanted):
                 rows = np.flatnonzero(leaves >= 0)
                 sums[rows] += read_leaves(walker.trees, walker.trees.nodes[2 * leaves[rows]])
                 counts[rows] += n_stages
-                prediction = (earlier[rows] + sums[rows] / counts[rows]).clip(*ends)
-                losses[rows], seen[rows] = _losses(forest, y[rows], prediction), weights[rows]
+                scores = earlier[rows] + sums[rows] / counts[rows]
+                losses[rows], seen[rows] = _losses(link, y[rows], scores), weights[rows]
                 errors.append((losses * seen).sum() / seen.sum() if seen.any() else np.nan)
         earlier += sums / np.maximum(counts, 1)
     return np.array(errors)
 
 
-def _losses(forest: FittedForest, y: np.ndarray, prediction: np.ndarray) -> np.ndarray:
-    if hasattr(forest, "classes_"):
-        return most_probable(prediction) != y
-    squares = (prediction - y) ** 2
+def _losses(link: Link, y: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    if link.n_classes:
+        return link.choose(scores) != y
+    squares = (link.predict(scores) - y) ** 2
     return squares if y.ndim == 1 else squares.mean(axis=1)
 
 
@@ -206,22 +207,22 @@ def _read_again(forest: Any, X: Any, y: Any) -> tuple[Any, Any, np.ndarray, np.n
     forest = unwrap(forest)
     if not isinstance(forest, FittedForest):
         raise TypeError(f"forest must be one of skstump's forests; got {type(forest).__name__}.")
-    sampling, *others = forest.sampling_
+    sampling, *others = forest.history_.runs
     if others or sampling.draws_all:
         reason = "its data changed between warm starts" if others else "it draws every row"
         raise ValueError(f"This forest has no out-of-bag rows, because {reason}.")
     refusal = "X and y must be the data that the forest was fitted on, in the same order"
-    rows = forest._read(X)
+    model, owner = forest.fitted_, type(forest).__name__
+    rows = model.read(X, owner)
     if (n_rows := count_rows(rows)) != sampling.n_given:
         raise ValueError(f"{refusal}: it had {sampling.n_given} rows, and X has {n_rows}.")
     if sampling.kept is not None:
-        rows = forest._read_kept(X, sampling.kept)
-    several = forest.forest_.n_outputs > 0
+        rows = model.read_kept(X, sampling.kept, owner)
     try:
-        y = read_known_target(y, n_rows, getattr(forest, "classes_", None), several, sampling.kept)
+        y = read_known_target(y, n_rows, model.link.classes, bool(model.shape), sampling.kept)
     except ValueError as error:
         raise ValueError(f"{refusal}. {error}") from None
-    if not forest._knows(rows, y):
+    if not forest.history_.knows(model, rows, y):
         raise ValueError(f"{refusal}, and dense or sparse as it was then.")
     if np.abs(y).max() > 1e140:
         raise ValueError("The squared errors of this y are too large for float64. Rescale it.")

@@ -9,11 +9,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from skstump._estimators.wrappers import unwrap
+from skstump._estimators.booster import StumpBoostClassifier
+from skstump._estimators.wrappers import find_steps, unwrap
 from skstump._input.matrices import column_reader
 from skstump._input.parameters import check_integer, check_real
 from skstump._input.targets import read_weights
 from skstump._input.training import read_known_target
+from skstump._model.names import NamedFunction, name_functions
 from skstump._optional import import_optional
 from skstump._record import CheckedRecord
 from skstump.inspection._card_metrics import compare_shares, count_in_deciles
@@ -26,7 +28,6 @@ from skstump.inspection._card_rows import (
     shorten_thresholds,
     wrap_value,
 )
-from skstump.inspection._terms import Term, find_class, list_terms
 from skstump.inspection._text import escape
 from skstump.steps import StepModel
 
@@ -66,7 +67,7 @@ class Scorecard(CheckedRecord):
     array([527., 447.])
     """
 
-    estimator: Any
+    estimator: StumpBoostClassifier
     table: StepModel
     good_position: int
     decimals: int | None
@@ -114,7 +115,7 @@ class Scorecard(CheckedRecord):
         """
         model = unwrap(model)
         steps = _check_model(model)
-        sign = 1 if find_class(model, good_class, "good_class") else -1
+        sign = 1 if model.fitted_.link.find_class(good_class, "good_class") else -1
         base_points = check_real("base_points", base_points, -_MOST_POINTS, _MOST_POINTS)
         base_odds = check_real("base_odds", base_odds, 0, closed="neither")
         points_to_double = check_real(
@@ -147,7 +148,7 @@ class Scorecard(CheckedRecord):
         -------
         ndarray of shape (n_samples,)
         """
-        return self.table.predict(self.estimator._read_columns(X)) / self._units_a_point
+        return self.table.predict(self._read(X)) / self._units_a_point
 
     def feature_points(self, X: Any) -> np.ndarray:
         """Look up each feature's points. With the base points, they add up to `points`.
@@ -157,7 +158,7 @@ class Scorecard(CheckedRecord):
         ndarray of shape (n_samples, n_features)
             0 for a feature that is not on the card.
         """
-        return self.table.contributions(self.estimator._read_columns(X)) / self._units_a_point
+        return self.table.contributions(self._read(X)) / self._units_a_point
 
     def reasons(self, X: Any, top: int = 3) -> np.ndarray:
         """Name the features that are furthest below their average over the training rows.
@@ -171,7 +172,7 @@ class Scorecard(CheckedRecord):
         ndarray of str or None, of shape (n_samples, top)
         """
         top = check_integer("top", top, 1)
-        rows, functions = self.estimator._read_columns(X), self.table.functions
+        rows, functions = self._read(X), self.table.functions
         used = StepModel(0.0, np.arange(len(functions)), functions, len(functions))
         shortfall = -used.contributions(rows[:, self.table.features])
         order = np.argsort(-shortfall, axis=1, kind="stable")[:, :top]
@@ -214,7 +215,7 @@ class Scorecard(CheckedRecord):
             the share of the bad) and `iv` (their difference times `woe`; a feature's information
             value is the sum). A class that is absent from a row counts there as half a row.
         """
-        rows = self.estimator._read_columns(X)
+        rows = self._read(X)
         n_rows, classes = rows.shape[0], self.estimator.classes_
         is_good = read_known_target(y, n_rows, classes, several=False) == self.good_position
         read_weights(sample_weight, n_rows)  # to check them
@@ -248,7 +249,7 @@ class Scorecard(CheckedRecord):
             deciles of `X_before`. A bin that one sample leaves empty counts as half a row.
         """
         pandas = import_optional("pandas", "Scorecard.stability")
-        samples = [self.estimator._read_columns(X) for X in (X_before, X_now)]
+        samples = [self._read(X) for X in (X_before, X_now)]
         counts = [*zip(*(self._count(rows, self._bins) for rows in samples), strict=True)]
         counts.append(tuple(count_in_deciles(*map(self.table.predict, samples))))
         names = [term.name for term in self._terms] + ["points"]
@@ -265,14 +266,17 @@ class Scorecard(CheckedRecord):
         left, middle, right = (max(map(len, column)) for column in zip(*lines, strict=True))
         return "\n".join(f"{a:<{left}}  {b:<{middle}}  {c:>{right}}".rstrip() for a, b, c in lines)
 
+    def _read(self, X: Any) -> Any:
+        model = self.estimator.fitted_
+        return model.as_columns(model.read(X, type(self.estimator).__name__))
+
     @property
     def _units_a_point(self) -> int:
         return int(10 ** (self.decimals or 0))
 
     @cached_property
-    def _terms(self) -> list[Term]:
-        terms = zip(list_terms(self.estimator, "Scorecard"), self.table.functions, strict=True)
-        return [term._replace(function=function) for term, function in terms]
+    def _terms(self) -> list[NamedFunction]:
+        return name_functions(self.estimator.fitted_, self.table)
 
     @cached_property
     def _bins(self) -> list[list[list[int]]]:
@@ -312,25 +316,25 @@ def _layout(steps: StepModel) -> tuple:
 
 def _check_model(model: Any) -> StepModel:
     """Return the step functions of a model that can be a scorecard, or say why it cannot."""
-    list_terms(model, "Scorecard")
-    if len(getattr(model, "classes_", ())) != 2:
+    fitted, steps = find_steps(model, "Scorecard")
+    if fitted.link.n_classes != 2:
         raise ValueError("A Scorecard needs a classifier that was fitted on two classes.")
-    if model.model_.pairs:
+    if steps.pairs:
         raise ValueError(
             "A Scorecard gives points to one feature at a time, so it cannot hold pairs. "
             "Fit with interactions=0."
         )
     probe = np.array([-2.0, 0.5, 3.0])
-    if not np.allclose(model._decide(probe), probe):
+    if not np.allclose(fitted.link.decide(probe), probe):
         raise ValueError("A Scorecard needs a loss whose scores are log-odds.")
-    return model.model_
+    return steps
 
 
 def _describe_population(model: Any) -> tuple[float, Any]:
     """Return the intercept without `class_weight`, and the training rows' shares of the steps."""
     steps = model.model_
-    if hasattr(model, "population_"):
-        return steps.intercept - model.population_.log_odds_shift, model.population_.shares
+    if population := model.history_.population:
+        return steps.intercept - population.log_odds_shift, population.shares
     if model.class_weight is not None:
         raise ValueError("The model has no record of its class_weight's effect. Fit it again.")
     # Each function's mean is 0 already, which shares of 0 also give.

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from skstump._estimators.forest.base import FittedForest
-from skstump._estimators.wrappers import unwrap
+from skstump._estimators.wrappers import find_model, unwrap
 from skstump._input.columns import NUMBER, Column
 from skstump._input.parameters import check_integer
-from skstump.inspection._text import column_names, write_value
+from skstump._model.names import column_names
+from skstump.inspection._text import write_value
 from skstump.trees import Forest, Tree
 
 _MOST_CLASSES = 5  # named in one line
@@ -40,14 +40,13 @@ def tree_to_text(forest: Any, tree: int = 0, max_depth: int | None = 3) -> str:
     |-- x0 < 0.5 or missing: 2 (weight 10)
     |-- x0 >= 0.5: 8 (weight 10)
     """
-    model = unwrap(forest)
-    if not isinstance(model, FittedForest | Forest):
-        raise TypeError(f"tree_to_text takes a fitted skstump forest; got {type(model).__name__}.")
-    forest = getattr(model, "forest_", model)
+    given = unwrap(forest)
+    if (model := find_model(given)) is None or (forest := model.forest) is None:
+        raise TypeError(f"tree_to_text takes a fitted skstump forest; got {type(given).__name__}.")
     chosen = forest.trees[check_integer("tree", tree, 0, len(forest.trees) - 1)]
     max_depth = check_integer("max_depth", max_depth, 0, also=[None])
     names = () if forest.schema is None else column_names(forest.schema)
-    n_splits, classes = len(chosen.left), getattr(model, "classes_", None)
+    n_splits, classes = len(chosen.left), model.link.classes
     means, weights, n_leaves = _summarise_nodes(chosen)
 
     lines, pending = [], [(0, 0, "all rows")]

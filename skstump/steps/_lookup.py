@@ -1,33 +1,35 @@
-"""Terms packed into two flat arrays for the kernel, and the batches in which rows go through it."""
+"""Functions packed into two flat arrays for the kernel, and the batches that go through it."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 from scipy import sparse
 
 from skstump._kernels.jit import flattened
 from skstump._kernels.steps.lookup import BLOCK, COLUMN, ENTRY_SIZE, add_terms
-from skstump._parallel import count_threads, run_threads
-
-if TYPE_CHECKING:
-    from skstump.steps.function import StepFunction
-    from skstump.steps.pair import Axis, PairFunction
+from skstump._parallel import run_threads, threads_for
 
 _CELLS_AT_ONCE = 2**20
-#: Work is counted in looked-up scores. So many take about as long as starting a few threads.
-_WORK_FOR_A_THREAD = 500_000
+_NANOSECONDS_A_SCORE = 0.6  # work is counted in looked-up scores
 _NO_SCRATCH = np.empty(0, np.int64)
+
+
+class Stepped(Protocol):
+    """What is read of a `StepFunction`, which itself predicts through a `Lookup`."""
+
+    @property
+    def missing(self) -> Any: ...
+    @property
+    def levels(self) -> tuple | None: ...
+    def as_intervals(self) -> tuple[np.ndarray, np.ndarray]: ...
 
 
 class Lookup:
     """Adds up an intercept, and functions and pairs that are listed by the columns they read."""
 
     def __init__(
-        self,
-        intercept: Any,
-        functions: Mapping[int, "StepFunction"],
-        pairs: Mapping[tuple[int, int], "PairFunction"],
+        self, intercept: Any, functions: Mapping[int, Stepped], pairs: Mapping[tuple[int, int], Any]
     ) -> None:
         self.shape, self.n_outputs = np.shape(intercept), np.size(intercept)
         axes = dict.fromkeys(
@@ -45,7 +47,7 @@ class Lookup:
         self.work_a_row = (n_terms + 1) * (1 + self.n_outputs // 4)
         entries, numbers = [(self.n_outputs, len(searches), len(axes))], [np.ravel(intercept)]
         for column, function, axis in searches:
-            n_scores, own_numbers = self._pack(function, axis)
+            n_scores, own_numbers = self._pack(function, axis and axis.numbering)
             entries.append((column, n_scores, position.get((column, axis), -1)))
             numbers.append(own_numbers)
         for columns, pair in pairs.items():
@@ -56,11 +58,11 @@ class Lookup:
         self.layout = np.column_stack([np.array(entries, np.int64), starts]).ravel()
         self.numbers = np.concatenate([*numbers, np.zeros(3)])  # scores are read in fours
 
-    def __call__(self, X: Any, n_jobs: int | None = 1) -> np.ndarray:
+    def scores(self, X: Any, n_jobs: int | None = 1) -> np.ndarray:
         """Return the scores of a float array or a CSR matrix that has every column read."""
         n_rows = X.shape[0]
         totals = np.empty(n_rows * self.n_outputs)
-        is_small = type(X) is np.ndarray and n_rows * self.work_a_row < 2 * _WORK_FOR_A_THREAD
+        is_small = type(X) is np.ndarray and n_rows * self.work_a_row < _CELLS_AT_ONCE
         if is_small and n_rows == 1 and X.itemsize == 8:
             cells = X.ravel()  # as `flattened` does, but one row notices every call
             cells.setflags(False)
@@ -70,12 +72,11 @@ class Lookup:
         elif is_small and X.size <= _CELLS_AT_ONCE:
             self._add(*flattened(X.astype(np.float64)), self.layout, totals)
         else:
-            self._add_in_batches(X, totals, count_threads(n_jobs))
+            self._add_in_batches(X, totals, n_jobs)
         return totals.reshape(n_rows, self.n_outputs) if self.shape else totals
 
-    def _pack(self, function: "StepFunction | None", axis: "Axis | None") -> tuple[int, np.ndarray]:
-        """Return a function's N_SCORES and numbers, with its intervals cut where the axis is."""
-        numbering = None if axis is None else axis.numbering
+    def _pack(self, function: Stepped | None, numbering: Stepped | None) -> tuple[int, np.ndarray]:
+        """Return a function's N_SCORES and numbers, with its intervals cut where an axis's are."""
         parts = [part for part in (function, numbering) if part is not None]
         intervals = [part.as_intervals() for part in parts]
         thresholds = np.union1d(intervals[0][1], intervals[-1][1])
@@ -105,9 +106,10 @@ class Lookup:
             )
         add_terms(cells, row_step, column_step, layout, self.numbers, scratch, totals)
 
-    def _add_in_batches(self, X: Any, totals: np.ndarray, n_threads: int) -> None:
+    def _add_in_batches(self, X: Any, totals: np.ndarray, n_jobs: int | None) -> None:
         work, layout = X.shape[0] * self.work_a_row, self.layout
-        n_batches = max(min(n_threads, work // _WORK_FOR_A_THREAD), 1 + work // _CELLS_AT_ONCE)
+        n_threads = threads_for(work * _NANOSECONDS_A_SCORE, n_jobs)
+        n_batches = max(n_threads, 1 + work // _CELLS_AT_ONCE)
         size = 1 + X.shape[0] // n_batches
         is_sparse = sparse.issparse(X)
         is_ready = not is_sparse and X.dtype == np.float64

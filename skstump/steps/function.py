@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from skstump._record import CheckedRecord
+from skstump._record import CheckedRecord, Numbers
 from skstump.steps._lookup import Lookup
 
 
@@ -40,10 +40,10 @@ class StepFunction(CheckedRecord):
 
     thresholds: np.ndarray
     scores: np.ndarray
-    missing: Any
+    missing: Numbers
     levels: tuple | None = None
-    unseen: Any = None
-    special: dict[float, Any] = field(default_factory=dict)
+    unseen: Numbers = None
+    special: dict[float, Numbers] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         thresholds = self._keep_array("thresholds", np.float64, 1)
@@ -75,7 +75,7 @@ class StepFunction(CheckedRecord):
 
     def __call__(self, values: Any) -> np.ndarray:
         """Return the scores of numbers, or of positions in `levels`. NaN is missing."""
-        return self._lookup(np.asarray(values, np.float64).reshape(-1, 1))
+        return self._lookup.scores(np.asarray(values, np.float64).reshape(-1, 1))
 
     @cached_property
     def _lookup(self) -> Lookup:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from skstump._record import CheckedRecord
+from skstump._record import CheckedRecord, Numbers
 from skstump.steps._lookup import Lookup
 from skstump.steps.function import StepFunction
 from skstump.steps.pair import PairFunction
@@ -38,11 +38,11 @@ class StepModel(CheckedRecord):
     array([ 9., 12.])
     """
 
-    intercept: Any
+    intercept: Numbers
     features: np.ndarray
     functions: tuple[StepFunction, ...]
     n_features: int
-    pair_features: Any = ()
+    pair_features: Numbers = ()
     pairs: tuple[PairFunction, ...] = ()
 
     def __post_init__(self) -> None:
@@ -70,7 +70,7 @@ class StepModel(CheckedRecord):
 
         X is an array or a sparse matrix, with a category as positions in its `levels`.
         """
-        return self._lookup(self._check(X), n_jobs)
+        return self.lookup.scores(self._check(X), n_jobs)
 
     def contributions(self, X: Any) -> np.ndarray:
         """Split the score by feature: (n, n_features) or (n, n_features, n_classes).
@@ -87,7 +87,7 @@ class StepModel(CheckedRecord):
         for column, function in zip(self.features, self.functions, strict=True):
             parts[column] = function(read(column))
         for (first, second), pair in self.pairs_by_columns().items():
-            half = pair._lookup(np.array([read(first), read(second)], np.float64).T) / 2
+            half = pair(read(first), read(second)) / 2
             parts[first] += half
             parts[second] += half
         return parts.swapaxes(0, 1)
@@ -99,6 +99,12 @@ class StepModel(CheckedRecord):
     def pairs_by_columns(self) -> dict[tuple[int, int], PairFunction]:
         """Return each pair's table under the two columns that it reads."""
         return dict(zip(map(tuple, self.pair_features.tolist()), self.pairs, strict=True))
+
+    def list_levels(self) -> list[tuple[int, tuple | None]]:
+        """Return the column and the `levels` of each function, and of each axis of a pair."""
+        parts: list[Any] = [*self.functions, *(axis for pair in self.pairs for axis in pair.axes)]
+        columns = [*self.features.tolist(), *self.pair_features.ravel().tolist()]
+        return [(column, part.levels) for column, part in zip(columns, parts, strict=True)]
 
     def _check_pairs(self) -> None:
         object.__setattr__(self, "pairs", tuple(self.pairs))
@@ -131,5 +137,6 @@ class StepModel(CheckedRecord):
         return X
 
     @cached_property
-    def _lookup(self) -> Lookup:
+    def lookup(self) -> Lookup:
+        """What scores rows, once they have been read as numbers and checked."""
         return Lookup(self.intercept, self.functions_by_column(), self.pairs_by_columns())

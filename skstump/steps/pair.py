@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from skstump._record import CheckedRecord
+from skstump._record import CheckedRecord, Numbers
 from skstump.steps._lookup import Lookup
 from skstump.steps.function import StepFunction
 
@@ -38,7 +38,7 @@ class Axis(CheckedRecord):
 
     thresholds: np.ndarray
     levels: tuple | None = None
-    level_bins: Any = ()
+    level_bins: Numbers = ()
     special: tuple = ()
 
     def __post_init__(self) -> None:
@@ -118,7 +118,7 @@ class PairFunction(CheckedRecord):
         A category's values are positions in its axis's `levels`. NaN is missing.
         """
         values = np.array(np.broadcast_arrays(first, second), np.float64)
-        scores = self._lookup(values.reshape(2, -1).T)
+        scores = self._lookup.scores(values.reshape(2, -1).T)
         return scores.reshape(values.shape[1:] + self.scores.shape[2:])
 
     @cached_property

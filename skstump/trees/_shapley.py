@@ -18,14 +18,14 @@ from skstump._kernels.shapley.finished import Finished
 from skstump._kernels.shapley.keys import extract_values, make_keys
 from skstump._kernels.shapley.plan import Plan, Subtrees, plan_tree
 from skstump._kernels.shapley.sweep import Credits, Path, Quadrature, sweep
-from skstump._parallel import count_threads, progress, stop_if_cancelled, stream_threads
+from skstump._parallel import progress, stop_if_cancelled, stream_threads, threads_for
 from skstump.extractors.source import FeatureSource
 from skstump.trees.walker import Walker, count_rows
 
 _BLOCK_ROWS = 4 * WIDTH
 _SCRATCH_CELLS = 2**25  # a thread's, unless a single row needs more
 _CELLS_BETWEEN_PAUSES = 2**23  # of (split, output, point, row): some milliseconds
-_SPLITS_FOR_A_THREAD = 2**18  # times rows
+_NANOSECONDS_A_SPLIT = 2.5  # for each row
 
 
 class Explainer:
@@ -64,9 +64,9 @@ class Explainer:
     def contributions(self, X: Any, n_jobs: int | None, verbose: int = 0) -> np.ndarray:
         """Return Shapley values, as (n_rows, n_columns) or (n_rows, n_columns, n_outputs)."""
         n_rows = count_rows(X)
-        is_small = n_rows == 1 or n_rows * len(self.slots) < _SPLITS_FOR_A_THREAD
+        work = n_rows * len(self.slots) * _NANOSECONDS_A_SPLIT
         is_python = isinstance(X, FeatureSource) and not X.native
-        n_threads = 1 if is_small or is_python else count_threads(n_jobs)
+        n_threads = 1 if n_rows == 1 or is_python else threads_for(work, n_jobs)
         size = self._choose_block_size(-(-n_rows // n_threads))
         values = np.zeros((n_rows, self.n_columns, self.n_outputs))
 

@@ -20,12 +20,12 @@ from skstump._kernels.forest.walk import (
     walk_row,
 )
 from skstump._kernels.jit import flattened, frozen
-from skstump._parallel import count_threads, run_threads, stop_if_cancelled
+from skstump._parallel import run_threads, stop_if_cancelled, threads_for
 from skstump.extractors.source import FeatureSource
 
 WORD = 64  # trees to a word of `wanted`
 _BLOCK_CELLS, _MARCHING_CELLS = 2**16, 2**18
-_PAIRS_FOR_A_THREAD = 40_000
+_NANOSECONDS_A_WALK = 15  # of one row down one tree
 _COLUMNS_A_TREE, _NODES_A_ROW = 8, 8
 _EVERY_TREE = np.zeros(0, np.int64)
 
@@ -99,10 +99,11 @@ class Walker:
     ) -> None:
         n_rows = count_rows(X)
         visit = self._visit_columns if self.features is None else self._visit_extracted
-        if n_rows * (len(trees) + self.width // 16) < _PAIRS_FOR_A_THREAD:
+        work = n_rows * (len(trees) + self.width // 16) * _NANOSECONDS_A_WALK
+        n_threads = threads_for(work, n_jobs) if self.features is None or X.native else 1
+        if n_threads == 1:
             visit(X, trees, 0, n_rows, sums, wanted, notes)
             return
-        n_threads = count_threads(n_jobs) if self.features is None or X.native else 1
         step = -(
             -n_rows // (n_threads if self.features is not None or n_rows < 8192 else 2 * n_threads)
         )

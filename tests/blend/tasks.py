@@ -45,4 +45,4 @@ def fitted(kind):
 def raw_scores(model, X):
     if hasattr(model, "classes_"):
         return model.decision_function(X)
-    return model.blend_.predict(model.schema_.read(X), model.n_jobs)[:, 0]
+    return model.fitted_.scores(model.schema_.read(X), model.n_jobs)

@@ -203,7 +203,7 @@ def test_a_member_that_adds_nothing_is_not_kept():
     X = np.random.default_rng(0).standard_normal((1500, 3))
     model = BlendedForestRegressor(40).fit(X, X.prod(axis=1))  # no column or pair tells anything
     assert "stumps" not in model.members_
-    assert len(model.blend_.models) == len(model.members_) > 0
+    assert len(model.fitted_.terms) == len(model.members_) > 0
 
 
 def test_quantiles_in_the_constructor_reach_cross_validation():
@@ -293,6 +293,6 @@ def test_a_few_large_groups_of_noise_teach_nothing(seed):
 def test_the_stumps_of_a_long_table_have_pairs():
     X, y = make_friedman1(1200, noise=1, random_state=0)
     model = BlendedForestRegressor(40).fit(X, y)
-    stumps = model.blend_.models[list(model.members_).index("stumps")]
+    stumps = model.fitted_.terms[list(model.members_).index("stumps")].function
     assert [0, 1] in stumps.pair_features.tolist()
     assert np.allclose(model.intercept_ + model.contributions(X[:9]).sum(1), model.predict(X[:9]))

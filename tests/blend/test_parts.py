@@ -83,6 +83,6 @@ def test_the_weights_are_those_of_a_general_optimiser(n_outputs, classify):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_stored_sum_is_tested_by_a_split(kind):
-    for member in fitted(kind).blend_.models[-2:]:
-        tested = np.concatenate([tree.feature.ravel() for tree in member.forest.trees])
-        assert len(np.unique(tested[tested >= table().shape[1]])) == len(member.combinations) > 0
+    for member in fitted(kind).fitted_.terms[-2:]:
+        tested = np.concatenate([tree.feature.ravel() for tree in member.function.trees])
+        assert len(np.unique(tested[tested >= table().shape[1]])) == len(member.derived) > 0

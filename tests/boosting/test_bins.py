@@ -1,5 +1,6 @@
 """max_bins, cuts and special_values."""
 
+from dataclasses import replace
 from itertools import combinations, pairwise
 
 import numpy as np
@@ -222,7 +223,8 @@ def test_the_stumps_add_up_to_the_model(rng, options, has_missing):
     model = StumpBoostClassifier(25, special_values={0: [-999, -1, 0]}, **options)
     model.set_params(categorical_features=[2]).fit(X, np.digitize(y, [4, 7]))
     rows = np.r_[X[:40], [[-1, 0, 7], [np.nan, np.nan, np.nan]]]
-    model.n_iter_ += 1  # so that the last round too is added stump by stump
+    # One more round, so that the last too is added stump by stump.
+    model.history_ = replace(model.history_, train_score=np.zeros(model.n_iter_ + 1))
     *_, added, collapsed = model.staged_decision_function(rows)
     assert_allclose(added, collapsed, atol=1e-10)
     assert np.any(model.step_functions_[0].missing) == has_missing

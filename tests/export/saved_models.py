@@ -106,6 +106,8 @@ def _list_recipes():
         "stumps_haar": (scores(feature_extractor=HaarFeatures((2, 3))), NUMBERS, TARGET > 4, {}),
         "stumps_gamma": (stumps(loss="gamma"), NUMBERS, TARGET + 1, {}),
         "stumps_tweedie": (stumps(loss="tweedie", power=1.3), NUMBERS, TARGET, {}),
+        "stumps_quantile": (stumps(loss="quantile", quantile=0.8), NUMBERS, TARGET, {}),
+        "stumps_exponential": (scores(loss="exponential"), NUMBERS, GRADE, {}),
         "stumps_pairs": (stumps(**pairs), TABLE, TARGET * (ROW % 4), {}),
         "stumps_bins": (scores(class_weight="balanced", **bins), TABLE, TARGET > 4, {}),
         "blend": (skstump.BlendedForestRegressor(2), TABLE, TARGET, {}),
@@ -141,9 +143,8 @@ def results(model, X):
     for name in ("predict", "predict_proba", "apply", "contributions", "points", "reasons"):
         if hasattr(model, name):
             found[name] = getattr(model, name)(X[:30])
-    is_calibrated = hasattr(model, "blend_") or getattr(
-        getattr(model, "out_of_bag_", None), "calibration", None
-    )
+    out_of_bag = getattr(getattr(model, "history_", None), "out_of_bag", None)
+    is_calibrated = getattr(out_of_bag, "calibration", None)
     if is_calibrated and hasattr(model, "predict_interval"):
         found["interval"] = model.predict_interval(X[:30], 0.5)
     elif is_calibrated:

@@ -100,9 +100,8 @@ def test_an_axis_with_another_columns_levels_is_refused():
     model.fit(pd.DataFrame({"a": ["x", "y"] * 20, "b": range(40)}), np.arange(40))
     (pair,) = model.model_.pairs
     axes = Axis([], ("p", "q"), pair.axes[0].level_bins), pair.axes[1]
-    model.model_ = replace(model.model_, pairs=[replace(pair, axes=axes)])
     with pytest.raises(ValueError, match="levels"):
-        reloaded(model)
+        model.model_ = replace(model.model_, pairs=[replace(pair, axes=axes)])
 
 
 def test_a_scorecard_refuses_pairs():

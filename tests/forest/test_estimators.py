@@ -87,11 +87,11 @@ def test_predictions_are_the_mean_of_the_trees(task):
 def test_same_bits_for_any_threads_batches_or_scoring(task, monkeypatch):
     model, X, y = task
     expected = model.set_params(n_jobs=1).fit(X, y).forest_.predict(X)
-    state = pickle.dumps(model.forest_), pickle.dumps(model.out_of_bag_)
+    state = pickle.dumps(model.forest_), pickle.dumps(model.history_.out_of_bag)
     monkeypatch.setattr(grower, "_CELLS_BETWEEN_PAUSES", 3000)
     for n_jobs in (2, 4):
         model.set_params(n_jobs=n_jobs).fit(X, y)
-        assert (pickle.dumps(model.forest_), pickle.dumps(model.out_of_bag_)) == state
+        assert (pickle.dumps(model.forest_), pickle.dumps(model.history_.out_of_bag)) == state
     forest = model.set_params(oob_score=False).fit(np.asfortranarray(X), y).forest_
     assert np.array_equal(forest.predict(np.asfortranarray(X)), expected)
     with ThreadPoolExecutor(4) as pool:

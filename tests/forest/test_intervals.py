@@ -179,7 +179,7 @@ def test_grades_narrow_an_interval_without_uncovering_a_row():
     y, y_new = np.round(y / 3), np.round(y_new / 3)
     model = BreimanForestRegressor(100).fit(X, y)
     interval, levels = model.predict_interval(X_new), np.array([0.05, 0.95])
-    plain = replace(model.out_of_bag_.calibration, grades=np.zeros(0))
+    plain = replace(model.history_.out_of_bag.calibration, grades=np.zeros(0))
     plain = plain.predict(model.forest_, X_new, levels, n_jobs=1)
     assert np.array_equal(covered(interval, y_new), covered(plain, y_new))
     assert np.diff(interval).mean() < 0.9 * np.diff(plain).mean()
@@ -198,7 +198,7 @@ def test_dates_outside_the_training_period_are_warned_of():
 
 
 def test_the_calibration_keeps_nothing_by_row():
-    calibration = BreimanForestRegressor(20).fit(*uneven(4000)).out_of_bag_.calibration
+    calibration = BreimanForestRegressor(20).fit(*uneven(4000)).history_.out_of_bag.calibration
     errors = [cell.values for cell in (*calibration.cells, calibration.overall)]
     assert all((np.diff(values) >= 0).all() for values in errors)
     assert sum(map(len, errors)) < 1300

@@ -79,7 +79,7 @@ def test_weights_that_follow_the_class_are_not_kept_by_row(by_row, tmp_path):
     X, y = rare(1500)
     model = BreimanForestClassifier(5, class_weight=None if by_row else "balanced")
     model.fit(X, y, compute_sample_weight("balanced", y) if by_row else None)
-    assert len(pickle.dumps(model.sampling_)) < 1000
+    assert len(pickle.dumps(model.history_.runs)) < 1000
     save(model, tmp_path / "model")
     assert np.array_equal(oob_curve(load(tmp_path / "model"), X, y), oob_curve(model, X, y))
 

@@ -5,7 +5,9 @@ from scipy import sparse
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import pairwise_distances_argmin
 
-from skstump._estimators.base import Estimator
+from skstump._estimators.base import Estimator, view
+from skstump._model import Link, Model, Term
+from skstump.steps import StepModel
 
 
 class Nearest(Estimator):
@@ -23,8 +25,22 @@ class Nearest(Estimator):
 
     def fit(self, X, y, sample_weight=None, groups=None):
         training = self._read_training(X, y, sample_weight, groups)
-        self._adopt(training, training_=training)
+        link = Link(classes=training.classes)
+        offset = np.zeros(link.n_classes if link.n_classes > 2 else 1)
+        if training.schema is None:  # a model without a schema has exactly one term
+            term = Term(StepModel(offset.squeeze(), [], (), 0))
+            model = Model.of(training, [term], link, features=np.zeros((0, 1)))
+        else:
+            model = Model.of(training, [], link, offset=offset)
+        self._adopt(model, training)
         return self
+
+    @property
+    def training_(self):
+        return self.history_
+
+    def _read(self, X):
+        return self.fitted_.read(X, type(self).__name__)
 
     def predict(self, X):
         rows = np.nan_to_num(dense(self._read(X)))
@@ -41,7 +57,7 @@ class Regressor(RegressorMixin, Nearest):
 
 
 class Classifier(ClassifierMixin, Nearest):
-    pass
+    classes_ = view("fitted_.link.classes")
 
 
 def dense(matrix):

@@ -1,5 +1,6 @@
 import io
 import pickle
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -108,7 +109,7 @@ def test_class_weight_changes_neither_the_odds_nor_the_averages(class_weight, ma
     assert np.average(risk - ~good, weights=weights) == pytest.approx(0, abs=0.012)
     assert_allclose(np.average(card.feature_points(X), 0, weights), 0, atol=1e-9)
     assert card.feature_points([[np.nan, np.nan]]).tolist() == [[0, 0]]
-    del model.population_  # as in a file from before it was kept
+    model.history_ = replace(model.history_, population=None)  # as in a file of version 1
     with pytest.raises(ValueError, match="class_weight"):
         Scorecard.from_estimator(model, True)
 

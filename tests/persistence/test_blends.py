@@ -47,16 +47,19 @@ def test_the_file_does_not_hold_the_targets():
 def test_members_of_another_table_are_refused():
     X = table()
     model = copy.copy(fitted("number"))
-    model.blend_ = make_model("number").fit(X[["b", "a"]], X.a * X.b).blend_
-    with pytest.raises(ValueError, match=r"members|number of features"):
+    other = make_model("number").fit(X[["b", "a"]], X.a * X.b).fitted_
+    with pytest.raises(ValueError, match="number of features"):
+        replace(model.fitted_, terms=other.terms)
+    model.fitted_ = other
+    with pytest.raises(ValueError, match=r"members|importance"):
         skstump.load(io.BytesIO(to_bytes(model)))
 
 
 def test_a_sum_cannot_read_beyond_the_table():
-    member = fitted("number").blend_.models[-1]
-    beyond = replace(member.combinations, columns=member.combinations.columns + 5)
+    member = fitted("number").fitted_.terms[-1]
+    beyond = replace(member.derived, columns=member.derived.columns + 5)
     with pytest.raises(ValueError, match="combinations of columns"):
-        replace(member, combinations=beyond)
+        replace(member, derived=beyond)
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -50,8 +50,8 @@ def test_a_file_written_from_the_documentation(path):
 
 
 def test_a_newer_file_asks_for_an_upgrade(path):
-    with pytest.raises(ValueError, match=r"version 3.*Upgrade"):
-        skstump.load(write_by_hand(path, None, version=3))
+    with pytest.raises(ValueError, match=r"version 4.*Upgrade"):
+        skstump.load(write_by_hand(path, None, version=4))
 
 
 def test_other_files_are_named_as_such(path):
@@ -99,6 +99,18 @@ def test_endless_nesting(path):
         skstump.load(path)
 
 
+IN_VERSION_3 = {
+    "state.forest": "state.fitted.terms.0.function",
+    "state.model": "state.fitted.terms.0.function",
+    "state.n_features": "state.fitted.n_columns",
+    "state.used_features": "state.fitted.features",
+    "state.classes": "state.fitted.link.classes",
+    "state.loss": "state.fitted.link.loss",
+    "state.stumps": "state.history.stumps",
+    "state.n_rounds": "state.history.train_score",
+}
+
+
 @pytest.mark.parametrize(
     ("name", "field", "value"),
     [
@@ -121,14 +133,22 @@ def test_endless_nesting(path):
         ("stumps", "state.loss", "huber"),
     ],
 )
-def test_a_wrong_index_under_a_right_checksum(name, field, value, path):
-    saved(name, path)
-    header, arrays, _ = container.read(path)
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_wrong_index_under_a_right_checksum(name, field, value, version, path, monkeypatch):
+    header, arrays, _ = container.read(saved_models.folder_of(version) / f"{name}.skstump")
+    monkeypatch.setattr(container, "VERSION", version)
+    for old, new in IN_VERSION_3.items() if version == 3 else ():
+        field = field.replace(old, new)
     node = header["model"]
     for key in field.split("."):
         (fields,) = node.values()
-        node = fields[key]
-    if isinstance(node, dict) and "array" in node and not isinstance(value, dict):
+        node = fields[int(key) if key.isdigit() else key]
+    if (
+        isinstance(node, dict)
+        and "array" in node
+        and not isinstance(value, dict)
+        and value != 2**40
+    ):
         array = arrays[node["array"]]
         array = arrays[node["array"]] = array.astype(np.result_type(array, value))
         array.flat[0] = value
@@ -188,7 +208,8 @@ def use(model, X):
     """Damage may change which rows a model takes, but it may not break the model in other ways."""
     for tree in getattr(getattr(model, "forest_", model), "trees", ()):
         tree.top_down()
-    if any(max(run.n_draws, run.n_given) > 10**6 for run in getattr(model, "sampling_", ())):
+    runs = getattr(getattr(model, "history_", None), "runs", ())
+    if any(max(run.n_draws, run.n_given) > 10**6 for run in runs):
         return model.predict(X)  # such rows would take time to draw again, as they did in the fit
     return results(model, X)
 

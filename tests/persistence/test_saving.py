@@ -32,7 +32,7 @@ from sklearn.preprocessing import StandardScaler
 
 import skstump
 from skstump import BreimanForestClassifier, BreimanForestRegressor, StumpBoostClassifier
-from skstump._persistence import kinds, state
+from skstump._persistence import container, kinds
 from skstump.export import to_dlib
 from skstump.extractors import DenseExtractor, PixelDifferences
 from tests.export import models, saved_models
@@ -71,7 +71,7 @@ def test_every_way_of_keeping_a_model(name, again, tmp_path):
 
 def test_files_of_every_version_are_kept():
     names = collections.Counter(path.parent.name for path in saved_models.KEPT)
-    assert names == {"version_1": 15, "version_2": len(saved_models.NAMES)}
+    assert names == {"version_1": 15, "version_2": 22, "version_3": len(saved_models.NAMES)}
 
 
 @pytest.mark.parametrize("path", saved_models.KEPT, ids=lambda p: f"{p.parent.name}-{p.stem}")
@@ -92,10 +92,11 @@ def test_every_public_estimator_extractor_and_loss_has_a_name():
     assert {name for name in public if name[0].isupper()} - abstract <= kinds.BY_NAME.keys()
 
 
-@pytest.mark.parametrize("name", state.RECORDS)
-def test_every_field_of_a_record_is_in_its_state(name):
-    cls, fields = state.RECORDS[name]
-    assert fields.keys() == {field.name for field in dataclasses.fields(cls)}
+@pytest.mark.parametrize("cls", kinds.RECORDS, ids=lambda cls: cls.__name__)
+def test_the_kept_files_guard_every_record(cls):
+    """So a change to its fields stops one of them from loading."""
+    newest = saved_models.folder_of(container.VERSION).glob("*.skstump")
+    assert any(f'{{"{cls.__name__}":{{'.encode() in path.read_bytes() for path in newest)
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,16 @@
-"""What the blended regressor and classifier share: the stages of a fit, and explanations."""
+"""What the blended regressor and classifier share: the stages of a fit."""
 
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from skstump._core.holdout.folds import assign_roles
-from skstump._estimators.base import Estimator
-from skstump._estimators.blend.levels import forget_levels
+from skstump._estimators.base import view
+from skstump._estimators.blend.history import BlendHistory
+from skstump._estimators.heads import OutOfBagMixin
+from skstump._estimators.levels import forget_levels
+from skstump._estimators.out_of_bag import OutOfBag
 from skstump._input import TrainingSet
 from skstump._input.parameters import check_integer, check_verbose
 from skstump._learners.blend.boosted_trees import boost_trees
@@ -19,7 +21,7 @@ from skstump._learners.blend.stumps import boost_stumps
 from skstump._learners.blend.weights import choose_weights
 from skstump._learners.forest.ranked_data import RankedData, rank_data
 from skstump._learners.forest.settings import Parameters
-from skstump._model.model import Blend
+from skstump._model import Link, Model
 from skstump._parallel import count_threads, progress
 from skstump._random import draw_seed
 
@@ -30,7 +32,7 @@ _FOLDS, _FOLDS_IF_SMALL, _SMALL = 3, 5, 10_000
 class Result(NamedTuple):
     """What a subclass needs to calibrate the blend."""
 
-    #: Each training row's raw score when it is held out, as (rows, outputs).
+    #: Each training row's raw score when it is held out.
     held_out: np.ndarray
     #: Of the boosted trees: see `Candidate`.
     overfit: float
@@ -38,18 +40,15 @@ class Result(NamedTuple):
     seed: int
 
 
-class BlendedForest(Estimator):
+class BlendedForest(OutOfBagMixin):
     """The parent of both blends, which supply the meaning of a score."""
 
     n_estimators: int
-    n_jobs: int | None
     random_state: Any
-    verbose: int
 
-    blend_: Blend
-    members_: dict[str, float]
-    feature_importances_: np.ndarray
-    oob_score_: float
+    history_: BlendHistory
+    members_ = view("history_.members")
+    feature_importances_ = view("history_.feature_importances")
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit the members, and weigh them by their predictions for rows that they left out.
@@ -79,48 +78,30 @@ class BlendedForest(Estimator):
             n_trees = int(self.n_estimators)
             task = Task(training, ranked, loss, constant, n_trees, self.n_jobs, rng, report)
             candidates = fit_members(task)
-        fitted, held_out = _weigh_members(task, candidates, origin, unit)
+        members, importances, held_out = _weigh_members(task, candidates, origin, unit)
+        kept = [(weight, candidates[name]) for name, weight in members.items()]
+        terms = [replace(member.model, factor=weight * member.factor) for weight, member in kept]
+        offset = constant + sum(weight * member.offset for weight, member in kept)
+        link = self._make_link(given)
+        model = Model.of(given, terms, link, offset=offset, origin=origin, unit=unit)
         overfit = max((member.overfit for member in candidates.values()), default=0.0)
-        fitted |= self._calibrate(given, Result(held_out, overfit, ranked, seed))
-        given, fitted = forget_levels(given, fitted)
-        self._adopt(given, **fitted)
+        result = Result(held_out.reshape(-1, *model.shape), overfit, ranked, seed)
+        out_of_bag = self._calibrate(given, link, result)
+        # Intervals are predictions too, so the columns that their forests test are in use.
+        _, model = forget_levels(given, model, out_of_bag.forests)
+        assert model.schema is not None
+        self._adopt(model, BlendHistory(members, importances, out_of_bag.with_schema(model.schema)))
         return self
-
-    def contributions(self, X: Any) -> np.ndarray:
-        """Return what each feature adds to `intercept_` to make the raw score.
-
-        That is a regressor's prediction before it is clipped, or `decision_function`.
-
-        Parameters
-        ----------
-        X : table
-
-        Returns
-        -------
-        ndarray of shape (n, n_features), or (n, n_features, n_classes) for more than two classes
-        """
-        fitted = self._snapshot()
-        X = fitted._read(X)
-        return drop_single_output(fitted.blend_.contributions(X, self.n_jobs))
-
-    @property
-    def intercept_(self) -> Any:
-        """The raw score that `contributions` start from: a float, or one for each class."""
-        check_is_fitted(self)
-        intercept = self.blend_.intercept
-        return intercept if len(intercept) > 1 else float(intercept[0])
-
-    def _raw_scores(self, X: Any) -> np.ndarray:
-        X = self._read(X)
-        return self.blend_.predict(X, self.n_jobs)
 
     def _check_parameters(self) -> None:
         check_integer("n_estimators", self.n_estimators, 1, 2**20)
         count_threads(self.n_jobs)
         check_verbose(self.verbose)
 
-    def _calibrate(self, training: TrainingSet, result: Result) -> dict[str, Any]:
-        """Return the fitted attributes that come from the held-out scores."""
+    def _make_link(self, training: TrainingSet) -> Link:
+        raise NotImplementedError
+
+    def _calibrate(self, training: TrainingSet, link: Link, result: Result) -> OutOfBag:
         raise NotImplementedError
 
 
@@ -148,29 +129,18 @@ def fit_members(task: Task) -> dict[str, Candidate]:
 
 def _weigh_members(
     task: Task, candidates: dict[str, Candidate], origin: float, unit: float
-) -> tuple[dict[str, Any], np.ndarray]:
-    """Return the blend's attributes, and its held-out scores in the target's own unit."""
+) -> tuple[dict[str, float], np.ndarray, np.ndarray]:
+    """Return the weights, the importances, and the held-out scores in the target's own unit."""
     scores = np.reshape([c.held_out for c in candidates.values()], (-1, *task.loss.targets.shape))
     weights = choose_weights(task.loss, task.constant, scores)
     members = {name: float(w) for name, w in zip(candidates, weights, strict=True) if w}
     kept = [(weight, candidates[name]) for name, weight in members.items()]
-    blend = Blend(
-        tuple(member.model for _, member in kept),
-        np.array([weight * member.factor for weight, member in kept]),
-        task.constant + sum(weight * member.offset for weight, member in kept),
-        origin,
-        unit,
-    )
     no_gains = np.zeros(task.ranked.n_features)
     gains = sum((weight * member.gains for weight, member in kept), no_gains)
     importances = gains / (gains.sum() or 1.0)
     with np.errstate(over="ignore"):
         held_out = origin + unit * (task.constant + np.einsum("m,mrk->rk", weights, scores))
-    return {"blend_": blend, "members_": members, "feature_importances_": importances}, held_out
-
-
-def drop_single_output(values: np.ndarray) -> np.ndarray:
-    return values[..., 0] if values.shape[-1] == 1 else values
+    return members, importances, held_out
 
 
 def _standardise(training: TrainingSet) -> tuple[TrainingSet, float, float]:

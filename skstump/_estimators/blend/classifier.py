@@ -3,19 +3,18 @@
 from typing import Any
 
 import numpy as np
-from scipy import special
-from sklearn.base import ClassifierMixin
 
-from skstump._estimators.blend.base import BlendedForest, Result, drop_single_output
-from skstump._estimators.out_of_bag import spread_over
+from skstump._estimators.blend.base import BlendedForest, Result
+from skstump._estimators.heads import DecisionMixin, SetMixin
+from skstump._estimators.out_of_bag import OutOfBag
 from skstump._input import TrainingSet
-from skstump._model.sets import SetCalibration, calibrate_sets
+from skstump._model import Link
+from skstump.losses import LogLoss
 
-#: No class's score counts as further below the best, so no probability rounds to 0 or 1.
-WIDEST_GAP = 35.0
+_WIDEST_GAP = 35.0  # just short of where a probability would round to 1
 
 
-class BlendedForestClassifier(ClassifierMixin, BlendedForest):
+class BlendedForestClassifier(DecisionMixin, SetMixin, BlendedForest):
     """The most accurate classifier here, with calibrated probabilities and nothing to tune.
 
     It fits boosted stumps, boosted trees and a forest whose trees also split on sums of columns.
@@ -67,9 +66,6 @@ class BlendedForestClassifier(ClassifierMixin, BlendedForest):
     array([[ True, False, False]])
     """
 
-    oob_decision_function_: np.ndarray
-    calibration_: SetCalibration
-
     def __init__(
         self,
         n_estimators: int = 120,
@@ -89,69 +85,8 @@ class BlendedForestClassifier(ClassifierMixin, BlendedForest):
         self.random_state = random_state
         self.verbose = verbose
 
-    def decision_function(self, X: Any) -> np.ndarray:
-        """Return raw scores: the log-odds of the second of two classes, or one for each class.
+    def _make_link(self, training: TrainingSet) -> Link:
+        return Link(LogLoss(), training.classes, widest_gap=_WIDEST_GAP)
 
-        Returns
-        -------
-        ndarray of shape (n_samples,), or (n_samples, n_classes) for more than two classes
-        """
-        return drop_single_output(self._snapshot()._raw_scores(X))
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Return the probability of each class, which is never 0.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes)
-        """
-        fitted = self._snapshot()
-        return _to_probabilities(fitted._raw_scores(X), len(fitted.classes_))
-
-    def predict_log_proba(self, X: Any) -> np.ndarray:
-        """Return the logarithm of `predict_proba`."""
-        return np.log(self.predict_proba(X))
-
-    def predict(self, X: Any) -> np.ndarray:
-        """Return each row's most probable class."""
-        fitted = self._snapshot()
-        best = fitted.predict_proba(X).argmax(axis=1)
-        return fitted.classes_[best]
-
-    def predict_set(self, X: Any, coverage: float = 0.9) -> np.ndarray:
-        """Return the smallest sets of classes that hold the true one as often as asked.
-
-        A set always has the most probable class. So if that alone is right more often than
-        `coverage`, the sets are too. They are calibrated on out-of-bag rows.
-
-        Parameters
-        ----------
-        X : table
-        coverage : float, default=0.9
-            The share of new rows whose set should hold their class.
-
-        Returns
-        -------
-        ndarray of bool, shape (n_samples, n_classes)
-        """
-        fitted = self._snapshot()
-        probabilities = fitted.predict_proba(X)
-        return fitted.calibration_.predict(probabilities, coverage)
-
-    def _calibrate(self, training: TrainingSet, result: Result) -> dict[str, Any]:
-        assert training.classes is not None
-        y, weights = training.y, training.sample_weights
-        probabilities = _to_probabilities(result.held_out, len(training.classes))
-        by_given_row = spread_over(probabilities, training.kept, training.n_given, np.nan)
-        return {
-            "oob_decision_function_": by_given_row,
-            "oob_score_": float(np.average(probabilities.argmax(axis=1) == y, weights=weights)),
-            "calibration_": calibrate_sets(probabilities, y, weights),
-        }
-
-
-def _to_probabilities(scores: np.ndarray, n_classes: int) -> np.ndarray:
-    if n_classes == 2:
-        scores = scores * [0.0, 1.0]
-    floor = scores.max(axis=1, keepdims=True) - WIDEST_GAP
-    return special.softmax(np.maximum(scores, floor), axis=1)
+    def _calibrate(self, training: TrainingSet, link: Link, result: Result) -> OutOfBag:
+        return OutOfBag.of(training, link.probabilities(np.ascontiguousarray(result.held_out)))

@@ -5,18 +5,19 @@ from typing import Any
 
 import numpy as np
 
+from skstump._estimators.base import view
 from skstump._estimators.blend.base import BlendedForest, Result
-from skstump._estimators.forest.regressor import QuantileMixin
-from skstump._estimators.out_of_bag import r_squared, spread_over
+from skstump._estimators.heads import QuantileMixin
+from skstump._estimators.out_of_bag import OutOfBag
 from skstump._input import TrainingSet
 from skstump._learners.blend.rows import leaf_rows, thinning
 from skstump._learners.forest.bagging import Bagging
 from skstump._learners.forest.calibration import calibrate
 from skstump._learners.forest.out_of_bag import vote_out_of_bag
-from skstump._learners.forest.settings import Parameters, check_levels
-from skstump._model.intervals import Calibration
+from skstump._learners.forest.settings import Parameters
+from skstump._model import Link
+from skstump._model.intervals import check_levels
 from skstump._model.votes import unit_of
-from skstump.trees import Forest
 
 _SPREAD_TREES = 40
 #: Held-out errors come from one fold's trees, and a prediction from all. The more those trees
@@ -74,10 +75,7 @@ class BlendedForestRegressor(QuantileMixin, BlendedForest):
     (3, 2)
     """
 
-    oob_prediction_: np.ndarray
-    target_range_: np.ndarray
-    spread_forest_: Forest  # where its trees disagree, errors are larger
-    calibration_: Calibration
+    target_range_ = view("fitted_.link.bounds")
 
     def __init__(
         self,
@@ -98,21 +96,16 @@ class BlendedForestRegressor(QuantileMixin, BlendedForest):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _mean(self, X: Any) -> np.ndarray:
-        return self.blend_.predict(X, self.n_jobs)[:, 0].clip(*self.target_range_)
-
-    def _quantiles(self, X: Any, levels: np.ndarray) -> np.ndarray:
-        return self.calibration_.predict(self.spread_forest_, X, levels, self.n_jobs, self._mean(X))
-
     def _check_parameters(self) -> None:
         super()._check_parameters()
         if self.quantiles is not None:
             check_levels(self.quantiles)
 
-    def _calibrate(self, training: TrainingSet, result: Result) -> dict[str, Any]:
-        y = training.y
-        target_range = np.array([y.min(), y.max()])
-        prediction = result.held_out[:, 0].clip(*target_range)
+    def _make_link(self, training: TrainingSet) -> Link:
+        return Link(bounds=np.array([training.y.min(), training.y.max()]))
+
+    def _calibrate(self, training: TrainingSet, link: Link, result: Result) -> OutOfBag:
+        y, prediction = training.y, link.predict(result.held_out)
         n_columns = training.X.shape[1]
         parameters = Parameters(
             _SPREAD_TREES,
@@ -125,10 +118,5 @@ class BlendedForestRegressor(QuantileMixin, BlendedForest):
         bagging = Bagging.of(training, result.ranked, parameters)
         forest = bagging.grow()
         votes = vote_out_of_bag(bagging, forest, unit_of(y))
-        return {
-            "target_range_": target_range,
-            "oob_prediction_": spread_over(prediction, training.kept, training.n_given, np.nan),
-            "oob_score_": r_squared(y, prediction, training.weights),
-            "spread_forest_": forest,
-            "calibration_": calibrate(bagging, [votes], prediction, _EXCESS * result.overfit**2),
-        }
+        intervals = calibrate(bagging, [votes], prediction, _EXCESS * result.overfit**2)
+        return OutOfBag.of(training, prediction, intervals=intervals, spread=forest)

@@ -1,20 +1,20 @@
-"""What the classifier and the regressor share: checking parameters, fitting, and raw scores."""
+"""What the classifier and the regressor share: checking parameters, fitting, and staged scores."""
 
 import copy
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from skstump._core.holdout.folds import assign_roles, check_folds
 from skstump._core.objective import Objective
 from skstump._core.problem import Problem, Validation, weigh_validation
-from skstump._estimators.base import Estimator
-from skstump._estimators.booster.population import describe_population
+from skstump._estimators.base import Estimator, used_features_of, view
+from skstump._estimators.booster.history import BoosterHistory, describe_population
+from skstump._estimators.levels import forget_levels
 from skstump._input import TrainingSet
-from skstump._input.levels import forget_unused_levels
 from skstump._input.matrices import column_reader
 from skstump._input.parameters import check_choice, check_integer, check_real, check_verbose
 from skstump._kernels.boosting.state import TRAINING
@@ -22,15 +22,12 @@ from skstump._learners.bins import fit_in_bins, read_bins
 from skstump._learners.pairs import PairFit, fit_pairs, read_interactions
 from skstump._learners.stumps.fit import StumpFit
 from skstump._learners.stumps.to_model import stages
+from skstump._model import Link, Model, Term
 from skstump._parallel import count_threads
 from skstump._random import draw_seed
 from skstump._record import ReadOnlyDict
-from skstump.extractors.source import FeatureSource, extract
 from skstump.losses import Loss
 from skstump.steps import PairFunction, StepFunction, StepModel
-from skstump.stumps import StumpTable
-
-_EXTRACTED_AT_ONCE = 2**22
 
 
 class StumpBooster(Estimator):
@@ -49,15 +46,15 @@ class StumpBooster(Estimator):
     special_values: Any
     interactions: Any
     cv: Any
-    n_jobs: int | None
     random_state: Any
-    verbose: int
 
-    model_: StepModel
-    stumps_: StumpTable
-    loss_: Loss
-    n_iter_: int
-    used_features_: np.ndarray
+    history_: BoosterHistory
+    loss_ = view("fitted_.link.loss")
+    stumps_ = view("history_.stumps")
+    n_iter_ = view("history_.n_iter")
+    train_score_ = view("history_.train_score")
+    validation_score_ = view("history_.validation_score")
+    feature_importances_ = view("history_.feature_importances")
 
     def fit(
         self,
@@ -110,12 +107,20 @@ class StumpBooster(Estimator):
         stumps = fit_in_bins(self, problem, bins)
         fit = stumps if pairs is None else fit_pairs(self, stumps, pairs, bins)
         fitted = fit.attributes()
-        has_two_classes = training.classes is not None and len(training.classes) == 2
-        if has_two_classes and (bins.max_bins or bins.cuts or self.class_weight is not None):
-            fitted["population_"] = describe_population(training, fitted)
-        model = fitted["model_"]
-        used = np.r_[model.features, model.pair_features.ravel(), fitted["stumps_"].feature]
-        self._adopt(forget_unused_levels(training, used), **fitted)
+        link, features = Link(fitted["loss_"], training.classes), fitted.get("used_features_")
+        model = Model.of(training, [Term(fitted["model_"])], link, features=features)
+        is_card = link.n_classes == 2 and (
+            bins.max_bins or bins.cuts or self.class_weight is not None
+        )
+        history = BoosterHistory(
+            fitted["stumps_"],
+            fitted["train_score_"],
+            fitted["validation_score_"],
+            fitted["feature_importances_"],
+            fitted.get("pair_intercept_"),
+            describe_population(training, model) if is_card else None,
+        )
+        self._adopt(forget_levels(training, model)[1], history)
         return fit
 
     def _pose(self, training: TrainingSet, validation: Validation | None) -> Problem:
@@ -133,10 +138,25 @@ class StumpBooster(Estimator):
         return Problem(training, validation, objective, folds, n_rounds, rng, n_threads)
 
     @property
-    def intercept_(self) -> Any:
-        """The mean raw score of the training rows: a float, or one for each class."""
-        check_is_fitted(self)
-        return self.model_.intercept
+    def model_(self) -> StepModel:
+        """The intercept, the step functions and the pairs together; this is what predicts."""
+        return self.fitted_.steps  # type: ignore[return-value]
+
+    @model_.setter
+    def model_(self, steps: StepModel) -> None:
+        self.fitted_ = replace(self.fitted_, terms=(Term(steps),))
+
+    @property
+    def used_features_(self) -> np.ndarray:
+        """With an extractor, the features that importances and step functions are about."""
+        return used_features_of(self.fitted_)
+
+    @property
+    def pair_intercept_(self) -> Any:
+        """With pairs, the part of `intercept_` that their round added."""
+        if (shift := self.history_.pair_intercept) is None:
+            raise AttributeError("pair_intercept_ exists only with pairs.")
+        return shift
 
     @property
     def step_functions_(self) -> dict[Any, StepFunction]:
@@ -144,7 +164,6 @@ class StumpBooster(Estimator):
 
         With an extractor, the position is in `used_features_`.
         """
-        check_is_fitted(self)
         fitted = self._snapshot()
         names = fitted.schema_ and fitted.schema_.names
         keys = [names[j] if names else j for j in fitted.model_.features.tolist()]
@@ -156,7 +175,6 @@ class StumpBooster(Estimator):
 
         Pairs that were searched for come strongest first.
         """
-        check_is_fitted(self)
         fitted = self._snapshot()
         names = (fitted.schema_ and fitted.schema_.names) or range(fitted.model_.n_features)
         pairs = fitted.model_.pairs_by_columns().items()
@@ -164,33 +182,10 @@ class StumpBooster(Estimator):
             ((names[first], names[second]), pair) for (first, second), pair in pairs
         )
 
-    def contributions(self, X: Any) -> np.ndarray:
-        """Return what each feature adds to `intercept_` to make the raw score.
-
-        Each feature of a pair gets half of the pair's score.
-
-        Returns
-        -------
-        ndarray of shape (n, n_features), or (n, n_features, n_classes) for more than two classes
-            With an extractor, the features are `used_features_`.
-        """
-        fitted = self._snapshot()
-        X = fitted._read_columns(X)
-        return fitted.model_.contributions(X)
-
-    def _raw_scores(self, X: Any) -> np.ndarray:
-        X = self._read(X)
-        if self.schema_ is not None:
-            return self.model_._lookup(X, self.n_jobs)  # X needs no second check
-        size = 1 + _EXTRACTED_AT_ONCE // (len(self.used_features_) + 1)
-        batches = (slice(start, start + size) for start in range(0, X.n_rows, size))
-        return np.concatenate(
-            [self.model_.predict(extract(X, self.used_features_, rows)) for rows in batches]
-        )
-
     def _staged_scores(self, X: Any) -> Iterator[np.ndarray]:
         """Yield the scores after each round; if there was none, the constant's."""
-        X, table, model = self._read_columns(X), self.stumps_, self.model_
+        X = self.fitted_.as_columns(self.fitted_.read(X, type(self).__name__))
+        table, model = self.stumps_, self.model_
         n_outputs = np.size(model.intercept)
         start = model.intercept - np.bincount(table.output, table._means, n_outputs)
         start -= getattr(self, "pair_intercept_", 0.0)
@@ -202,10 +197,6 @@ class StumpBooster(Estimator):
         for stage in stages(table, column_reader(X), scores, range(self.n_iter_ - 1), special):
             yield (stage[0] if n_outputs == 1 else stage.T).copy()
         yield model.predict(X)
-
-    def _read_columns(self, X: Any) -> Any:
-        X = self._read(X)
-        return extract(X, self.used_features_) if isinstance(X, FeatureSource) else X
 
     def _check_parameters(self) -> None:
         check_integer("n_estimators", self.n_estimators, 1, also=["auto"])

@@ -4,20 +4,15 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from scipy import special
-from sklearn.base import ClassifierMixin
 
-from skstump._core.objective import CERTAINTY, Objective, classification
+from skstump._core.objective import Objective, classification
 from skstump._estimators.booster.base import StumpBooster
+from skstump._estimators.heads import DecisionMixin
 from skstump._input import TrainingSet
-from skstump._kernels.steps.softmax import logistic, softmax
-from skstump._parallel import count_threads, run_threads
 from skstump.losses import Exponential, LogLoss, Loss
 
-_SCORES_FOR_THREADS = 250_000
 
-
-class StumpBoostClassifier(ClassifierMixin, StumpBooster):
+class StumpBoostClassifier(DecisionMixin, StumpBooster):
     """Boosted decision stumps for classification: one step function for each feature.
 
     Parameters
@@ -148,73 +143,21 @@ class StumpBoostClassifier(ClassifierMixin, StumpBooster):
         self.random_state = random_state
         self.verbose = verbose
 
-    def decision_function(self, X: Any) -> np.ndarray:
-        """Return the log-odds of `classes_[1]`, or a score for each of more than two classes."""
-        fitted = self._snapshot()
-        return fitted._decide(fitted._raw_scores(X))
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Return the probability of each class, in the order of `classes_`."""
-        fitted = self._snapshot()
-        return fitted._probabilities(fitted._raw_scores(X))
-
-    def predict_log_proba(self, X: Any) -> np.ndarray:
-        """Return the logarithm of `predict_proba`."""
-        return np.log(self.predict_proba(X))
-
-    def predict(self, X: Any) -> np.ndarray:
-        """Return the likeliest class."""
-        fitted = self._snapshot()
-        return fitted._labels(fitted._raw_scores(X))
-
     def staged_decision_function(self, X: Any) -> Iterator[np.ndarray]:
         """Yield `decision_function` after each round."""
         fitted = self._snapshot()
-        yield from map(fitted._decide, fitted._staged_scores(X))
+        yield from map(fitted.fitted_.link.decide, fitted._staged_scores(X))
 
     def staged_predict_proba(self, X: Any) -> Iterator[np.ndarray]:
         """Yield `predict_proba` after each round."""
         fitted = self._snapshot()
-        yield from map(fitted._probabilities, fitted._staged_scores(X))
+        yield from map(fitted.fitted_.link.probabilities, fitted._staged_scores(X))
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
         """Yield `predict` after each round."""
         fitted = self._snapshot()
-        yield from map(fitted._labels, fitted._staged_scores(X))
-
-    def _decide(self, scores: np.ndarray) -> np.ndarray:
-        if self.loss_.link in ("logit", "identity") or len(self.classes_) == 1:
-            return scores
-        if self.loss_.softmax and scores.ndim > 1:
-            return scores
-        shares = np.asarray(self.loss_.inverse_link(scores.ravel()), np.float64)
-        if shares.shape != (scores.size,) or np.isnan(shares).any():
-            name = type(self.loss_).__name__
-            raise ValueError(f"{name}.inverse_link must return one probability a row.")
-        return special.logit(shares.clip(0, 1)).clip(-CERTAINTY, CERTAINTY).reshape(scores.shape)
-
-    def _probabilities(self, scores: np.ndarray) -> np.ndarray:
-        """Turn raw scores into probabilities. The scores may be overwritten."""
-        n_classes = len(self.classes_)
-        if n_classes == 1:
-            return np.ones((len(scores), 1))
-        scores = self._decide(scores)
-        if n_classes == 2:
-            shares = np.empty((len(scores), 2))
-            logistic(scores, shares)
-            return shares
-        if not self.loss_.softmax:  # each class was fitted against the rest
-            scores = special.log_expit(scores)
-        if scores.size < _SCORES_FOR_THREADS:
-            softmax(scores)
-        else:
-            n_threads = count_threads(self.n_jobs)
-            run_threads(softmax, np.array_split(scores, n_threads), n_threads)
-        return scores
-
-    def _labels(self, scores: np.ndarray) -> np.ndarray:
-        scores = self._decide(scores)
-        return self.classes_.take(scores > 0.0 if scores.ndim == 1 else scores.argmax(axis=1))
+        for scores in fitted._staged_scores(X):
+            yield fitted.classes_.take(fitted.fitted_.link.choose(scores))
 
     def _make_loss(self) -> Loss:
         return self._choose_loss({"log_loss": LogLoss, "exponential": Exponential})

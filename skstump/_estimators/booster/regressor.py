@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from sklearn.base import RegressorMixin
 
 from skstump._core.objective import Objective, regression
 from skstump._estimators.booster.base import StumpBooster
+from skstump._estimators.heads import Regressor
 from skstump._input import TrainingSet
 from skstump.losses import Gamma, Huber, Loss, Poisson, Quantile, SquaredError, Tweedie
 
 
-class StumpBoostRegressor(RegressorMixin, StumpBooster):
+class StumpBoostRegressor(Regressor, StumpBooster):
     """Boosted decision stumps for regression: one step function for each feature.
 
     The other parameters, and the attributes, are those of `StumpBoostClassifier`, without
@@ -88,17 +88,10 @@ class StumpBoostRegressor(RegressorMixin, StumpBooster):
         self.random_state = random_state
         self.verbose = verbose
 
-    def predict(self, X: Any) -> np.ndarray:
-        """Return the predicted targets."""
-        fitted = self._snapshot()
-        scores = fitted._raw_scores(X)
-        return fitted.loss_.inverse_link(scores)
-
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
         """Yield `predict` after each round."""
         fitted = self._snapshot()
-        for scores in fitted._staged_scores(X):
-            yield fitted.loss_.inverse_link(scores)
+        yield from map(fitted.fitted_.link.predict, fitted._staged_scores(X))
 
     def _make_loss(self) -> Loss:
         quantile, tweedie = Quantile(self.quantile), Tweedie(self.power)

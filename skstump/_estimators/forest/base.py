@@ -4,37 +4,31 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from skstump._core.holdout.bags import DrawnRows, Sampling
-from skstump._estimators.base import Estimator
-from skstump._estimators.forest.fingerprint import fingerprint_data
+from skstump._estimators.base import used_features_of, view
+from skstump._estimators.forest.history import ForestHistory, fingerprint_data
 from skstump._estimators.forest.warm_start import resume
-from skstump._estimators.out_of_bag import OutOfBag, spread_over
-from skstump._input.levels import forget_unused_levels
+from skstump._estimators.heads import OutOfBagMixin
+from skstump._estimators.levels import forget_levels
+from skstump._estimators.out_of_bag import OutOfBag
 from skstump._input.parameters import check_flag
-from skstump._input.samples import open_samples
-from skstump._input.tables import take_rows
 from skstump._learners.forest.bagging import Bagging
+from skstump._learners.forest.calibration import calibrate
 from skstump._learners.forest.importance import measure_importances
 from skstump._learners.forest.out_of_bag import vote_out_of_bag
 from skstump._learners.forest.ranked_data import rank_data
 from skstump._learners.forest.settings import Parameters
-from skstump._model.votes import Votes, add_votes, unit_of
+from skstump._model import Link, Model, Term
+from skstump._model.votes import unit_of
 from skstump._parallel import progress
-from skstump.trees import Forest
 
 
-class FittedForest(Estimator):
+class FittedForest(OutOfBagMixin):
     """An estimator whose model is one `Forest`."""
 
-    n_jobs: int | None
-    verbose: int
-
-    forest_: Forest
-    sampling_: tuple[Sampling, ...]  # one for each run of trees that saw other data or settings
-    out_of_bag_: OutOfBag | str  # or why there are no such results
-    fingerprint_: int
+    history_: ForestHistory
+    forest_ = view("fitted_.forest")
 
     def apply(self, X: Any) -> np.ndarray:
         """Return the leaf that each sample reaches in each tree.
@@ -49,129 +43,28 @@ class FittedForest(Estimator):
             Indices into each `forest_.trees[t].leaves`.
         """
         fitted = self._snapshot()
-        X = fitted._read(X)
-        return fitted.forest_.leaves(X, self.n_jobs)
-
-    def contributions(self, X: Any) -> np.ndarray:
-        """Return what each feature adds to `intercept_` to make the mean of the trees.
-
-        These are exact Shapley values in TreeSHAP's path-dependent sense: where a feature is left
-        out, a tree goes both ways in proportion to its training weight. For two classes they add up
-        to the probability of `classes_[1]`.
-
-        Parameters
-        ----------
-        X : table or sequence of samples
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_features)
-            With a last axis for several outputs, or more than two classes. With an extractor the
-            features are `used_features_`, except that each of `LinearCombinations` shares its
-            credit equally among its columns.
-
-        Examples
-        --------
-        >>> from skstump import BreimanForestRegressor
-        >>> X, y = [[0, 5], [1, 5]] * 10, [2, 8] * 10
-        >>> forest = BreimanForestRegressor(3, bootstrap=False).fit(X, y)
-        >>> forest.intercept_, forest.contributions([[1, 5]])
-        (5.0, array([[3., 0.]]))
-        """
-        fitted = self._snapshot()
-        X = fitted._read(X)
-        return fitted.forest_.explainer.contributions(X, self.n_jobs, self.verbose)
-
-    @property
-    def intercept_(self) -> Any:
-        """The mean leaf by training weight: a float, or one for each output or class."""
-        check_is_fitted(self)
-        return self.forest_.intercept
+        return fitted.forest_.leaves(fitted.fitted_.read(X, type(self).__name__), self.n_jobs)
 
     @property
     def feature_importances_(self) -> np.ndarray:
         """Each feature's share of the gain of the splits, on out-of-bag rows if there are any."""
-        check_is_fitted(self)
         return self.forest_.importances
 
     @property
     def used_features_(self) -> np.ndarray:
         """With a feature extractor, the distinct features that the trees test."""
-        check_is_fitted(self)
-        if self.forest_.used_features is None:
-            raise AttributeError("used_features_ exists only with a feature_extractor.")
-        return self.forest_.used_features
+        return used_features_of(self.fitted_)
 
     @property
     def estimators_samples_(self) -> Sequence[np.ndarray]:
         """Each tree's rows, sorted, with a row repeated as often as it was drawn."""
-        check_is_fitted(self)
-        return DrawnRows(self.sampling_)
-
-    @property
-    def oob_score_(self) -> float:
-        """R² or accuracy on the rows that were ever out of bag, by their `sample_weight`."""
-        return self._out_of_bag("oob_score_").score
+        return DrawnRows(self.history_.runs)
 
     @property
     def oob_counts_(self) -> np.ndarray:
         """For each training row, how many trees left it out."""
-        fitted = self._snapshot()
-        return fitted._for_given_rows(fitted._out_of_bag("oob_counts_").counts.astype(np.int64), 0)
-
-    def _out_of_bag(self, wanted: str, error: type[Exception] = AttributeError) -> OutOfBag:
-        check_is_fitted(self)
-        if isinstance(self.out_of_bag_, str):
-            raise error(f"{wanted} is not available, because {self.out_of_bag_}.")
-        return self.out_of_bag_
-
-    @staticmethod
-    def _forget_unused_levels(bagging: Bagging, forest: Forest) -> tuple[Bagging, Forest]:
-        schema = bagging.training.schema
-        if schema is None or forest.packed.gains[schema.n_levels > 0].all():
-            return bagging, forest
-        training = forget_unused_levels(bagging.training, forest.tested_columns(), recode=True)
-        ranked = rank_data(training, bagging.parameters)
-        forest = Forest.from_packed(forest.packed, training.extractor, training.schema)
-        return Bagging(training, ranked, bagging.parameters, bagging.sampling), forest
-
-    def _knows(self, X: Any, y: np.ndarray) -> bool:
-        """Tell whether these are the rows and targets, as read, of the last fit."""
-        return fingerprint_data(X, y, self.forest_.used_features) == self.fingerprint_
-
-    def _read_kept(self, X: Any, kept: np.ndarray | None) -> Any:
-        """Read training rows again, without those of zero weight."""
-        if kept is None:
-            return self._read(X)
-        if self.schema_ is None:
-            return self._read(take_rows(open_samples(X)[0], kept))
-        return self._read(X)[kept]
-
-    def _for_given_rows(self, values: np.ndarray, fill: float) -> np.ndarray:
-        return spread_over(values, self.sampling_[0].kept, self.sampling_[0].n_given, fill)
-
-    def _score_rows(
-        self, y: np.ndarray, prediction: np.ndarray, weights: np.ndarray | None
-    ) -> float:
-        raise NotImplementedError
-
-    def _calibrate(
-        self, bagging: Bagging, stages: list[Votes], prediction: np.ndarray | None
-    ) -> Any:
-        raise NotImplementedError
-
-    def _summarise(
-        self, bagging: Bagging, stages: list[Votes], prediction: np.ndarray | None = None
-    ) -> OutOfBag:
-        """Score the sum of some stages, or a `prediction` made from it, and calibrate on it."""
-        training, votes = bagging.training, add_votes(stages)
-        mean = votes.mean if prediction is None else prediction
-        seen, score = votes.counts > 0, np.nan
-        if seen.any():
-            rows = slice(None) if seen.all() else seen
-            weights = None if training.sample_weights is None else training.sample_weights[rows]
-            score = self._score_rows(training.y[rows], mean[rows], weights)
-        return OutOfBag(mean, votes.counts, score, self._calibrate(bagging, stages, prediction))
+        results = self._out_of_bag("oob_counts_")
+        return results.for_given_rows(np.array(results.counts, np.int64), 0)
 
 
 class BreimanForest(FittedForest):
@@ -179,8 +72,6 @@ class BreimanForest(FittedForest):
 
     oob_score: bool
     warm_start: bool
-
-    constraints_: np.ndarray | None = None  # those that every tree obeys
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Grow the trees.
@@ -203,7 +94,7 @@ class BreimanForest(FittedForest):
         """
         parameters = Parameters.of(self)
         check_flag("oob_score", self.oob_score)
-        resuming = check_flag("warm_start", self.warm_start) and hasattr(self, "forest_")
+        resuming = check_flag("warm_start", self.warm_start) and hasattr(self, "fitted_")
         earlier = self.forest_ if resuming else None
 
         training = self._read_training(X, y, sample_weight, groups)
@@ -217,24 +108,20 @@ class BreimanForest(FittedForest):
         n_new = parameters.n_estimators - (len(earlier.trees) if earlier else 0)
         with progress(n_new, parameters.verbose, "tree") as report:
             forest = bagging.grow(report, earlier=earlier)
-        if not self.warm_start:
-            bagging, forest = self._forget_unused_levels(bagging, forest)
-            training = bagging.training
         if len(runs) == 1:
             forest = measure_importances(bagging, forest)
-        self._adopt(
-            training,
-            forest_=forest,
-            sampling_=runs,
-            constraints_=training.constraints,
-            out_of_bag_=self._test_out_of_bag(bagging, forest, runs),
-            fingerprint_=known_hash
-            or fingerprint_data(training.X, training.y, forest.used_features),
+        model = Model.of(training, [Term(forest)], Link(classes=training.classes))
+        if not self.warm_start:
+            bagging, model = without_unused_levels(bagging, model)
+        fingerprint = known_hash or fingerprint_data(
+            bagging.training.X, training.y, model.used_features
         )
+        out_of_bag = self._test_out_of_bag(bagging, model, runs)
+        self._adopt(model, ForestHistory(runs, fingerprint, out_of_bag, training.constraints))
         return self
 
     def _test_out_of_bag(
-        self, bagging: Bagging, forest: Forest, runs: tuple[Sampling, ...]
+        self, bagging: Bagging, model: Model, runs: tuple[Sampling, ...]
     ) -> OutOfBag | str:
         if not self.oob_score:
             return "oob_score=False"
@@ -242,6 +129,19 @@ class BreimanForest(FittedForest):
             return "the data or the sampling changed between warm starts"
         if runs[0].draws_all:
             return "no rows are left out with bootstrap=False, unless max_samples is set"
-        y = bagging.training.y
-        unit = unit_of(y) if bagging.training.classes is None and y.ndim == 1 else 0.0
-        return self._summarise(bagging, [vote_out_of_bag(bagging, forest, unit)])
+        assert model.forest is not None
+        training = bagging.training
+        has_intervals = training.classes is None and training.y.ndim == 1
+        votes = vote_out_of_bag(bagging, model.forest, unit_of(training.y) if has_intervals else 0)
+        held_out = votes.mean if training.classes is None else model.link.probabilities(votes.mean)
+        intervals = calibrate(bagging, [votes]) if has_intervals else None
+        return OutOfBag.of(training, held_out, votes.counts, intervals)
+
+
+def without_unused_levels(bagging: Bagging, model: Model) -> tuple[Bagging, Model]:
+    """Forget them before the intervals are calibrated, which then cannot come to need them."""
+    training, model = forget_levels(bagging.training, model)
+    if training.schema is not bagging.training.schema:
+        ranked = rank_data(training, bagging.parameters)
+        bagging = Bagging(training, ranked, bagging.parameters, bagging.sampling)
+    return bagging, model

@@ -2,16 +2,11 @@
 
 from typing import Any
 
-import numpy as np
-from sklearn.base import ClassifierMixin
-
 from skstump._estimators.forest.base import BreimanForest
-from skstump._learners.forest.bagging import Bagging
-from skstump._model.sets import calibrate_sets
-from skstump._model.votes import Votes
+from skstump._estimators.heads import SetMixin
 
 
-class BreimanForestClassifier(ClassifierMixin, BreimanForest):
+class BreimanForestClassifier(SetMixin, BreimanForest):
     """A random forest for classification, with exact Gini splits.
 
     It grows trees as `BreimanForestRegressor` does, and shares its parameters and attributes but
@@ -83,92 +78,3 @@ class BreimanForestClassifier(ClassifierMixin, BreimanForest):
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Return the probability of each class.
-
-        Parameters
-        ----------
-        X : table or sequence of samples
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes)
-        """
-        fitted = self._snapshot()
-        X = fitted._read(X)
-        return _probabilities(fitted.forest_.walker.mean(X, self.n_jobs), fitted.classes_)
-
-    def predict_log_proba(self, X: Any) -> np.ndarray:
-        """Return the logarithm of `predict_proba`."""
-        with np.errstate(divide="ignore"):
-            return np.log(self.predict_proba(X))
-
-    def predict(self, X: Any) -> np.ndarray:
-        """Return the most probable class of each sample; of several, the first."""
-        fitted = self._snapshot()
-        X = fitted._read(X)
-        return fitted.classes_.take(most_probable(fitted.forest_.walker.mean(X, self.n_jobs)))
-
-    def predict_set(self, X: Any, coverage: float = 0.9) -> np.ndarray:
-        """Return the smallest sets of classes that hold the true one as often as asked.
-
-        A set always has the most probable class. So if that alone is right more often than
-        `coverage`, the sets are too. They are calibrated on out-of-bag rows.
-
-        Parameters
-        ----------
-        X : table or sequence of samples
-        coverage : float, default=0.9
-            The share of new rows whose set should hold their class.
-
-        Returns
-        -------
-        ndarray of bool, shape (n_samples, n_classes)
-
-        Examples
-        --------
-        >>> from sklearn.datasets import load_iris
-        >>> from skstump import BreimanForestClassifier
-        >>> X, y = load_iris(return_X_y=True)
-        >>> BreimanForestClassifier(200).fit(X, y).predict_set(X[:1], coverage=0.95)
-        array([[ True, False, False]])
-        """
-        fitted = self._snapshot()
-        probabilities = fitted.predict_proba(X)
-        calibration = fitted._out_of_bag("predict_set", ValueError).calibration
-        if calibration is None:
-            raise ValueError("This forest was saved before it could predict sets. Fit it again.")
-        return calibration.predict(probabilities, coverage)
-
-    @property
-    def oob_decision_function_(self) -> np.ndarray:
-        """Each training row's probabilities by the trees that left it out; NaN if none did."""
-        fitted = self._snapshot()
-        prediction = fitted._out_of_bag("oob_decision_function_").prediction
-        return fitted._for_given_rows(_probabilities(prediction, fitted.classes_), np.nan)
-
-    def _calibrate(
-        self, bagging: Bagging, stages: list[Votes], prediction: np.ndarray | None
-    ) -> Any:
-        training = bagging.training
-        probabilities = _probabilities(stages[0].mean, training.classes)
-        return calibrate_sets(probabilities, training.y, training.sample_weights)
-
-    def _score_rows(
-        self, y: np.ndarray, prediction: np.ndarray, weights: np.ndarray | None
-    ) -> float:
-        return float(np.average(most_probable(prediction) == y, weights=weights))
-
-
-def _probabilities(prediction: np.ndarray, classes: Any) -> np.ndarray:
-    if prediction.ndim == 2:
-        return prediction
-    both = np.empty((len(prediction), 2))
-    both[:, 0], both[:, 1] = 1.0 - prediction, prediction
-    return both[:, : len(classes)]
-
-
-def most_probable(prediction: np.ndarray) -> np.ndarray:
-    """Return class codes from a forest's output, which for two classes is one probability."""
-    return prediction.argmax(axis=1) if prediction.ndim == 2 else (prediction > 0.5).view(np.int8)

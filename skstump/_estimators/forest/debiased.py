@@ -6,14 +6,19 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from skstump._core.holdout.bags import Sampling
-from skstump._estimators.forest.fingerprint import fingerprint_data
-from skstump._estimators.forest.regressor import ForestRegressor
+from skstump._estimators.base import view
+from skstump._estimators.forest.base import FittedForest, without_unused_levels
+from skstump._estimators.forest.history import ForestHistory, fingerprint_data
+from skstump._estimators.heads import QuantileMixin
+from skstump._estimators.out_of_bag import OutOfBag
 from skstump._input.parameters import check_integer
 from skstump._learners.forest.bagging import Bagging
+from skstump._learners.forest.calibration import calibrate
 from skstump._learners.forest.importance import measure_importances
 from skstump._learners.forest.out_of_bag import vote_out_of_bag
 from skstump._learners.forest.ranked_data import rank_data
 from skstump._learners.forest.settings import Parameters
+from skstump._model import Link, Model, Term
 from skstump._model.votes import Votes, add_votes, scale_votes, unit_of
 from skstump._parallel import progress
 from skstump.trees import Forest
@@ -31,7 +36,7 @@ class _Stage(NamedTuple):
     gain: float  # the decrease in out-of-bag squared error
 
 
-class DebiasedForestRegressor(ForestRegressor):
+class DebiasedForestRegressor(QuantileMixin, FittedForest):
     """A random forest that corrects its own bias. It is the most accurate single forest here.
 
     Averaging removes a forest's variance but leaves its bias, and out-of-bag residuals show that
@@ -73,7 +78,9 @@ class DebiasedForestRegressor(ForestRegressor):
     True
     """
 
-    target_range_: np.ndarray
+    n_stages_ = view("history_.n_stages")
+    step_sizes_ = view("history_.step_sizes")
+    target_range_ = view("fitted_.link.bounds")
 
     def __init__(
         self,
@@ -132,26 +139,19 @@ class DebiasedForestRegressor(ForestRegressor):
         stages = _grow_stages(bagging, max_stages)
         steps = np.array([stage.step for stage in stages])
         votes = [stage.votes for stage in stages]
-        ends = np.array([training.y.min(), training.y.max()])
+        link = Link(bounds=np.array([training.y.min(), training.y.max()]))
         forest = Forest.from_packed(_join(stages), training.extractor, training.schema)
-        bagging, forest = self._forget_unused_levels(bagging, forest)
-        training = bagging.training
-        out_of_bag = self._summarise(bagging, votes, add_votes(votes).mean.clip(*ends))
-        self._adopt(
-            training,
-            forest_=forest,
-            sampling_=(replace(sampling, n_trees=len(forest.trees)),),
-            out_of_bag_=out_of_bag,
-            fingerprint_=fingerprint_data(training.X, training.y, forest.used_features),
-            n_stages_=len(steps),
-            step_sizes_=steps,
-            target_range_=ends,
+        bagging, model = without_unused_levels(bagging, Model.of(training, [Term(forest)], link))
+        training, total = bagging.training, add_votes(votes)
+        held_out = link.predict(total.mean)
+        history = ForestHistory(
+            (replace(sampling, n_trees=len(forest.trees)),),
+            fingerprint_data(training.X, training.y, forest.used_features),
+            OutOfBag.of(training, held_out, total.counts, calibrate(bagging, votes, held_out)),
+            step_sizes=steps,
         )
+        self._adopt(model, history)
         return self
-
-    def _mean(self, X: Any) -> np.ndarray:
-        mean, ends = self.forest_.walker.mean(X, self.n_jobs), self.target_range_
-        return np.minimum(np.maximum(mean, ends[0]), ends[1])  # quicker than `clip` for one row
 
 
 def _grow_stages(bagging: Bagging, max_stages: int) -> list[_Stage]:

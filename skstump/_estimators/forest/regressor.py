@@ -1,110 +1,14 @@
 """Breiman's random forest for regression."""
 
-from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any
 
-import numpy as np
-from sklearn.base import RegressorMixin
-from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 
-from skstump._estimators.forest.base import BreimanForest, FittedForest
-from skstump._estimators.out_of_bag import r_squared
-from skstump._input.parameters import check_real
-from skstump._learners.forest.bagging import Bagging
-from skstump._learners.forest.calibration import calibrate
-from skstump._learners.forest.settings import check_levels
-from skstump._model.votes import Votes
+from skstump._estimators.forest.base import BreimanForest
+from skstump._estimators.heads import QuantileMixin
 
 
-class QuantileMixin(RegressorMixin):
-    """The methods of a regressor that has `_mean` and `_quantiles`, for rows that are read."""
-
-    # Under metadata routing, a Pipeline would otherwise refuse the keyword.
-    __metadata_request__predict: ClassVar = {"quantiles": True}
-
-    quantiles: Any
-    _snapshot: Callable[[], Any]
-
-    def predict(self, X: Any, quantiles: Any = None) -> np.ndarray:
-        """Predict the mean of the target, or its quantiles.
-
-        Parameters
-        ----------
-        X : table or sequence of samples
-        quantiles : float or array-like of float, optional
-            Levels strictly between 0 and 1. They are calibrated on out-of-bag rows and never cross.
-            By default, those given to the constructor.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,), (n_samples, n_outputs) or (n_samples, n_quantiles)
-        """
-        fitted = self._snapshot()
-        X = fitted._read(X)
-        quantiles = self.quantiles if quantiles is None else quantiles
-        if quantiles is None:
-            return fitted._mean(X)
-        levels = check_levels(quantiles)
-        predicted = fitted._quantiles(X, levels.ravel())
-        return predicted if levels.ndim else predicted[:, 0]
-
-    def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
-        """Predict a range for each target, wider where the noise is larger.
-
-        Parameters
-        ----------
-        X : table or sequence of samples
-        coverage : float, default=0.9
-            The share of new targets that should fall inside. As many fall below as above.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, 2)
-            The lower and upper ends.
-        """
-        tail = (1 - check_real("coverage", coverage, 0, 1, closed="neither")) / 2
-        return self.predict(X, quantiles=[tail, 1 - tail])
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the R² of `predict`, or of the mean if `quantiles` lists several."""
-        if np.size(self.quantiles) == 1:
-            return super().score(X, y, sample_weight)
-        fitted = self._snapshot()
-        return r2_score(y, fitted._mean(fitted._read(X)), sample_weight=sample_weight)
-
-
-class ForestRegressor(QuantileMixin, FittedForest):
-    """What both regression forests predict."""
-
-    @property
-    def oob_prediction_(self) -> np.ndarray:
-        """Each training row's prediction by the trees that left it out; NaN if none did."""
-        fitted = self._snapshot()
-        return fitted._for_given_rows(fitted._out_of_bag("oob_prediction_").prediction, np.nan)
-
-    def _mean(self, X: Any) -> np.ndarray:
-        return self.forest_.walker.mean(X, self.n_jobs)
-
-    def _quantiles(self, X: Any, levels: np.ndarray) -> np.ndarray:
-        calibration = self._out_of_bag("A quantile or interval", ValueError).calibration
-        if calibration is None:
-            raise ValueError("Quantiles and intervals need a target of one column.")
-        mean = self._mean(X) if calibration.outer_tail else None
-        return calibration.predict(self.forest_, X, levels, self.n_jobs, mean)
-
-    def _calibrate(
-        self, bagging: Bagging, stages: list[Votes], prediction: np.ndarray | None
-    ) -> Any:
-        return calibrate(bagging, stages, prediction) if bagging.training.y.ndim == 1 else None
-
-    def _score_rows(
-        self, y: np.ndarray, prediction: np.ndarray, weights: np.ndarray | None
-    ) -> float:
-        return r_squared(y, prediction, weights)
-
-
-class BreimanForestRegressor(ForestRegressor, BreimanForest):
+class BreimanForestRegressor(QuantileMixin, BreimanForest):
     """A random forest for regression, with exact splits and Breiman's defaults.
 
     Each tree is grown on a bootstrap sample. Each node draws features afresh and takes the split of

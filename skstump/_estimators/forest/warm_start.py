@@ -23,14 +23,15 @@ def resume(
     if parameters.n_estimators == len(fitted.forest_.trees):
         message = "This warm start adds no trees. Raise n_estimators, or set warm_start=False."
         warnings.warn(message, stacklevel=3)
-    same_data = fitted._knows(training.X, training.y)
-    runs = _join_runs(fitted.sampling_, Sampling.of(training, parameters), same_data)
+    history = fitted.history_
+    same_data = history.knows(fitted.fitted_, training.X, training.y)
+    runs = _join_runs(history.runs, Sampling.of(training, parameters), same_data)
     # An extractor's samples are hashed through the features in use, and those will change.
-    return training, runs, fitted.fingerprint_ if same_data and training.schema else None
+    return training, runs, history.fingerprint if same_data and training.schema else None
 
 
 def _read_as_before(fitted: Any, training: TrainingSet, X: Any, n_estimators: int) -> TrainingSet:
-    earlier = fitted.forest_
+    model, earlier = fitted.fitted_, fitted.forest_
     if n_estimators < len(earlier.trees):
         raise ValueError(
             f"n_estimators must be at least the {len(earlier.trees)} trees already grown when "
@@ -44,21 +45,18 @@ def _read_as_before(fitted: Any, training: TrainingSet, X: Any, n_estimators: in
         raise ValueError(
             "warm_start=True needs the classes, outputs and feature_extractor of the first fit."
         )
-    schema = fitted.schema_
+    schema = model.schema
     if schema and training.schema and len(schema.columns) == len(training.schema.columns):
-        schema = schema.filled_from(training.schema, earlier.tested_columns())
-    fitted.__dict__ = vars(fitted) | {"schema_": schema}  # a snapshot shares the model's own dict
-    rows = fitted._read_kept(X, training.kept)
-    wanted, obeyed = training.constraints, fitted.constraints_
+        model = model.with_schema(schema.filled_from(training.schema, earlier.tested_columns()))
+    rows = model.read_kept(X, training.kept, type(fitted).__name__)
+    wanted, obeyed = training.constraints, fitted.history_.constraints
     if wanted is not None and (obeyed is None or (wanted != obeyed)[wanted != 0].any()):
         raise ValueError(
             "warm_start=True cannot add to monotonic_cst: the trees already grown need not "
             "obey it. Fit with warm_start=False."
         )
-    names = tuple(getattr(fitted, "feature_names_in_", ())) or None
-    return replace(
-        training, X=rows, schema=schema, names=names, extractor=fitted.feature_extractor_
-    )
+    reading = {name: getattr(model, name) for name in ("schema", "extractor", "names", "n_columns")}
+    return replace(training, X=rows, **reading)
 
 
 def _join_runs(runs: tuple[Sampling, ...], new: Sampling, same_data: bool) -> tuple[Sampling, ...]:

@@ -10,10 +10,9 @@ from skstump._input import Schema, TrainingSet
 from skstump._kernels.forest.nodes import COLUMN_MASK
 from skstump._learners.blend.loss import Loss
 from skstump._learners.forest.ranked_data import RankedData
-from skstump._model.model import ObliqueForest
+from skstump._model import Term
 from skstump._model.sums import Combinations, widen_schema
 from skstump.extractors import DenseExtractor
-from skstump.steps import StepModel
 from skstump.trees import Forest
 from skstump.trees.packed import Batch, Joiner, scale_leaves
 
@@ -40,7 +39,7 @@ class Task:
 class Candidate(NamedTuple):
     """A member that has not been weighed. It adds `offset + factor * model` to the constant."""
 
-    model: StepModel | ObliqueForest
+    model: Term
     #: What it adds for each training row when that row is held out, as (rows, outputs).
     held_out: np.ndarray
     #: By column: about how much of the loss it removes.
@@ -62,7 +61,7 @@ class Run(NamedTuple):
     gain: float
 
 
-def join_runs(runs: list[Run], schema: Schema | None) -> tuple[ObliqueForest, np.ndarray]:
+def join_runs(runs: list[Run], schema: Schema | None) -> tuple[Term, np.ndarray]:
     """Return the sum of the runs as one forest, and each column's gain. The runs are used up."""
     assert schema is not None
     n_columns, sizes = len(schema.columns), [len(run.batch.trees.roots) - 1 for run in runs]
@@ -84,4 +83,4 @@ def join_runs(runs: list[Run], schema: Schema | None) -> tuple[ObliqueForest, np
     width = n_columns + len(combinations)
     extractor = DenseExtractor().fit(np.zeros((1, width)))
     forest = Forest.from_packed(joiner.finish(), extractor, widen_schema(schema, len(combinations)))
-    return ObliqueForest(combinations, forest), gains
+    return Term(forest, derived=combinations), gains

@@ -14,7 +14,7 @@ from skstump._learners.forest.bagging import Bagging
 from skstump._learners.forest.out_of_bag import vote_out_of_bag
 from skstump._learners.forest.ranked_data import RankedData
 from skstump._learners.forest.settings import Parameters
-from skstump._model.model import ObliqueForest
+from skstump._model import Term
 from skstump._model.votes import Votes, votes_to_scores
 from skstump.trees.packed import Batch
 
@@ -84,7 +84,7 @@ class Forests:
         return self._calibrate_votes(*join_runs(runs, rows.training.schema), shares, prior)
 
     def _calibrate_votes(
-        self, model: ObliqueForest, gains: np.ndarray, shares: np.ndarray, prior: np.ndarray
+        self, model: Term, gains: np.ndarray, shares: np.ndarray, prior: np.ndarray
     ) -> Candidate:
         """Choose the smoothing, and the factor on the logs, that suit the out-of-bag votes."""
         loss, constant, trials = self.task.loss, self.task.constant, []

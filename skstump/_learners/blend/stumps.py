@@ -11,6 +11,7 @@ from skstump._learners.blend.candidate import Candidate, Task
 from skstump._learners.blend.rows import thinning
 from skstump._learners.pairs import PairFit, fit_pairs, read_interactions
 from skstump._learners.stumps.fit import StumpFit, fit_stumps
+from skstump._model import Term
 
 _TRIAL_ROUNDS, _MOST_ROUNDS = 1.25, 8  # for each of n_estimators
 _WITHIN_REACH = 1.25  # times the rival's loss
@@ -41,4 +42,4 @@ def boost_stumps(task: Task, folds: list[np.ndarray], rival: Candidate) -> Candi
     fitted = whole.attributes()
     held_out = whole.out_of_fold_scores().reshape(scores.shape) - task.constant
     gains = max(task.gain(held_out), 0.0) * fitted["feature_importances_"]
-    return Candidate(fitted["model_"], held_out, gains, offset=-task.constant)
+    return Candidate(Term(fitted["model_"]), held_out, gains, offset=-task.constant)

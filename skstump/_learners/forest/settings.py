@@ -4,8 +4,6 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, Self
 
-import numpy as np
-
 from skstump._input.parameters import (
     check_flag,
     check_integer,
@@ -13,6 +11,7 @@ from skstump._input.parameters import (
     check_verbose,
     count_features,
 )
+from skstump._model.intervals import check_levels
 from skstump._parallel import count_threads
 from skstump._random import draw_seed
 
@@ -53,14 +52,6 @@ class Parameters:
             None if max_samples is None else _check_size("max_samples", max_samples, 1),
             check_verbose(forest.verbose),
         )
-
-
-def check_levels(quantiles: Any) -> np.ndarray:
-    levels = np.asarray(quantiles)
-    is_numbers = levels.dtype.kind == "f" and levels.ndim <= 1 and levels.size > 0
-    if not (is_numbers and ((levels > 0) & (levels < 1)).all()):
-        raise ValueError(f"quantiles must be numbers strictly between 0 and 1; got {quantiles!r}.")
-    return levels.astype(np.float64)
 
 
 def _check_size(name: str, value: Any, least: int) -> int | float:

@@ -1,25 +1,13 @@
-"""The one place where what an older file holds is given today's form (`state.py`).
+"""From version 1 to version 2."""
 
-A file is read from the inside out. Each function here gets the fields of one stored object, whose
-parts have already been migrated and built, and returns the fields that today's version has.
-"""
-
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from skstump._model.intervals import make_cells
-
-Fields = dict[str, Any]
-
-
-def migrate(version: int, kind: str, fields: Fields) -> Fields:
-    """Return the fields of a stored object of this kind, as the newest version has them."""
-    if version == 1 and kind in _FROM_VERSION_1:
-        fields = _FROM_VERSION_1[kind](fields)
-    return fields
-
+from skstump._persistence.state import Fields
 
 #: Version 1 stored a model's attributes side by side, under their own names.
 _STATE_NAMES = {
@@ -169,7 +157,7 @@ def _spans(words: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
     return lengths, np.arange(lengths.sum()) + (starts + lengths - lengths.cumsum()).repeat(lengths)
 
 
-_FROM_VERSION_1 = {
+STEPS: dict[str, Callable[[Fields], Fields]] = {
     "BreimanForestRegressor": _forest_estimator,
     "BreimanForestClassifier": _forest_estimator,
     "DebiasedForestRegressor": _debiased_forest,

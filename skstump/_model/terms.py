@@ -1,0 +1,128 @@
+"""One addend of a model's raw score."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from skstump._input import Schema
+from skstump._model.sums import Combinations, widen_schema
+from skstump._model.votes import votes_to_scores
+from skstump._parallel import run_threads, threads_for
+from skstump._record import CheckedRecord, require
+from skstump.steps import StepModel
+from skstump.trees import Forest
+
+_CELLS_AT_ONCE = 2**19  # of the table with its derived columns
+_FEWEST_ROWS = 64
+_NANOSECONDS_A_ROW = 8000
+
+
+@dataclass(frozen=True, eq=False)
+class Term(CheckedRecord):
+    """Step functions or a forest. Its methods take rows that are read, and leave out `factor`."""
+
+    function: StepModel | Forest
+    factor: float = 1.0
+    #: Further columns that the function reads, after those of X.
+    derived: Combinations | None = None
+    #: If not 0, the function gives shares of votes, and the score is the log of those plus this.
+    smoothing: float = 0.0
+
+    def __post_init__(self) -> None:
+        require(math.isfinite(self.factor) and 0 <= self.smoothing < 1, "factor of a term")
+        if self.derived is not None:
+            is_within = self.n_columns > 0 and (self.derived.columns < self.n_columns).all()
+            require(is_within, "list of combinations of columns")
+
+    @property
+    def n_columns(self) -> int:
+        """The number of columns before the derived ones."""
+        function = self.function
+        if isinstance(function, StepModel):
+            return function.n_features - len(self.derived or ())
+        return int(function.feature_extractor.n_features_) - len(self.derived or ())
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of one row's score."""
+        if isinstance(self.function, StepModel):
+            return np.shape(self.function.intercept)
+        return (self.function.n_outputs,) if self.function.n_outputs else ()
+
+    @cached_property
+    def evaluate(self) -> Callable[[Any, int | None], np.ndarray]:
+        """The function alone, as `evaluate(rows with their derived columns, n_jobs)`."""
+        function = self.function
+        return function.lookup.scores if isinstance(function, StepModel) else function.walker.mean
+
+    @property
+    def intercept(self) -> np.ndarray:
+        return self._to_scores(np.array([self.function.intercept]))[0]
+
+    def scores(self, X: Any, n_jobs: int | None) -> np.ndarray:
+        return self._to_scores(self._in_blocks(self.evaluate, X, n_jobs))
+
+    def contributions(self, X: Any, n_jobs: int | None, verbose: int = 0) -> np.ndarray:
+        """Return each column's part of the score, with its share of the derived columns'."""
+        function, derived = self.function, self.derived
+
+        def explain(wide: Any, n_jobs: int | None) -> np.ndarray:
+            if isinstance(function, StepModel):
+                parts = function.contributions(wide)
+            else:
+                parts = function.explainer.contributions(wide, n_jobs, verbose)
+            parts = parts if derived is None else derived.share_out(parts)
+            if not self.smoothing:
+                return parts
+            # These are parts of the votes. The slope of the log's chord rescales them.
+            votes, usual = self.evaluate(wide, n_jobs), function.intercept
+            votes = np.where(np.abs(votes - usual) < 1e-9, usual + 1e-9, votes)
+            return parts * ((self._to_scores(votes) - self.intercept) / (votes - usual))[:, None]
+
+        return self._in_blocks(explain, X, n_jobs)
+
+    def tested_columns(self) -> np.ndarray:
+        function = self.function
+        return function.features if isinstance(function, StepModel) else function.tested_columns()
+
+    def with_schema(self, schema: Schema) -> Self:
+        """Return this term for a schema that differs only in columns that it does not test."""
+        if isinstance(self.function, StepModel):
+            return self
+        return replace(self, function=self.function.with_schema(self._widen(schema)))
+
+    def check(self, schema: Schema) -> None:
+        """Raise unless this term reads such columns and levels. The kernels check no bounds."""
+        require(self.n_columns == len(schema.columns), "number of features")
+        function, wide = self.function, self._widen(schema)
+        if isinstance(function, Forest):
+            require(function.schema == wide, "schema")
+        else:
+            for column, levels in function.list_levels():
+                require(levels == (wide.columns[column].levels or None), "list of levels")
+
+    def _widen(self, schema: Schema) -> Schema:
+        return schema if self.derived is None else widen_schema(schema, len(self.derived))
+
+    def _to_scores(self, values: np.ndarray) -> np.ndarray:
+        if not self.smoothing:
+            return values
+        votes = values.reshape(len(values), -1)
+        return votes_to_scores(votes, self.smoothing).reshape(values.shape)
+
+    def _in_blocks(self, use: Callable[[Any, int | None], Any], X: Any, n_jobs: int | None) -> Any:
+        """Widen a few rows at a time, since there may be many more derived columns than others."""
+        if self.derived is None:
+            return use(X, n_jobs)
+        n_rows, widen = X.shape[0], self.derived.widen
+        if n_rows <= _FEWEST_ROWS:
+            return use(widen(X), 1)
+        n_threads = threads_for(n_rows * _NANOSECONDS_A_ROW, n_jobs)
+        most = _CELLS_AT_ONCE // (len(self.derived) + X.size // n_rows + 1)
+        size = max(min(most, -(-n_rows // n_threads)), _FEWEST_ROWS)
+        blocks = (X[first : first + size] for first in range(0, n_rows, size))
+        return np.concatenate(run_threads(lambda block: use(widen(block), 1), blocks, n_threads))

@@ -1,0 +1,72 @@
+"""A model's raw scores in ONNX: one tree ensemble for each term, and arithmetic around them."""
+
+from typing import Any
+
+import numpy as np
+
+from skstump._input import Schema
+from skstump._model import Model, Term
+from skstump._model.sums import FARTHEST, LARGEST_SUM, Combinations
+from skstump.export._ensemble import as_trees
+from skstump.export._onnx_graph import Graph
+from skstump.export._onnx_inputs import read_columns
+from skstump.export._onnx_trees import add_trees, list_attributes, mark_tested_levels
+from skstump.steps import StepModel
+
+
+def add_scores(graph: Graph, model: Model, schema: Schema) -> str:
+    """Declare the inputs, and return the raw scores, of shape (n, n_outputs)."""
+    terms = list(model.terms)
+    if model.offset is not None:  # as a term, so that the result has a row for each input row
+        offset, nothing = model.offset.reshape(model.shape), np.zeros(0, np.int64)
+        terms.insert(0, Term(StepModel(offset, nothing, (), len(schema.columns))))
+    ensembles = [as_trees(term.function) for term in terms]
+    attributes = [list_attributes(*ensemble) for ensemble in ensembles]
+    marks = [_mark_levels(*term, schema) for term in zip(terms, attributes, strict=True)]
+    X = read_columns(graph, schema, {j: np.any([own[j] for own in marks], 0) for j in marks[0]})
+    parts = [
+        _add_term(graph, X, term, trees, divisor)
+        for term, trees, (_, divisor) in zip(terms, attributes, ensembles, strict=True)
+    ]
+    if model.forest or model.steps:
+        return parts[0]
+    parts = [graph.add("Mul", p, float(t.factor)) for p, t in zip(parts, terms, strict=True)]
+    total = graph.add("Mul", graph.add("Sum", *parts), float(model.unit))
+    return graph.add("Add", total, float(model.origin))
+
+
+def _mark_levels(term: Term, trees: dict[str, Any], schema: Schema) -> dict[int, np.ndarray]:
+    """Mark, in each column of levels, those that the term may tell from a level that is new."""
+    tested, steps = mark_tested_levels(trees, schema), term.function
+    if isinstance(steps, StepModel):  # it tests every level, but some may score as a new one does
+        for j, function in steps.functions_by_column().items():
+            if (
+                j in tested
+                and schema.columns[j].kind == "category"
+                and j not in steps.pair_features
+            ):
+                differs = function.scores != function.unseen
+                tested[j] &= differs.reshape(len(differs), -1).any(axis=1)
+    summed = () if term.derived is None else term.derived.columns  # an ordered column may be
+    return {j: marks | (j in summed) for j, marks in tested.items()}
+
+
+def _add_term(graph: Graph, X: str, term: Term, trees: dict[str, Any], divisor: int) -> str:
+    if term.derived:
+        X = graph.add("Concat", X, _add_sums(graph, X, term.derived), axis=1)
+    means = add_trees(graph, X, term.n_columns + len(term.derived or ()), trees, divisor)
+    if not term.smoothing:
+        return means
+    logs = graph.add("Log", graph.add("Add", means, term.smoothing))
+    if term.shape:
+        return logs
+    return graph.add("Sub", logs, graph.add("Log", graph.add("Sub", 1 + term.smoothing, means)))
+
+
+def _add_sums(graph: Graph, X: str, sums: Combinations) -> str:
+    values = graph.add("Gather", X, sums.columns, axis=1)
+    values = graph.add("Div", graph.add("Sub", values, sums.centres), sums.scales)
+    values = graph.add("Where", graph.add("IsNaN", values), 0.0, values)
+    coefficients = sums.coefficients.T.astype(np.float64)
+    totals = graph.add("MatMul", graph.clip(values, -FARTHEST, FARTHEST), coefficients)
+    return graph.clip(graph.add("Round", totals), -LARGEST_SUM, LARGEST_SUM)
