@@ -93,30 +93,30 @@ def accuracy(options: Options) -> None:
 
 def ablate(_: str, name: str, options: Options) -> Figures:
     """Return each variant's error over the whole blend's. Members are fitted once and reused."""
-    from skstump._estimators.blend import base as _base
-    from skstump._learners.blend import pool as _pool
+    from skstump._learners.blend import fit
+    from skstump._rules import BLEND as RULES
 
-    dataset, members, fit_members = load(name, options.data), {}, _base.fit_members
+    dataset, members, fit_members = load(name, options.data), {}, fit.fit_members
 
     def error() -> float:
         return score(f"{OURS}-{BLEND}", dataset, 0, MAX_TRAIN)["error"]
 
-    def remember(task: Any) -> dict:
-        members.update(fit_members(task))
+    def remember(*given: Any) -> dict:
+        members.update(fit_members(*given))
         return members
 
     def error_of(names: Any) -> float:
-        with mock.patch.object(_base, "fit_members", lambda _: {n: members[n] for n in names}):
+        with mock.patch.object(fit, "fit_members", lambda *_: {n: members[n] for n in names}):
             return error()
 
-    with mock.patch.object(_base, "fit_members", remember):
+    with mock.patch.object(fit, "fit_members", remember):
         whole = error()
     errors = {f"without {left}": error_of([n for n in members if n != left]) for left in members}
     errors["boosted trees alone"] = error_of(["boosted trees"])
     equal = np.full(len(members), 1 / 3)  # the residual forest only corrects the boosted trees
-    with mock.patch.object(_base, "choose_weights", lambda *_: equal):
+    with mock.patch.object(fit, "choose_weights", lambda *_: equal):
         errors["equal weights"] = error_of(members)
-    with mock.patch.object(_pool, "_MOST_COLUMNS", 0):
+    with mock.patch.object(RULES, "most_columns", 0):
         errors["without sums of columns"] = error()
     return {variant: value / whole for variant, value in errors.items()}
 

@@ -21,6 +21,8 @@ Result = TypeVar("Result")
 
 #: A thread must get this much work to pay for starting it, and for warming its caches.
 NANOSECONDS_A_THREAD = 300_000
+#: A kernel returns to Python after about this much work, so that Ctrl-C is noticed.
+NANOSECONDS_A_BATCH = 200_000_000
 
 _count_cores = functools.cache(joblib.cpu_count)
 #: The pool's failures and the task's number, for this task and each that it is part of.

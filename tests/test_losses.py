@@ -141,7 +141,7 @@ def fit_each(losses, n_classes, n_rounds, **parameters):
 def test_a_loss_in_numpy_gives_the_model_of_the_kernel(
     built_in, n_classes, parameters, monkeypatch
 ):
-    monkeypatch.setattr("skstump._learners.stumps.rounds._WIDTH_LASTS", 1)
+    monkeypatch.setattr("skstump._rules.BOOSTER.width_lasts", 1)
     mine = in_numpy(built_in)
     fits = fit_each([built_in(), mine()], n_classes, 25, **parameters)
     (compiled, expected), (model, predicted) = fits
@@ -174,7 +174,7 @@ def test_a_mixin_that_replaces_a_formula_is_obeyed():
 
 
 def test_the_defaults_do_not_depend_on_where_a_loss_runs(monkeypatch):
-    monkeypatch.setattr("skstump._core.driver._PATIENCE", 20)
+    monkeypatch.setattr("skstump._rules.BOOSTER.patience", 20)
     X, y = awkward_table(np.random.default_rng(0), 150)
     compiled, mine = (
         StumpBoostClassifier(loss=loss(), cv=2).fit(X, y > 0)

@@ -1,1 +1,7 @@
-"""What all learners share."""
+"""What all learners share.
+
+- `objective` is what they minimise, on the scale that `scaling` chooses.
+- `holdout` says which rows each model does not see, and `problem` holds all that for one fit.
+- `driver` advances a learner, judges it on those rows, and rewinds it to its best step.
+- `chance` tells whether a gain on those rows is more than luck.
+"""

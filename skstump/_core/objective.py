@@ -1,24 +1,23 @@
-"""A loss with its targets, brought to a scale on which no sum overflows or vanishes."""
+"""A loss on some rows, for all outputs at once."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from skstump._kernels.boosting.losses import GIVEN, LOGISTIC, SOFTMAX, Formula
+from skstump._kernels.boosting.losses import GIVEN, LOGISTIC, SOFTMAX, Formula, differentiate_rows
 from skstump._kernels.jit import frozen
-from skstump._model.links import CERTAINTY
-from skstump.losses.base import Loss, evaluate, line_search
+from skstump._kernels.llvm.lanes import WIDTH
+from skstump.losses.base import Loss, evaluate
 
 #: No stump moves a log-odds, a log-mean or a scaled target by more. Newton steps have no such limit
 #: of their own where the hessian is nearly zero.
 MAX_STEP = 4.0
-#: This leaves room for steps that overshoot, and for sums and differences of steps.
-LARGEST_TARGET = 1e300
-#: A target may be this many times the unit, so that its square is finite.
-_LARGEST_RATIO = 1e100
+#: No score goes this many fences out, and a loss of that size still has digits to spare.
+_FAR = 2.0**20
 
 
 class Output(NamedTuple):
@@ -47,16 +46,21 @@ class Output(NamedTuple):
 
 @dataclass(frozen=True)
 class Objective:
-    """What the rounds minimise. The user's score is `origin + unit * score`.
+    """What a learner minimises. The user's score is `origin + unit * score`.
 
-    Methods take some rows' targets and weights, and their scores as (outputs, rows).
+    Scores are (outputs, rows): an output for each class if there are more than two, else just one.
     """
 
     loss: Loss
     #: Numbers, or class codes.
     targets: np.ndarray
+    weights: np.ndarray
+    #: The rows that do not err independently share a number.
+    groups: np.ndarray | None
     #: Each output's best constant.
-    start: np.ndarray
+    constant: np.ndarray
+    #: What each row's scores start from besides, such as those of an earlier model.
+    offsets: np.ndarray | None = None
     classify: bool = False
     max_step: float = MAX_STEP
     origin: float = 0.0
@@ -68,10 +72,16 @@ class Objective:
     fence: float = np.inf
 
     @property
-    def is_softmax(self) -> bool:
-        return self.loss.softmax and len(self.start) > 1
+    def start(self) -> np.ndarray:
+        """The scores before anything is learnt. They are read-only."""
+        scores = self.constant[:, None] + (0.0 if self.offsets is None else self.offsets)
+        return np.broadcast_to(scores, (len(self.constant), len(self.targets)))
 
     @property
+    def is_softmax(self) -> bool:
+        return self.loss.softmax and len(self.constant) > 1
+
+    @cached_property
     def formula(self) -> Formula:
         """The loss's compiled form. That of a robust loss needs `adapt` first."""
         formula = self.loss._formula()
@@ -79,57 +89,87 @@ class Objective:
             return Formula(SOFTMAX if formula.kind == LOGISTIC else GIVEN)
         return formula
 
-    def adapt(self, targets: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> "Objective":
-        """Return this objective with a compiled loss's width set from these rows."""
-        return replace(self, loss=self.loss.adapt(targets, scores[0], weights))
+    @property
+    def is_compiled(self) -> bool:
+        return self.formula.kind != GIVEN
 
-    def outputs(
-        self, targets: np.ndarray, scores: np.ndarray, weights: np.ndarray
-    ) -> Iterator[Output]:
+    @property
+    def near_targets(self) -> np.ndarray:
+        """The targets with a robust loss's far outliers nearer, lest they round away the others.
+
+        The loss is a straight line out there, so it changes with the scores as it did before.
+        """
+        return self.targets.clip(-_FAR * self.fence, _FAR * self.fence)
+
+    def take(self, rows: np.ndarray | slice) -> Self:
+        """Return the objective of some rows. A row that is listed twice is one group."""
+        listed = None if isinstance(rows, slice) else rows
+        return replace(
+            self,
+            targets=self.targets[rows],
+            weights=self.weights[rows],
+            groups=listed if self.groups is None else self.groups[rows],
+            offsets=None if self.offsets is None else self.offsets[:, rows],
+        )
+
+    def after(self, changes: np.ndarray) -> Self:
+        """Return the objective of what is left to learn, once these are added to the start."""
+        return replace(self, offsets=changes if self.offsets is None else self.offsets + changes)
+
+    def adapt(self, scores: np.ndarray) -> Self:
+        """Return this objective with a robust loss's width set from the residuals."""
+        if not self.loss.robust:
+            return self
+        return replace(self, loss=self.loss.adapt(self.targets, scores[0], self.weights))
+
+    def outputs(self, scores: np.ndarray) -> Iterator[Output]:
         """Yield each output. Under softmax, its score is the log-odds against the other classes."""
         if self.is_softmax:
             scores = scores - scores.max(axis=0)
             powers = np.exp(scores)
             scores -= np.log(np.maximum(powers.sum(axis=0) - powers, 1e-16))
-        weights = frozen(weights)
+        weights = frozen(self.weights)
         for k, score in enumerate(map(frozen, scores)):
-            y = frozen(targets if len(scores) == 1 else (targets == k).astype(np.float64))
+            y = frozen(self.targets if len(scores) == 1 else (self.targets == k).astype(np.float64))
             yield Output(self.loss.adapt(y, score, weights), y, score, weights)
 
-    def derivatives(
-        self, targets: np.ndarray, scores: np.ndarray, weights: np.ndarray
-    ) -> np.ndarray:
+    def derivatives(self, scores: np.ndarray) -> np.ndarray:
         """Return weighted gradients and hessians, (2, outputs, rows). Weights stand in for None."""
-        pairs = [output.derivatives() for output in self.outputs(targets, scores, weights)]
-        return np.stack([(g, weights if h is None else h) for g, h in pairs], axis=1)
+        return self.differentiate(scores)[1]
 
-    def row_losses(
-        self, targets: np.ndarray, scores: np.ndarray, weights: np.ndarray
-    ) -> np.ndarray:
+    def differentiate(self, scores: np.ndarray) -> tuple[float, np.ndarray]:
+        """Return the weighted sum of the losses, up to a constant, and the `derivatives`."""
+        if not self.is_compiled:
+            pairs = [output.derivatives() for output in self.outputs(scores)]
+            derivatives = np.stack([(g, self.weights if h is None else h) for g, h in pairs], 1)
+            return self.mean_loss(scores) * self.weights.sum(), derivatives
+        (targets, weights), formula = self._padded, self.adapt(scores).formula
+        cells = np.empty((len(scores), len(targets), 2))
+        total, _ = differentiate_rows(
+            formula, padded(scores).ravel(), targets, weights, weights, cells.ravel()
+        )
+        return total, cells.transpose(2, 0, 1)[..., : len(self.targets)]
+
+    def row_losses(self, scores: np.ndarray) -> np.ndarray:
         """Return each row's loss, unweighted. Under softmax only a row's own class counts."""
-        total = np.zeros(len(targets))
-        for loss, y, score, _ in self.outputs(targets, scores, weights):
+        total = np.zeros(len(self.targets))
+        for loss, y, score, _ in self.outputs(scores):
             losses = evaluate(loss, "loss", y, score)
             total += losses * y if self.is_softmax else losses
         return total
 
-    def mean_loss(self, targets: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> float:
-        if not len(targets):
+    def mean_loss(self, scores: np.ndarray) -> float:
+        if not len(self.targets):
             return 0.0
-        mean = float((self.row_losses(targets, scores, weights) * weights).sum() / weights.sum())
+        mean = float((self.row_losses(scores) * self.weights).sum() / self.weights.sum())
         if math.isnan(mean):
             raise ValueError(f"{type(self.loss).__name__}.loss must not return NaN.")
         return mean
 
-    def rescale(self, y: np.ndarray) -> np.ndarray:
-        """Return other rows' targets on the scale of `targets`."""
-        if not self.classify:
-            _check_targets(self.loss, y, "y_val")
-        with np.errstate(over="ignore"):
-            y = (y - self.target_origin) / self.target_unit
-        if np.abs(y).max() / _LARGEST_RATIO > max(np.abs(self.targets).max(), 1.0):
-            raise ValueError("y_val must be on the scale of y; got values far beyond it.")
-        return y
+    def level(self) -> float:
+        """Return the mean loss at the start, without what a robust loss's outliers add to it."""
+        fenced = replace(self, targets=self.targets.clip(-self.fence, self.fence))
+        return fenced.mean_loss(self.start)
 
     def restore(self, losses: np.ndarray) -> np.ndarray:
         """Return losses on the user's scale, where they may be too large for a float."""
@@ -137,92 +177,14 @@ class Objective:
             unit = np.power(self.target_unit, self.loss.degree or 0)
             return losses * np.where(losses == 0, 0.0, unit)
 
-
-def classification(loss: Loss, y: np.ndarray, weights: np.ndarray, n_classes: int) -> Objective:
-    if loss.degree is not None:  # classes have no unit
-        raise ValueError(f"loss must be for classification; got {loss!r}.")
-    targets = y.astype(np.float64)
-    totals = np.bincount(y, weights, n_classes)
-    totals[totals == 0] = totals.sum() * np.exp(-CERTAINTY)  # a class of zero weight
-    if n_classes == 1:
-        start = np.array([-CERTAINTY])
-    elif loss.softmax and n_classes > 2:
-        start = np.log(totals) - np.log(totals).mean()
-    elif loss._formula().kind != GIVEN:
-        rest = totals.sum() - totals
-        rest[totals.argmax()] = np.delete(totals, totals.argmax()).sum()  # too fine to subtract
-        start = (np.log(totals) - np.log(rest))[int(n_classes == 2) :]
-    else:
-        zeros, classes = np.zeros(len(y)), range(n_classes == 2, n_classes)
-        start = np.array(
-            [line_search(loss, 1.0 * (y == k), zeros, weights, limit=CERTAINTY) for k in classes]
-        )
-    return Objective(loss, targets, start, classify=True)
+    @cached_property
+    def _padded(self) -> tuple[np.ndarray, np.ndarray]:
+        return padded(self.near_targets), padded(self.weights)
 
 
-def regression(loss: Loss, y: np.ndarray, weights: np.ndarray) -> Objective:
-    _check_targets(loss, y, "y")
-    if loss.degree is not None and loss.link == "log":
-        return _divide_by_mean(loss, y, weights)
-    if loss.degree is not None and loss.link == "identity":
-        return _standardise(loss, y, weights)
-    zeros = np.zeros(len(y))
-    if loss._formula().kind != GIVEN:  # a classifier's loss, on shares
-        return Objective(loss, y, np.array([line_search(loss, y, zeros, weights, limit=CERTAINTY)]))
-    return Objective(loss, y, np.array([loss.best_shift(y, zeros, weights)]), max_step=np.inf)
-
-
-def _divide_by_mean(loss: Loss, y: np.ndarray, weights: np.ndarray) -> Objective:
-    if not y.any():
-        raise ValueError(f"The {_name(loss)} loss needs at least one positive value in y.")
-    mean = float(np.average(y / y.max(), weights=weights) * y.max())
-    mean = max(mean, y.max() / _LARGEST_RATIO, math.ulp(0.0))  # weights can make it underflow
-    start = loss.best_shift(y / mean, np.zeros(len(y)), weights)
-    return Objective(loss, y / mean, np.array([start]), origin=np.log(mean), target_unit=mean)
-
-
-def _standardise(loss: Loss, y: np.ndarray, weights: np.ndarray) -> Objective:
-    size = _power_of_two(np.abs(y).max())
-    y = y / size
-    centre = float(loss.best_shift(y, np.zeros(len(y)), weights))
-    y = y - (centre := min(max(centre, y.min()), y.max()))
-    # The kernel takes gains far below the unit for rounding error, so one outlier must not set it.
-    reach = min(_power_of_two(np.abs(y).max()), 1.0)
-    deviation = np.average(np.abs(y) / reach, weights=weights)
-    spread = reach * _power_of_two(np.clip(deviation, 2.0**-30, 1.0))
-    fence = np.inf
-    if loss.robust and y.any():
-        fence = 2 * np.quantile(np.abs(y[y != 0]), 0.95, method="lower")
-        spread = _power_of_two(max(fence / 8, reach / _LARGEST_RATIO))
-    return Objective(
-        loss,
-        y / spread,
-        np.zeros(1),
-        max_step=2 * MAX_STEP * reach / spread,
-        origin=centre * size,
-        unit=size * spread,
-        target_origin=centre * size,
-        target_unit=size * spread,
-        fence=fence / spread,
-    )
-
-
-def _power_of_two(size: float) -> float:
-    """Return the power of two at or below `size`; dividing by it loses no bits."""
-    return float(np.ldexp(1.0, np.frexp(size)[1] - 1))
-
-
-def _name(loss: Loss) -> str:
-    return type(loss).__name__.lower()
-
-
-def _check_targets(loss: Loss, y: np.ndarray, name: str) -> None:
-    """Refuse a regressor's targets where the loss has no meaning, or the scores no room."""
-    got = f"got {y.min()} to {y.max()}"
-    if np.abs(y).max() > LARGEST_TARGET:
-        raise ValueError(f"{name} must be at most {LARGEST_TARGET} in size; {got}. Rescale it.")
-    low, high = loss.target_range
-    if y.min() < low or y.max() > high:
-        floor = "above 0" if low == math.ulp(0.0) else f"of at least {low}"
-        wanted = floor if high == np.inf else f"from {low} to {high}"
-        raise ValueError(f"The {_name(loss)} loss needs {name} {wanted}; {got}.")
+def padded(array: np.ndarray) -> np.ndarray:
+    """Return a copy with zeros after the last row, up to a whole number of the kernels' lanes."""
+    n_rows = array.shape[-1]
+    longer = np.zeros((*array.shape[:-1], -(-n_rows // WIDTH) * WIDTH))
+    longer[..., :n_rows] = array
+    return longer

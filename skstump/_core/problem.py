@@ -1,76 +1,80 @@
-"""What every stage of a booster's fit is given."""
+"""What every learner that boosts is given."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
+from skstump._core.holdout import HELD_OUT, TRAINING, Validation
 from skstump._core.objective import Objective
+from skstump._core.scaling import make_objective, with_more_rows
 from skstump._input import TrainingSet
-from skstump._input.targets import read_weights
-
-
-class Validation(NamedTuple):
-    """The rows given as `X_val`, in the form of the training set's X, y and weights."""
-
-    X: Any
-    y: np.ndarray
-    weights: np.ndarray
+from skstump._input.matrices import ColumnReader, column_reader
+from skstump.losses import Loss
 
 
 @dataclass(frozen=True)
 class Problem:
-    """The rows, the loss to minimise on them, and how they are divided."""
+    """The rows, the loss to minimise on them, and how they are divided.
+
+    The rows are those of the training set, and then any of `X_val`, which are held out for good.
+    """
 
     training: TrainingSet
-    validation: Validation | None
     objective: Objective
-    #: For each fold, every row's role: TRAINING, HELD_OUT or 0 for neither. Without
-    #: cross-validation there is one fold, in which every row trains.
+    #: For each fold, every row's role: TRAINING, HELD_OUT or 0 for neither.
     folds: list[np.ndarray]
-    #: None to let the held-out rows decide.
-    n_rounds: int | None
     rng: np.random.Generator
-    n_threads: int
-    #: A budget for when the held-out rows decide. To use it up is no cause for a warning.
-    max_rounds: int | None = None
+    n_jobs: int | None
+    X_val: Any = None
+
+    @classmethod
+    def of(
+        cls,
+        training: TrainingSet,
+        loss: Loss,
+        seed: int,
+        n_jobs: int | None,
+        validation: Validation | None = None,
+    ) -> Self:
+        """Return the problem with one fold, in which every training row trains."""
+        objective, X_val = make_objective(loss, training), None
+        if validation is not None:
+            X_val, y, weights = validation
+            objective = with_more_rows(objective, y, weights)
+        roles = np.full(len(objective.targets), HELD_OUT, np.int8)
+        roles[: len(training.y)] = TRAINING
+        return cls(training, objective, [roles], np.random.default_rng(seed), n_jobs, X_val)
+
+    @property
+    def tables(self) -> list[Any]:
+        """The features of all rows, one table after another."""
+        return [X for X in (self.training.X, self.X_val) if X is not None]
+
+    @cached_property
+    def held_out_rows(self) -> list[np.ndarray]:
+        """The rows that each fold holds out."""
+        return [np.flatnonzero(roles == HELD_OUT) for roles in self.folds]
 
     @property
     def has_held_out(self) -> bool:
-        return self.n_rounds is None or self.validation is not None
+        return HELD_OUT in self.folds[0]
 
+    def reader(self, open_table: Callable[[Any], ColumnReader] = column_reader) -> ColumnReader:
+        """Return a function from a column's number to its values in all rows."""
+        readers = list(map(open_table, self.tables))
+        return lambda column: np.concatenate([read(column) for read in readers])
 
-def weigh_validation(
-    training: TrainingSet,
-    rows: tuple[Any, np.ndarray] | None,
-    sample_weight: Any,
-    sample_weight_val: Any,
-    class_weight: Any,
-) -> Validation | None:
-    """Weigh the validation rows as the training rows are, so that both judge the same loss."""
-    if rows is None:
-        if sample_weight_val is not None:
-            raise ValueError("sample_weight_val needs X_val and y_val.")
-        return None
-    if sample_weight is not None and sample_weight_val is None:
-        raise ValueError(
-            "With sample_weight, X_val needs sample_weight_val. Give ones for equal weights."
-        )
-    X, y = rows
-    try:
-        weights = read_weights(sample_weight_val, len(y))
-    except (TypeError, ValueError) as error:
-        raise type(error)(str(error).replace("sample_weight", "sample_weight_val")) from None
-    weights = np.ones(len(y)) if weights is None else weights
-    if class_weight is not None:
-        assert training.classes is not None
-        given = read_weights(sample_weight, training.n_given)
-        given = given if given is None or training.kept is None else given[training.kept]
-        before, after = (
-            np.bincount(training.y, each, len(training.classes))
-            for each in (given, training.weights)
-        )
-        weights = weights * (after / np.where(before, before, 1))[y]
-    if not weights.any():
-        raise ValueError("X_val must have a row of positive weight.")
-    return Validation(X, y, weights / weights.mean())
+    def judges(self) -> Objective:
+        """Return the objective of each fold's held-out rows in turn."""
+        return self.objective.take(np.concatenate(self.held_out_rows))
+
+    def by_row(self, held_out: Iterable[np.ndarray]) -> np.ndarray:
+        """Return each row's mean over the folds that held it out, given their (outputs, rows)."""
+        totals, counts = np.zeros(self.objective.start.shape), np.zeros(len(self.folds[0]))
+        for rows, scores in zip(self.held_out_rows, held_out, strict=True):
+            totals[:, rows] += scores
+            counts[rows] += 1
+        return totals / np.where(counts, counts, np.nan)

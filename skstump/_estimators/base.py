@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from skstump._core.holdout.copies import find_copies, join_groups
+from skstump._core.holdout import find_copies, join_groups
 from skstump._input import TrainingSet, samples, targets
 from skstump._input.levels import pool_single_levels
 from skstump._input.names import read_constraints

@@ -1,7 +1,7 @@
 """Everything that a fit needs, read and checked before any model is touched."""
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.utils import Tags
@@ -42,6 +42,21 @@ class TrainingSet:
     class_weights: np.ndarray | None = None
     #: The user's `groups` alone, for a splitter that asks for them.
     given_groups: np.ndarray | None = None
+
+    def take(self, rows: np.ndarray) -> Self:
+        """Return some rows of a table, as if they were all that had been given."""
+        groups = self.groups
+        return replace(
+            self,
+            X=self.X[rows],
+            y=self.y[rows],
+            weights=_to_mean_one(self.weights, rows),
+            sample_weights=_to_mean_one(self.sample_weights, rows),
+            groups=None if groups is None else np.unique(groups[rows], return_inverse=True)[1],
+            given_groups=None,
+            kept=None,
+            n_given=len(rows),
+        )
 
     def read_target(self, y: Any, n_rows: int, name: str = "y") -> np.ndarray:
         """Read the targets of other rows in the form of `self.y`."""

@@ -1,1 +1,13 @@
-"""What grows the terms of a model."""
+"""What grows the terms of a model. A learner takes typed settings, and never an estimator.
+
+    forest             bagged trees
+    iterated_bagging   forests that correct each other
+    stumps, bins       boosted stumps, as they are and within limits on their cuts
+    pairs              two-way tables
+    booster            those three in turn
+    sums               what lets trees split on sums of columns
+    boosted_trees      gradient boosting of shallow trees
+    blend              a weighted sum of the others, each a `member`
+
+Others use a learner only through the names in its `__init__.py`.
+"""

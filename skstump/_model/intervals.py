@@ -17,11 +17,11 @@ from skstump._input.names import label
 from skstump._model.distribution import Distribution
 from skstump._model.votes import Poll, Votes, add_votes, scale_votes
 from skstump._record import CheckedRecord
+from skstump._rules import FOREST
 from skstump.trees import Forest
 from skstump.trees.walker import count_rows
 
-CELL_ROWS = 200
-MAX_DEPTH = 8
+_MAX_DEPTH = 8
 SCALE = 2  # its place among the traits
 _STRAY_DATES = 0.1  # even a random test set has a few dates beyond the training rows'
 
@@ -159,7 +159,7 @@ def make_cells(
     """Halve the rows by each trait in turn. Returns the cuts, the cells' errors, and all errors."""
     overall = Distribution.of(errors, weights, 4 * most_points)
     cuts, cells = [], [np.arange(len(errors))]
-    for depth in range(min(int(overall.size / CELL_ROWS).bit_length() - 1, MAX_DEPTH)):
+    for depth in range(min(int(overall.size / FOREST.cell_rows).bit_length() - 1, _MAX_DEPTH)):
         halves = [_halve(rows, traits[depth % 3][rows]) for rows in cells]
         cuts += [cut for cut, _, _ in halves]
         cells = [rows for _, low, high in halves for rows in (low, high)]
@@ -171,4 +171,6 @@ def _halve(rows: np.ndarray, trait: np.ndarray) -> tuple[float, np.ndarray, np.n
     """Cut at the median. If ties would leave one side small, both sides keep every row."""
     cut = np.partition(trait, len(trait) // 2)[len(trait) // 2]
     high = trait > cut
-    return (cut, rows, rows) if high.sum() < CELL_ROWS / 2 else (cut, rows[~high], rows[high])
+    return (
+        (cut, rows, rows) if high.sum() < FOREST.cell_rows / 2 else (cut, rows[~high], rows[high])
+    )

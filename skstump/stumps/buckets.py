@@ -11,12 +11,12 @@ from skstump._kernels.boosting.buckets import SPARE_BUCKETS, fill_buckets, weigh
 from skstump._kernels.boosting.state import CATEGORY, SortedColumns
 from skstump._kernels.llvm.lanes import WIDTH
 from skstump._kernels.ranks import thresholds_between
+from skstump._parallel import threads_for
 
 #: A bucket holds up to this many times the square root of the rows beyond it.
 FINENESS = 1.0
 #: Past this many rows, buckets grow in size instead of number, so that their sums stay in cache.
 _ROWS_FOR_MOST_BUCKETS = 100_000
-_CELLS_WORTH_THREADS = 100_000
 
 
 class Buckets:
@@ -34,7 +34,7 @@ class Buckets:
         n_levels: np.ndarray | None = None,
         constraints: np.ndarray | None = None,
         min_leaf: Any = 1,
-        n_threads: int = 1,
+        n_jobs: int | None = 1,
         weights: np.ndarray | None = None,
     ) -> None:
         n_rows, n_columns = X.shape
@@ -48,7 +48,7 @@ class Buckets:
         if sparse.issparse(X):
             self._sort_sparse(constraints)
         else:
-            self._sort_dense(constraints, n_threads if X.size > _CELLS_WORTH_THREADS else 1)
+            self._sort_dense(constraints, threads_for(6 * X.size, n_jobs))
         if weights is not None:
             self.columns = self.columns._replace(
                 weight_below=np.zeros_like(self.columns.rows_below)

@@ -19,7 +19,6 @@ from skstump import (
     BreimanForestRegressor,
     StumpBoostRegressor,
 )
-from skstump._estimators.blend import base as _base
 from tests.blend.tasks import KINDS, fitted, make_model, raw_scores, table, target
 
 WEIGHTS = "The folds and the bags draw rows whatever their weight."
@@ -109,7 +108,7 @@ def test_contributions_add_up_to_the_raw_score(kind):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_bits_depend_on_the_seed_alone(kind, monkeypatch):
-    monkeypatch.setattr("skstump._learners.blend.boosted_trees._CELLS_WORTH_THREADS", 0)
+    monkeypatch.setattr("skstump._parallel.NANOSECONDS_A_THREAD", 1)
     X, new = table(), table(200, seed=1)
     expected = raw_scores(fitted(kind), new)
     threaded = make_model(kind, n_jobs=3).fit(X, target(X, kind))
@@ -220,7 +219,7 @@ def test_an_interrupted_refit_leaves_the_model_as_it_was(monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(_base, "choose_weights", interrupt)
+    monkeypatch.setattr("skstump._learners.blend.fit.choose_weights", interrupt)
     with pytest.raises(KeyboardInterrupt):
         model.fit(X[["a", "b"]], X.a)
     np.testing.assert_array_equal(model.predict(X), fitted("number").predict(X))

@@ -83,14 +83,10 @@ def test_counts_of_words_are_fitted_as_well_as_by_greedy_rounds():
     assert auto > greedy - 0.02
 
 
-def test_a_large_table_takes_few_rounds_and_folds_unless_a_class_is_rare():
+def test_a_large_table_takes_few_rounds():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(80_000, 2))
     mean = np.sin(2 * X).sum(axis=1)
     model = StumpBoostRegressor().fit(X, mean + rng.normal(size=len(X)))
     assert np.mean((model.predict(X) - mean) ** 2) < 0.004
     assert model.n_iter_ < 200
-    for share, n_folds in [(0.3, 2), (0.001, 5)]:
-        classifier = StumpBoostClassifier()
-        training = classifier._read_training(X, rng.random(len(X)) < share)
-        assert len(classifier._pose(training, None).folds) == n_folds

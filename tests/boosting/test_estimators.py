@@ -113,9 +113,9 @@ def test_a_constraint_holds_against_a_tent(task, sign):
 @pytest.mark.parametrize("n_rounds", [30, "auto"])
 @pytest.mark.parametrize("task", [EVERY_TASK[0], EVERY_TASK[-1]], ids=str)
 def test_the_same_bits_for_any_number_of_threads(task, n_rounds, monkeypatch):
-    for name in ("_BATCH_WORTH_THREADS", "_ROUND_WORTH_THREADS", "_NUMPY_ROUND_WORTH_THREADS"):
-        monkeypatch.setattr(_loop, name, 1)
-    monkeypatch.setattr("skstump._core.driver.MAX_ROUNDS", 16)
+    monkeypatch.setattr("skstump._parallel.NANOSECONDS_A_THREAD", 1)
+    monkeypatch.setattr(_loop, "_SHARE_OF_A_ROUND", 1)
+    monkeypatch.setattr("skstump._rules.BOOSTER.most_rounds", 16)
     X, signal = awkward_table(np.random.default_rng(0), 13_000, missing=0.05)
     X[:, 2] += 20
     model, y = booster_for(task, signal, n_rounds, categorical_features=[2])
@@ -132,7 +132,7 @@ def test_the_same_bits_for_any_number_of_threads(task, n_rounds, monkeypatch):
 def test_the_same_bits_for_any_batches_of_rounds(task, table, monkeypatch):
     model, y = booster_for(task, table[1], 10, subsample=0.5, max_features=0.5)
     whole = clone(model).fit(table[0], y)
-    monkeypatch.setattr(_loop, "_WORK_PER_BATCH", 1)
+    monkeypatch.setattr(_loop, "NANOSECONDS_A_BATCH", 1)
     np.testing.assert_array_equal(
         output_of(model.fit(table[0], y), table[0]), output_of(whole, table[0])
     )
@@ -330,8 +330,8 @@ def test_an_interrupt_ends_the_fit_and_its_threads(monkeypatch):
 @pytest.mark.parametrize("options", [{}, {"subsample": 0.5, "max_features": 0.6}])
 @pytest.mark.parametrize("n_classes", [0, 2, 3])
 def test_the_trial_of_a_team_changes_no_bit(too_slow, options, n_classes, monkeypatch):
-    for name in ("_BATCH_WORTH_THREADS", "_ROUND_WORTH_THREADS"):
-        monkeypatch.setattr(_loop, name, 1)
+    monkeypatch.setattr("skstump._parallel.NANOSECONDS_A_THREAD", 1)
+    monkeypatch.setattr(_loop, "_SHARE_OF_A_ROUND", 1)
     monkeypatch.setattr("skstump._learners.stumps.rounds._TOO_SLOW", too_slow)
     X, y = awkward_table(np.random.default_rng(0), 3000, missing=0.05)
     estimator = StumpBoostClassifier if n_classes else StumpBoostRegressor

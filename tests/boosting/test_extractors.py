@@ -55,7 +55,7 @@ def test_an_extractor_of_columns_gives_the_plain_model(task):
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_strings_in_an_endless_space(monkeypatch):
     monkeypatch.setattr("skstump._model.model._EXTRACTED_AT_ONCE", 500)
-    monkeypatch.setattr("skstump._core.driver.MAX_ROUNDS", 240)
+    monkeypatch.setattr("skstump._rules.BOOSTER.most_rounds", 240)
     rng = np.random.default_rng(0)
     words = ["".join(rng.choice(list("abcd"), rng.integers(1, 9))) for _ in range(100)]
     y = [word.count("c") > 1 for word in words]

@@ -17,9 +17,9 @@ AUTO = dict.fromkeys(["learning_rate", "subsample", "max_features", "l2_regulari
 
 @pytest.fixture(autouse=True, params=[60, 10], ids=["subsample", "all_rows"])
 def a_short_table_counts_as_long(request, monkeypatch):
-    monkeypatch.setattr("skstump._learners.stumps.recipes._ROWS_PER_STUMP", request.param)
-    monkeypatch.setattr("skstump._core.driver.MAX_ROUNDS", 24)
-    monkeypatch.setattr("skstump._learners.stumps.fit._HEAD_START", (1e9, 1e9))  # no rival wins
+    monkeypatch.setattr("skstump._rules.BOOSTER.rows_a_stump", request.param)
+    monkeypatch.setattr("skstump._rules.BOOSTER.most_rounds", 24)
+    monkeypatch.setattr("skstump._learners.stumps.fit._head_start", lambda *_: 1e9)  # no rival wins
 
 
 @pytest.fixture(scope="module")
@@ -66,8 +66,8 @@ def test_the_rows_get_the_stumps_that_are_recorded(task, table):
 
 
 def test_the_same_bits_for_any_number_of_threads(table, monkeypatch):
-    for name in ("_BATCH_WORTH_THREADS", "_ROUND_WORTH_THREADS"):
-        monkeypatch.setattr(f"skstump._learners.stumps.learner.{name}", 1)
+    monkeypatch.setattr("skstump._parallel.NANOSECONDS_A_THREAD", 1)
+    monkeypatch.setattr("skstump._learners.stumps.learner._SHARE_OF_A_ROUND", 1)
     monkeypatch.setattr("skstump.stumps.search._ENTRIES_PER_TASK", 1)
     X, y = table[0], classes_of(table[1], 3)
     model = StumpBoostClassifier(cv=2, max_features=3, categorical_features=[2])

@@ -5,11 +5,11 @@ import pytest
 from sklearn.model_selection import KFold
 
 from skstump import StumpBoostRegressor
-from skstump._core.driver import has_converged
-from skstump._core.objective import regression
+from skstump._core.driver import Stopping
 from skstump._learners.stumps.held_out import HeldOutLoss
 from skstump.losses import Exponential, LogLoss, Loss, Quantile
 from skstump.stumps import Stump, compute_threshold
+from tests.problems import pose
 
 X = np.random.default_rng(0).normal(size=(300, 3))
 Y = X[:, 0] + np.random.default_rng(1).normal(0, 0.1, 300)
@@ -48,14 +48,13 @@ def test_the_size_of_an_outlier_in_y_val_does_not_move_the_stop(loss):
 
 
 def test_the_stopping_curve_changes_as_the_quantile_loss_does():
-    rng, weights = np.random.default_rng(0), np.ones(300)
-    objective = regression(Quantile(0.8), rng.standard_cauchy(300), weights)
-    loss = HeldOutLoss(objective, objective.targets, weights)
+    objective = pose(X, np.random.default_rng(0).standard_cauchy(300), loss=Quantile(0.8)).objective
+    loss = HeldOutLoss(objective)
     shares = np.linspace(0, 2, 7)
     means, changes = np.transpose(
         [loss.follow(share * objective.targets[None]) for share in shares]
     )
-    assert loss.level < means[0]
+    assert objective.level() < means[0]
     np.testing.assert_allclose(changes[1:], np.diff(means))
 
 
@@ -68,8 +67,9 @@ def test_a_huge_first_step_leaves_the_later_ones_their_precision():
 @pytest.mark.parametrize("outliers_loss", [0, 1e9])
 def test_a_steady_fall_goes_on_whatever_an_outlier_adds_to_the_loss(outliers_loss):
     falling = outliers_loss + np.linspace(2, 1, 400)
-    assert not has_converged(falling, cost=1)
-    assert has_converged(np.r_[falling, np.full(300, falling[-1])], cost=1)
+    stopping = Stopping(10_000, patience=300, tolerance=2e-4)
+    assert not stopping.has_converged(falling)
+    assert stopping.has_converged(np.r_[falling, np.full(300, falling[-1])])
 
 
 @pytest.mark.parametrize("algorithm", ["real", "discrete"])

@@ -13,7 +13,7 @@ from sklearn.metrics import log_loss
 from sklearn.model_selection import GroupKFold
 
 from skstump import StumpBoostClassifier, StumpBoostRegressor
-from skstump._learners.pairs import ranking, rounds, selection
+from skstump._learners.pairs import ranking, rounds
 from skstump._learners.pairs.tables import fit_additive
 from skstump.extractors import LinearCombinations
 from skstump.losses import Loss
@@ -180,7 +180,7 @@ def test_importances_give_half_of_a_pair_to_each_feature():
     ids=str,
 )
 def test_every_regression_loss(parameters, monkeypatch):
-    monkeypatch.setattr(selection, "MAX_ROUNDS", 200)
+    monkeypatch.setattr("skstump._rules.BOOSTER.most_pair_rounds", 200)
     (X, y), (X_new, y_new) = crossed(), crossed(seed=1)
     model = StumpBoostRegressor(150, interactions=1, cv=2, **parameters).fit(X, y + 4)
     assert rmse(model, X_new, y_new + 4) < 0.6
@@ -203,7 +203,7 @@ def test_the_quantile_is_kept():
 @pytest.mark.parametrize("loss", ["log_loss", "exponential", Logistic()], ids=str)
 @pytest.mark.parametrize("cuts", [[0], [-0.8, 0.8]])
 def test_every_classification_loss(loss, cuts, monkeypatch):
-    monkeypatch.setattr(selection, "MAX_ROUNDS", 75)
+    monkeypatch.setattr("skstump._rules.BOOSTER.most_pair_rounds", 75)
     (X, y), (X_new, y_new) = crossed(), crossed(seed=1)
     losses = [
         log_loss(np.digitize(y_new, cuts), model.fit(X, np.digitize(y, cuts)).predict_proba(X_new))
@@ -214,7 +214,7 @@ def test_every_classification_loss(loss, cuts, monkeypatch):
 
 
 def test_compiled_rounds_agree_with_those_of_a_users_loss(monkeypatch):
-    monkeypatch.setattr(selection, "MAX_ROUNDS", 40)
+    monkeypatch.setattr("skstump._rules.BOOSTER.most_pair_rounds", 40)
     X, y = crossed()
     weights = np.random.default_rng(0).random(len(y))
     ours, theirs = (
@@ -235,7 +235,7 @@ def test_each_cross_takes_newton_steps_and_ranking_finds_the_best_one(monkeypatc
     )
     model.fit(X, y)
     fold = folds[0]
-    codes, residuals = fold.grid.codes[:, :300], fold.targets - fold.start[0]
+    codes, residuals = fold.grid.codes[:, :300], fold.objective.targets - fold.objective.start[0]
     assert fold.n_rounds > 5
     for round_ in range(fold.n_rounds):
         axes = list(fold.numbers)[fold.pair[round_]]
@@ -245,7 +245,7 @@ def test_each_cross_takes_newton_steps_and_ranking_finds_the_best_one(monkeypatc
             own = residuals[rows & fold.is_training]
             assert value == pytest.approx((rows.sum() >= 9) * 0.5 * own.sum() / (len(own) + 2))
             residuals[rows] -= value
-    assert_allclose(fold.targets - fold.scores[0, :300], residuals, atol=1e-12)
+    assert_allclose(fold.objective.targets - fold.scores[0, :300], residuals, atol=1e-12)
 
     rows, best = np.flatnonzero(fold.is_training), 0
     for i, j in np.ndindex(5, 5):
@@ -259,7 +259,7 @@ def test_each_cross_takes_newton_steps_and_ranking_finds_the_best_one(monkeypatc
 @pytest.mark.parametrize("signs", [[1, 0, 0], [1, -1, 0], [1, 1, -1]])
 @pytest.mark.parametrize("loss", ["squared_error", "poisson", Square()], ids=str)
 def test_a_constraint_holds_exactly_for_the_whole_model(signs, loss, monkeypatch):
-    monkeypatch.setattr(selection, "MAX_ROUNDS", 150)
+    monkeypatch.setattr("skstump._rules.BOOSTER.most_pair_rounds", 150)
     rng = np.random.default_rng(0)
     X = rng.random((600, 3))
     X[:, 2] = (X[:, 2] + X[:, 0]) / 2
@@ -350,13 +350,6 @@ def test_validation_rows_decide_and_the_pairs_are_the_last_stage(n_estimators):
     assert not model.fit(X, y, X_val=X_val * [-1, 1, 1, 1], y_val=y_val).pair_functions_
 
 
-def test_out_of_fold_scores_include_the_pairs():
-    X, y = crossed()
-    model = StumpBoostRegressor(interactions="auto", cv=5)
-    scores = model._boost(model._read_training(X, 100 * y)).out_of_fold_scores()
-    assert rmse(model, X, 100 * y) < np.sqrt(np.mean((scores - 100 * y) ** 2)) < 45
-
-
 def test_the_same_bits_by_every_route():
     X, y = crossed()
     X[np.abs(X) < 0.3] = 0
@@ -386,7 +379,7 @@ def test_units_do_not_matter(unit):
 
 
 def test_a_wide_table_is_searched_among_its_important_columns(monkeypatch):
-    monkeypatch.setattr(ranking, "_MOST_CELLS", 1)
+    monkeypatch.setattr("skstump._rules.BOOSTER.ranking_cells", 4e6)
     X = np.random.default_rng(0).random((600, 100))
     model = StumpBoostRegressor(interactions=1).fit(X, X[:, 70] * X[:, 90])
     assert list(model.pair_functions_) == [(70, 90)]

@@ -96,7 +96,7 @@ def test_validation_rows_are_weighed_like_training_rows(class_weight, table):
 
 
 def test_ending_at_the_limit_on_rounds_gives_a_warning(table, monkeypatch):
-    monkeypatch.setattr("skstump._core.driver.MAX_ROUNDS", 10)
+    monkeypatch.setattr("skstump._rules.BOOSTER.most_rounds", 10)
     with pytest.warns(ConvergenceWarning, match="limit on rounds"):
         StumpBoostRegressor().fit(*table)
 

@@ -62,7 +62,7 @@ def test_threads_do_not_matter_and_rows_must_be_left_out(friedman):
 
 
 def test_targets_whose_stages_could_overflow_are_refused():
-    with pytest.raises(ValueError, match="y must lie within"):
+    with pytest.raises(ValueError, match="y must be at most 1e"):
         DebiasedForestRegressor(5).fit(np.arange(8.0)[:, None], [-1.7e308, 1.7e308] * 4)
 
 

@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from skstump import BreimanForestClassifier, BreimanForestRegressor, DebiasedForestRegressor
-from skstump._learners.forest import grower, ranked_data
+from skstump._learners.forest import grower, row_order
 from skstump.extractors import DenseExtractor
 from skstump.trees import packed
 from tests.forest.reference import (
@@ -103,7 +103,7 @@ def test_same_bits_for_any_threads_batches_or_scoring(task, monkeypatch):
 def test_the_order_of_a_pilot_tree_changes_only_rounding(task, monkeypatch):
     model, X, y = task
     expected = model.set_params(n_estimators=5).fit(X, y, 1 + X[:, 0]).forest_.predict(X)
-    monkeypatch.setattr(ranked_data, "_ROWS_FOR_A_PILOT", 1000)
+    monkeypatch.setattr(row_order, "_ROWS_FOR_A_PILOT", 1000)
     assert np.allclose(model.fit(X, y, 1 + X[:, 0]).forest_.predict(X), expected, rtol=1e-12)
 
 

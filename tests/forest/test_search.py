@@ -8,7 +8,7 @@ from hypothesis.extra.numpy import arrays
 from scipy import sparse
 
 from skstump import BreimanForestClassifier, BreimanForestRegressor
-from skstump._learners.forest import grower
+from skstump._learners.forest import job
 from skstump.extractors import DenseExtractor
 from tests.forest.reference import (
     as_targets,
@@ -21,7 +21,7 @@ from tests.forest.reference import (
 )
 
 PATHS = {
-    "default": (grower.MAX_RANKED, grower.MAX_BINS),
+    "default": (job.MAX_RANKED, job.MAX_BINS),
     "ranks": (10**6, 1024),
     "bins": (0, 16),
     "mixed": (6, 32),
@@ -34,8 +34,8 @@ class ExtractedColumns(DenseExtractor):
 
 @pytest.fixture(params=PATHS)
 def path(request, monkeypatch):
-    monkeypatch.setattr(grower, "MAX_RANKED", PATHS[request.param][0])
-    monkeypatch.setattr(grower, "MAX_BINS", PATHS[request.param][1])
+    monkeypatch.setattr(job, "MAX_RANKED", PATHS[request.param][0])
+    monkeypatch.setattr(job, "MAX_BINS", PATHS[request.param][1])
 
 
 def awkward_table(n, seed=0, missing=0.0):

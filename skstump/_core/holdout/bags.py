@@ -12,15 +12,12 @@ from skstump._kernels.forest.nodes import MAX_TREE_NODES
 from skstump._kernels.forest.sampling import choose_attempts, mark_out_of_bag
 from skstump._kernels.forest.state import Bag
 from skstump._kernels.jit import frozen
-from skstump._learners.forest.settings import Parameters
-from skstump._parallel import count_threads, run_threads
+from skstump._parallel import run_threads, threads_for
 from skstump._record import CheckedRecord
+from skstump._rules import FOREST
 from skstump.trees.walker import WORD
 
 _MAX_ROWS = MAX_TREE_NODES // 2
-_MOST_ATTEMPTS = 32
-_ATTEMPTED_UNITS = 2048  # the most that a tree looks at, over all its attempts
-_FEWEST_KEPT = 10  # thinning leaves a class about this many rows
 
 
 @dataclass(frozen=True)
@@ -57,22 +54,25 @@ class Sampling(CheckedRecord):
             raise ValueError("The stored record of each tree's rows is damaged.")
 
     @classmethod
-    def of(cls, training: TrainingSet, parameters: Parameters) -> Self:
+    def of(
+        cls, training: TrainingSet, seed: int, n_trees: int, size: float | None, bootstrap: bool
+    ) -> Self:
+        """Plan bags of `size` units: a number, a share, or None for as many as there are."""
         n_rows = len(training.y)
         n_units = _count_units(n_rows, training.groups)
-        n_draws = parameters.max_samples or n_units
+        n_draws = size or n_units
         if isinstance(n_draws, float):
             n_draws = max(round(n_draws * n_units), 1)
-        if n_draws > n_units and not parameters.bootstrap:
+        if n_draws > n_units and not bootstrap:
             raise ValueError(
                 f"max_samples={n_draws} needs bootstrap=True: there are only {n_units} to draw."
             )
-        if (size := max(n_rows, n_draws) * training.y[0].size) > _MAX_ROWS:
+        if (n_cells := max(n_rows, n_draws) * training.y[0].size) > _MAX_ROWS:
             raise ValueError(
                 f"A forest takes at most {_MAX_ROWS:,} rows (or max_samples) times outputs; "
-                f"got {size:,}."
+                f"got {n_cells:,}."
             )
-        draws = parameters.seed, parameters.n_estimators, n_draws, parameters.bootstrap
+        draws = seed, n_trees, n_draws, bootstrap
         sampling = cls(
             *draws, training.n_given, training.kept, training.groups, *_weights_to_keep(training)
         )
@@ -116,7 +116,7 @@ class Sampling(CheckedRecord):
 
         The bits have the shape (words, kept rows). A word holds the bits of 64 trees.
         """
-        n_threads = count_threads(n_jobs) if min(step, len(trees)) * self.n_draws > 10**6 else 1
+        n_threads = threads_for(min(step, len(trees)) * self.n_draws, n_jobs)
         for start in range(0, len(trees), step):
             run = trees[start : start + step]
             words = [run[first : first + WORD] for first in range(0, len(run), WORD)]
@@ -149,27 +149,6 @@ class DrawnRows(Sequence[np.ndarray]):
         return f"<the rows of {len(self)} trees>"
 
 
-def find_keep_rates(training: TrainingSet) -> np.ndarray:
-    """Return the share of each class's drawn rows that a tree keeps; empty if it keeps them all.
-
-    A fully grown tree gives every row a leaf, however light. So a class's weight tells only through
-    how many of its rows the tree holds. The rates are in proportion to a row's chance of being in a
-    weighted bootstrap of a quarter of the size: that small, because a heavy row is still left out
-    of a third of the trees, where a weighted bootstrap would put it in all of them.
-    """
-    y, weights = training.y, training.weights
-    if training.classes is None or weights is None:
-        return np.zeros(0)
-    sizes = np.bincount(y, minlength=len(training.classes))
-    # One very heavy row is not a heavy class.
-    order = np.lexsort((weights, y))
-    caps = weights[order[np.cumsum(sizes) - 1 - sizes // 20]]
-    weights = np.minimum(weights, caps[y])
-    means = np.bincount(y, weights / weights.mean(), len(sizes)) / np.maximum(sizes, 1)
-    chances = -np.expm1(-means / 4)
-    return np.minimum(np.maximum(chances / chances.max(), _FEWEST_KEPT / np.maximum(sizes, 1)), 1)
-
-
 def _balance_classes(sampling: Sampling, training: TrainingSet) -> np.ndarray | None:
     """On a small table, let each tree draw several times and use the draw of the truest classes.
 
@@ -177,7 +156,7 @@ def _balance_classes(sampling: Sampling, training: TrainingSet) -> np.ndarray | 
     stratified draw would do too, but could be repeated only from a stored list of the classes.
     """
     bag = sampling.bag
-    n_attempts = min(_ATTEMPTED_UNITS // bag.n_units, _MOST_ATTEMPTS)
+    n_attempts = min(FOREST.attempted_units // bag.n_units, FOREST.most_attempts)
     if training.classes is None or sampling.draws_all or n_attempts < 2:
         return None
     labels = np.empty(bag.n_units, np.int64)

@@ -16,16 +16,11 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from skstump._input.arrays import Matrix
+from skstump._rules import CORE
 
-#: Fewer distinct rows than this say too little about what chance would do.
-FEW_ROWS = 20
 _N_PARTS = 8
 #: Seven ways to halve the parts. Any two parts are separated by four of them.
 _HALVES = np.bitwise_count(np.arange(1, _N_PARTS)[:, None] & np.arange(_N_PARTS)) % 2 == 1
-#: Ties are put down to chance where it would explain this share of them.
-_CHANCE = 0.2
-#: Most rows of a table are not copied more often than this.
-_USUAL_COPIES = 8
 _CELLS_AT_ONCE = 2**15
 
 
@@ -43,13 +38,16 @@ def find_copies(X: Matrix, y: np.ndarray) -> np.ndarray | None:
     cell, cell_rows, _ = _number(features)
     example, example_rows, sizes = _number(features + target)
     parts = parts[:, cell_rows]
-    if len(cell_rows) < FEW_ROWS or _is_few_valued(X, cell_rows, parts, sizes):
+    if len(cell_rows) < CORE.fewest_distinct_rows or _is_few_valued(X, cell_rows, parts, sizes):
         return None
     is_copied = _beyond_chance(parts, cell[example_rows], target[example_rows], sizes)
     if np.gcd.reduce(sizes) > 1:  # the whole table was repeated
         is_copied |= sizes == sizes.min()
     # A row that is far commoner than all others is a default, such as an idle customer's zeros.
-    is_copied &= (sizes > 1) & (sizes <= max(FEW_ROWS, 5 * np.partition(sizes, -3)[-3]))
+    is_copied &= (sizes > 1) & (
+        sizes
+        <= max(CORE.fewest_distinct_rows, CORE.default_row_factor * np.partition(sizes, -3)[-3])
+    )
     if not is_copied.any():
         return None
     first_copy = np.where(is_copied[example], example_rows[example], np.arange(len(y)))
@@ -87,9 +85,11 @@ def _is_few_valued(X: Matrix, cell_rows: np.ndarray, parts: np.ndarray, sizes: n
     """
     sample = X[cell_rows[:: 1 + len(cell_rows) // 100]]
     values = sample.data if sparse.issparse(sample) else sample
-    has_no_measurements = len(np.unique(values[np.floor(values) < values])) < FEW_ROWS
+    has_no_measurements = (
+        len(np.unique(values[np.floor(values) < values])) < CORE.fewest_distinct_rows
+    )
     has_one_column = (parts != parts[:, :1]).any(axis=1).sum() == 1
-    repeats_often = np.median(sizes) > _USUAL_COPIES
+    repeats_often = np.median(sizes) > CORE.usual_copies
     return sum(map(bool, [has_no_measurements, has_one_column, repeats_often])) >= 2
 
 
@@ -99,18 +99,20 @@ def _beyond_chance(
     """Mark the examples whose rows are unlikely to have tied by chance."""
     cell_sizes = np.bincount(cell, sizes)
     tied = np.flatnonzero(cell_sizes > 1)
-    is_rare = _expected_ties(parts, tied) < _CHANCE
+    is_rare = _expected_ties(parts, tied) < CORE.chance_share
 
     # Copies agree on the target, and rows that tie by chance differ by its noise. So compare how
     # often two rows of a cell differ with how often any two rows do.
     pairs = cell_sizes[tied] * (cell_sizes[tied] - 1)
     differ = 1 - np.bincount(cell, sizes * (sizes - 1.0))[tied] / pairs
     value, _, n_examples = _number(target)
-    noisy = _CHANCE * (1 - np.square(np.bincount(value, sizes) / sizes.sum()).sum())
+    noisy = CORE.chance_share * (1 - np.square(np.bincount(value, sizes) / sizes.sum()).sum())
     marks = np.zeros(len(sizes), bool)
     if is_rare.any() and differ[is_rare].mean() <= noisy:
         marks |= np.isin(cell, tied[is_rare])
-    if differ.mean() > _CHANCE * noisy:  # noise seldom repeats a value that no other row has
+    if (
+        differ.mean() > CORE.chance_share * noisy
+    ):  # noise seldom repeats a value that no other row has
         marks |= n_examples[value] == 1
     return marks
 

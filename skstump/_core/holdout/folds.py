@@ -1,6 +1,5 @@
 """Which rows train and which are held out in each fold of the cross-validation."""
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -9,50 +8,23 @@ from skstump._input import TrainingSet
 from skstump._input.parameters import check_integer
 from skstump._kernels.boosting.state import HELD_OUT, TRAINING
 
-#: On a small table one division into folds is noisy, and several cost little.
-_MOST_REPEATS, _ROWS_WORTH_REPEATS = 3, 3000
-#: On a large table two runs, each holding out a tenth, do as well as five folds. A rare class or a
-#: small number of groups makes a table small.
-_MANY_ROWS, _MANY_CASES = 80_000, 2000
 
-
-def check_folds(cv: Any) -> None:
+def check_cv(cv: Any) -> None:
     """Refuse a `cv` that is not a number of folds, a splitter or a collection of splits."""
     is_splitter = hasattr(cv, "split") or hasattr(cv, "__iter__")
     if not is_splitter or isinstance(cv, str | bytes | type):
         check_integer("cv", cv, 2, also=["auto"])
 
 
-def assign_roles(cv: Any, training: TrainingSet, rng: np.random.Generator) -> list[np.ndarray]:
-    """Return each fold's role for every row."""
-    if isinstance(cv, str):
-        if _is_large(training):
-            return _deal(10, training, rng)[:2]
-        cv = 5
-    if not isinstance(cv, Integral):
-        return _follow_splitter(cv, training)
-    repeats = 1
-    if training.schema is not None:
-        n_rows, n_columns = training.X.shape
-        repeats = min(max(_ROWS_WORTH_REPEATS // max(n_rows, 5 * n_columns), 1), _MOST_REPEATS)
-    return [roles for _ in range(repeats) for roles in _deal(int(cv), training, rng)]
-
-
-def _is_large(training: TrainingSet) -> bool:
-    y, groups = training.y, training.groups
-    n_groups = len(y) if groups is None else groups.max() + 1
-    return len(y) >= _MANY_ROWS and min(np.sum(y != np.median(y)), n_groups) >= _MANY_CASES
-
-
-def _deal(cv: int, training: TrainingSet, rng: np.random.Generator) -> list[np.ndarray]:
-    """Deal out groups, or else rows, by size and then target, to spread both evenly."""
+def deal_folds(n_folds: int, training: TrainingSet, rng: np.random.Generator) -> list[np.ndarray]:
+    """Return each fold's role for every row. Units are dealt by size and then target, evenly."""
     groups = np.arange(len(training.y)) if training.groups is None else training.groups
     sizes = np.bincount(groups)
     if len(sizes) < 2:
         raise ValueError("n_estimators='auto' needs at least two groups, or X_val.")
     order = rng.permutation(len(sizes))
     order = order[np.lexsort((np.bincount(groups, training.y)[order], -sizes[order]))]
-    n_folds = min(cv, len(order))
+    n_folds = min(n_folds, len(order))
     turns = np.tile(np.arange(n_folds), (len(order) // n_folds + 1, 1))
     folds = np.empty(len(order), np.int64)
     folds[order] = rng.permuted(turns, axis=1).ravel()[: len(order)]
@@ -60,7 +32,7 @@ def _deal(cv: int, training: TrainingSet, rng: np.random.Generator) -> list[np.n
     return [np.where(folds == k, HELD_OUT, TRAINING).astype(np.int8) for k in range(n_folds)]
 
 
-def _follow_splitter(cv: Any, training: TrainingSet) -> list[np.ndarray]:
+def follow_splitter(cv: Any, training: TrainingSet) -> list[np.ndarray]:
     """Splits count all the rows that were given, those of zero weight too."""
     n_rows, kept = training.n_given, slice(None) if training.kept is None else training.kept
     if hasattr(cv, "split"):  # the dropped rows get some class, and a group of their own

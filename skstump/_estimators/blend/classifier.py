@@ -2,12 +2,11 @@
 
 from typing import Any
 
-import numpy as np
-
-from skstump._estimators.blend.base import BlendedForest, Result
+from skstump._estimators.blend.base import BlendedForest
 from skstump._estimators.heads import DecisionMixin, SetMixin
 from skstump._estimators.out_of_bag import OutOfBag
 from skstump._input import TrainingSet
+from skstump._learners.blend import Blended, BlendSettings
 from skstump._model import Link
 from skstump.losses import LogLoss
 
@@ -88,5 +87,7 @@ class BlendedForestClassifier(DecisionMixin, SetMixin, BlendedForest):
     def _make_link(self, training: TrainingSet) -> Link:
         return Link(LogLoss(), training.classes, widest_gap=_WIDEST_GAP)
 
-    def _calibrate(self, training: TrainingSet, link: Link, result: Result) -> OutOfBag:
-        return OutOfBag.of(training, link.probabilities(np.ascontiguousarray(result.held_out)))
+    def _calibrate(
+        self, training: TrainingSet, link: Link, settings: BlendSettings, blended: Blended
+    ) -> OutOfBag:
+        return OutOfBag.of(training, link.probabilities(blended.held_out))

@@ -1,28 +1,17 @@
 """The blend for regression."""
 
-import math
 from typing import Any
 
 import numpy as np
 
 from skstump._estimators.base import view
-from skstump._estimators.blend.base import BlendedForest, Result
+from skstump._estimators.blend.base import BlendedForest
 from skstump._estimators.heads import QuantileMixin
 from skstump._estimators.out_of_bag import OutOfBag
 from skstump._input import TrainingSet
-from skstump._learners.blend.rows import leaf_rows, thinning
-from skstump._learners.forest.bagging import Bagging
-from skstump._learners.forest.calibration import calibrate
-from skstump._learners.forest.out_of_bag import vote_out_of_bag
-from skstump._learners.forest.settings import Parameters
+from skstump._learners.blend import Blended, BlendSettings, calibrate_blend
 from skstump._model import Link
 from skstump._model.intervals import check_levels
-from skstump._model.votes import unit_of
-
-_SPREAD_TREES = 40
-#: Held-out errors come from one fold's trees, and a prediction from all. The more those trees
-#: overfit, the more the average gains: up to this share of the error, as measured on real tables.
-_EXCESS = 0.1
 
 
 class BlendedForestRegressor(QuantileMixin, BlendedForest):
@@ -96,27 +85,17 @@ class BlendedForestRegressor(QuantileMixin, BlendedForest):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def _read_settings(self) -> BlendSettings:
         if self.quantiles is not None:
             check_levels(self.quantiles)
+        return super()._read_settings()
 
     def _make_link(self, training: TrainingSet) -> Link:
         return Link(bounds=np.array([training.y.min(), training.y.max()]))
 
-    def _calibrate(self, training: TrainingSet, link: Link, result: Result) -> OutOfBag:
-        y, prediction = training.y, link.predict(result.held_out)
-        n_columns = training.X.shape[1]
-        parameters = Parameters(
-            _SPREAD_TREES,
-            result.seed,
-            self.n_jobs,
-            max_features=math.ceil(min(0.6 * n_columns, 2 * math.sqrt(n_columns))),
-            min_samples_leaf=leaf_rows(len(y)),
-            max_samples=0.5 * thinning(len(y)),
-        )
-        bagging = Bagging.of(training, result.ranked, parameters)
-        forest = bagging.grow()
-        votes = vote_out_of_bag(bagging, forest, unit_of(y))
-        intervals = calibrate(bagging, [votes], prediction, _EXCESS * result.overfit**2)
+    def _calibrate(
+        self, training: TrainingSet, link: Link, settings: BlendSettings, blended: Blended
+    ) -> OutOfBag:
+        prediction = link.predict(blended.held_out)
+        forest, intervals = calibrate_blend(training, settings, blended, prediction)
         return OutOfBag.of(training, prediction, intervals=intervals, spread=forest)

@@ -1,29 +1,26 @@
 """What the classifier and the regressor share: checking parameters, fitting, and staged scores."""
 
 import copy
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
-from skstump._core.holdout.folds import assign_roles, check_folds
-from skstump._core.objective import Objective
-from skstump._core.problem import Problem, Validation, weigh_validation
+from skstump._core.holdout import weigh_validation
+from skstump._core.problem import Problem
+from skstump._core.scaling import check_size
 from skstump._estimators.base import Estimator, used_features_of, view
 from skstump._estimators.booster.history import BoosterHistory, describe_population
+from skstump._estimators.booster.parameters import read_settings
 from skstump._estimators.levels import forget_levels
-from skstump._input import TrainingSet
 from skstump._input.matrices import column_reader
-from skstump._input.parameters import check_choice, check_integer, check_real, check_verbose
-from skstump._kernels.boosting.state import TRAINING
-from skstump._learners.bins import fit_in_bins, read_bins
-from skstump._learners.pairs import PairFit, fit_pairs, read_interactions
-from skstump._learners.stumps.fit import StumpFit
-from skstump._learners.stumps.to_model import stages
+from skstump._learners.booster import fit_booster
+from skstump._learners.stumps import stages
 from skstump._model import Link, Model, Term
-from skstump._parallel import count_threads
 from skstump._random import draw_seed
 from skstump._record import ReadOnlyDict
 from skstump.losses import Loss
@@ -34,18 +31,8 @@ class StumpBooster(Estimator):
     """The parent of both boosters, which supply the loss and the meaning of a score."""
 
     n_estimators: int | str
-    learning_rate: float | str
     loss: str | Loss
-    algorithm: str
-    min_samples_leaf: int | float
-    l2_regularization: float | str
-    subsample: float | str
-    max_features: Any
-    max_bins: Any
-    cuts: Any
-    special_values: Any
     interactions: Any
-    cv: Any
     random_state: Any
 
     history_: BoosterHistory
@@ -86,56 +73,37 @@ class StumpBooster(Estimator):
         -------
         self
         """
-        self._check_parameters()
+        loss, seed = self._make_loss(), draw_seed(self.random_state)
         training = self._read_training(X, y, sample_weight, groups)
-        validation = self._read_validation(training, X_val, y_val)
-        weighting = sample_weight, sample_weight_val, self.class_weight
-        self._boost(training, weigh_validation(training, validation, *weighting))
+        check_size(training.y)
+        settings, rows = (
+            read_settings(self, training),
+            self._read_validation(training, X_val, y_val),
+        )
+        validation = weigh_validation(training, rows, sample_weight, sample_weight_val)
+        boosted = fit_booster(Problem.of(training, loss, seed, self.n_jobs, validation), settings)
+        if boosted.is_cut_short:
+            message = (
+                "The held-out loss was still falling at the limit on rounds. Raise learning_rate."
+            )
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        link = Link(loss, training.classes)
+        model = Model.of(training, [Term(boosted.model)], link, features=boosted.used_features)
+        suits_a_card = settings.bins.max_bins or settings.bins.cuts or self.class_weight is not None
+        history = BoosterHistory(
+            boosted.stumps,
+            boosted.training_loss,
+            boosted.held_out_loss,
+            boosted.importances,
+            boosted.pair_intercept,
+            describe_population(training, model) if suits_a_card and link.n_classes == 2 else None,
+        )
+        self._adopt(forget_levels(training, model)[1], history)
         return self
 
     def _holds_rows_out(self) -> bool:
         has_pairs = not (isinstance(self.interactions, Integral) and self.interactions == 0)
         return self.n_estimators == "auto" or has_pairs
-
-    def _boost(
-        self, training: TrainingSet, validation: Validation | None = None
-    ) -> StumpFit | PairFit:
-        """Fit rows that are already read, one stage after another."""
-        problem = self._pose(training, validation)
-        pairs = read_interactions(self.interactions, training)
-        bins = read_bins(self, training.schema)
-        stumps = fit_in_bins(self, problem, bins)
-        fit = stumps if pairs is None else fit_pairs(self, stumps, pairs, bins)
-        fitted = fit.attributes()
-        link, features = Link(fitted["loss_"], training.classes), fitted.get("used_features_")
-        model = Model.of(training, [Term(fitted["model_"])], link, features=features)
-        is_card = link.n_classes == 2 and (
-            bins.max_bins or bins.cuts or self.class_weight is not None
-        )
-        history = BoosterHistory(
-            fitted["stumps_"],
-            fitted["train_score_"],
-            fitted["validation_score_"],
-            fitted["feature_importances_"],
-            fitted.get("pair_intercept_"),
-            describe_population(training, model) if is_card else None,
-        )
-        self._adopt(forget_levels(training, model)[1], history)
-        return fit
-
-    def _pose(self, training: TrainingSet, validation: Validation | None) -> Problem:
-        """Scale the loss and its targets, and divide the rows into folds."""
-        rng = np.random.default_rng(draw_seed(self.random_state))
-        weights = np.ones(len(training.y)) if training.weights is None else training.weights
-        objective = self._make_objective(self._make_loss(), training, weights)
-        n_rounds = None if self.n_estimators == "auto" else int(self.n_estimators)
-        if training.y.min() == training.y.max():
-            n_rounds = 0
-        folds = [np.full(len(training.y), TRAINING, np.int8)]
-        if n_rounds is None and validation is None:
-            folds = assign_roles(self.cv, training, rng)
-        n_threads = count_threads(self.n_jobs)
-        return Problem(training, validation, objective, folds, n_rounds, rng, n_threads)
 
     @property
     def model_(self) -> StepModel:
@@ -198,15 +166,6 @@ class StumpBooster(Estimator):
             yield (stage[0] if n_outputs == 1 else stage.T).copy()
         yield model.predict(X)
 
-    def _check_parameters(self) -> None:
-        check_integer("n_estimators", self.n_estimators, 1, also=["auto"])
-        check_real("learning_rate", self.learning_rate, 0, also=["auto"], closed="neither")
-        check_choice("algorithm", self.algorithm, ["real", "discrete"])
-        check_real("l2_regularization", self.l2_regularization, 0, also=["auto"])
-        check_real("subsample", self.subsample, 0, 1, also=["auto"], closed="right")
-        check_folds(self.cv)
-        check_verbose(self.verbose)
-
     def _choose_loss(self, named: dict[str, Callable[[], Loss]]) -> Loss:
         if isinstance(self.loss, Loss):
             return copy.deepcopy(self.loss)
@@ -218,7 +177,4 @@ class StumpBooster(Estimator):
         )
 
     def _make_loss(self) -> Loss:
-        raise NotImplementedError
-
-    def _make_objective(self, loss: Loss, training: TrainingSet, weights: np.ndarray) -> Objective:
         raise NotImplementedError

@@ -5,10 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from skstump._core.objective import Objective, classification
 from skstump._estimators.booster.base import StumpBooster
 from skstump._estimators.heads import DecisionMixin
-from skstump._input import TrainingSet
 from skstump.losses import Exponential, LogLoss, Loss
 
 
@@ -161,7 +159,3 @@ class StumpBoostClassifier(DecisionMixin, StumpBooster):
 
     def _make_loss(self) -> Loss:
         return self._choose_loss({"log_loss": LogLoss, "exponential": Exponential})
-
-    def _make_objective(self, loss: Loss, training: TrainingSet, weights: np.ndarray) -> Objective:
-        assert training.classes is not None
-        return classification(loss, training.y, weights, len(training.classes))

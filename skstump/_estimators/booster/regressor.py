@@ -5,10 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from skstump._core.objective import Objective, regression
 from skstump._estimators.booster.base import StumpBooster
 from skstump._estimators.heads import Regressor
-from skstump._input import TrainingSet
 from skstump.losses import Gamma, Huber, Loss, Poisson, Quantile, SquaredError, Tweedie
 
 
@@ -105,6 +103,3 @@ class StumpBoostRegressor(Regressor, StumpBooster):
                 "tweedie": lambda: tweedie,
             }
         )
-
-    def _make_objective(self, loss: Loss, training: TrainingSet, weights: np.ndarray) -> Objective:
-        return regression(loss, training.y, weights)

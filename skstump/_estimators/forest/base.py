@@ -5,20 +5,22 @@ from typing import Any, Self
 
 import numpy as np
 
-from skstump._core.holdout.bags import DrawnRows, Sampling
+from skstump._core.holdout import DrawnRows, Sampling
 from skstump._estimators.base import used_features_of, view
 from skstump._estimators.forest.history import ForestHistory, fingerprint_data
+from skstump._estimators.forest.parameters import read_settings
 from skstump._estimators.forest.warm_start import resume
 from skstump._estimators.heads import OutOfBagMixin
 from skstump._estimators.levels import forget_levels
 from skstump._estimators.out_of_bag import OutOfBag
 from skstump._input.parameters import check_flag
-from skstump._learners.forest.bagging import Bagging
-from skstump._learners.forest.calibration import calibrate
-from skstump._learners.forest.importance import measure_importances
-from skstump._learners.forest.out_of_bag import vote_out_of_bag
-from skstump._learners.forest.ranked_data import rank_data
-from skstump._learners.forest.settings import Parameters
+from skstump._learners.forest import (
+    Bagging,
+    calibrate,
+    measure_importances,
+    rank_data,
+    vote_out_of_bag,
+)
 from skstump._model import Link, Model, Term
 from skstump._model.votes import unit_of
 from skstump._parallel import progress
@@ -92,21 +94,21 @@ class BreimanForest(FittedForest):
         -------
         self
         """
-        parameters = Parameters.of(self)
+        settings = read_settings(self)
         check_flag("oob_score", self.oob_score)
         resuming = check_flag("warm_start", self.warm_start) and hasattr(self, "fitted_")
         earlier = self.forest_ if resuming else None
 
         training = self._read_training(X, y, sample_weight, groups)
         if earlier:
-            training, runs, known_hash = resume(self._snapshot(), training, X, parameters)
+            training, runs, known_hash = resume(self._snapshot(), training, X, settings)
             if not runs[-1].n_trees:
                 return self
         else:
-            runs, known_hash = (Sampling.of(training, parameters),), None
-        bagging = Bagging(training, rank_data(training, parameters), parameters, runs[-1])
-        n_new = parameters.n_estimators - (len(earlier.trees) if earlier else 0)
-        with progress(n_new, parameters.verbose, "tree") as report:
+            runs, known_hash = (settings.sample(training),), None
+        bagging = Bagging(training, rank_data(training, settings), settings, runs[-1])
+        n_new = settings.n_estimators - (len(earlier.trees) if earlier else 0)
+        with progress(n_new, settings.verbose, "tree") as report:
             forest = bagging.grow(report, earlier=earlier)
         if len(runs) == 1:
             forest = measure_importances(bagging, forest)
@@ -142,6 +144,6 @@ def without_unused_levels(bagging: Bagging, model: Model) -> tuple[Bagging, Mode
     """Forget them before the intervals are calibrated, which then cannot come to need them."""
     training, model = forget_levels(bagging.training, model)
     if training.schema is not bagging.training.schema:
-        ranked = rank_data(training, bagging.parameters)
-        bagging = Bagging(training, ranked, bagging.parameters, bagging.sampling)
+        ranked = rank_data(training, bagging.settings)
+        bagging = Bagging(training, ranked, bagging.settings, bagging.sampling)
     return bagging, model

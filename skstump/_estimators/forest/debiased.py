@@ -1,39 +1,27 @@
-"""Iterated bagging: each further forest is fitted to the out-of-bag residuals of those before."""
+"""The regression forest that corrects its own bias."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
-from skstump._core.holdout.bags import Sampling
+from skstump._core.scaling import check_size
 from skstump._estimators.base import view
 from skstump._estimators.forest.base import FittedForest, without_unused_levels
 from skstump._estimators.forest.history import ForestHistory, fingerprint_data
+from skstump._estimators.forest.parameters import read_settings
 from skstump._estimators.heads import QuantileMixin
 from skstump._estimators.out_of_bag import OutOfBag
 from skstump._input.parameters import check_integer
-from skstump._learners.forest.bagging import Bagging
-from skstump._learners.forest.calibration import calibrate
-from skstump._learners.forest.importance import measure_importances
-from skstump._learners.forest.out_of_bag import vote_out_of_bag
-from skstump._learners.forest.ranked_data import rank_data
-from skstump._learners.forest.settings import Parameters
+from skstump._learners.forest import (
+    Bagging,
+    calibrate,
+    rank_data,
+)
+from skstump._learners.iterated_bagging import fit_debiased
 from skstump._model import Link, Model, Term
-from skstump._model.votes import Votes, add_votes, scale_votes, unit_of
+from skstump._model.votes import add_votes
 from skstump._parallel import progress
-from skstump.trees import Forest
-from skstump.trees.packed import Batch, Joiner, scale_leaves
-
-_STANDARD_ERRORS = 1.0  # how clearly a stage must help to be kept
-_WORTH_ANOTHER = 0.1  # the share of the error that it must remove for one more to be tried
-_LARGEST_TARGET = 1e300
-
-
-class _Stage(NamedTuple):
-    batch: Batch
-    votes: Votes
-    step: float
-    gain: float  # the decrease in out-of-bag squared error
 
 
 class DebiasedForestRegressor(QuantileMixin, FittedForest):
@@ -121,26 +109,20 @@ class DebiasedForestRegressor(QuantileMixin, FittedForest):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Grow the stages. The parameters are those of `BreimanForestRegressor.fit`."""
-        parameters = Parameters.of(self)
+        settings = read_settings(self)
         max_stages = check_integer("max_stages", self.max_stages, 1)
         training = self._read_training(X, y, sample_weight, groups)
-        sampling = Sampling.of(training, parameters)
+        sampling = settings.sample(training)
         if sampling.draws_all and sampling.n_rows > 1:
             raise ValueError(
                 "DebiasedForestRegressor needs out-of-bag rows: use bootstrap=True, or max_samples "
                 "below the number of rows. With groups it counts groups, and needs at least two."
             )
-        if np.abs(training.y).max() > _LARGEST_TARGET:
-            raise ValueError(
-                f"y must lie within ±{_LARGEST_TARGET:g}, so that the sum of the stages stays "
-                "finite. Rescale it."
-            )
-        bagging = Bagging(training, rank_data(training, parameters), parameters, sampling)
-        stages = _grow_stages(bagging, max_stages)
-        steps = np.array([stage.step for stage in stages])
-        votes = [stage.votes for stage in stages]
+        check_size(training.y)
+        bagging = Bagging(training, rank_data(training, settings), settings, sampling)
+        with progress(settings.n_estimators, settings.verbose, "tree") as report:
+            forest, steps, votes = fit_debiased(bagging, max_stages, report)
         link = Link(bounds=np.array([training.y.min(), training.y.max()]))
-        forest = Forest.from_packed(_join(stages), training.extractor, training.schema)
         bagging, model = without_unused_levels(bagging, Model.of(training, [Term(forest)], link))
         training, total = bagging.training, add_votes(votes)
         held_out = link.predict(total.mean)
@@ -152,59 +134,3 @@ class DebiasedForestRegressor(QuantileMixin, FittedForest):
         )
         self._adopt(model, history)
         return self
-
-
-def _grow_stages(bagging: Bagging, max_stages: int) -> list[_Stage]:
-    training, parameters = bagging.training, bagging.parameters
-    n_trees, y, unit = parameters.n_estimators, training.y, unit_of(training.y)
-    weights = np.ones(len(y)) if training.weights is None else training.weights
-    residuals, stages = y, list[_Stage]()
-    with progress(n_trees, parameters.verbose, "tree") as report:
-        for first in range(0, max_stages * n_trees, n_trees):
-            report(0, first + n_trees)
-            # A row that was never out of bag has no residual.
-            stage = replace(bagging, training=replace(training, y=np.nan_to_num(residuals)))
-            forest = stage.grow(report, first)
-            votes = vote_out_of_bag(stage, forest, unit, first)
-
-            before = residuals / unit
-            if not stages:
-                before -= before[0]  # so that a constant target has no error, even by rounding
-                before -= np.average(before, weights=weights)
-            before[votes.counts == 0] = np.nan
-            step = _step_size(before, votes.mean / unit, weights) if stages else 1.0
-            if not step:
-                break
-            residuals = residuals - step * votes.mean
-            error, remaining = (np.nansum(weights * r * r) for r in (before, residuals / unit))
-            forest = measure_importances(stage, forest, first)
-            stages.append(_Stage(forest.packed, scale_votes(votes, step), step, error - remaining))
-            if error - remaining <= (_WORTH_ANOTHER * error if first else 0.0):
-                break
-    return stages
-
-
-def _step_size(residuals: np.ndarray, correction: np.ndarray, weights: np.ndarray) -> float:
-    """Return the step of least squared error, or 0 unless it is clearly positive.
-
-    A row's own target lowers its neighbours' residuals, so a negative step would only undo a leak.
-    """
-    products = weights * residuals * correction
-    seen = ~np.isnan(products)
-    products, correction = products[seen], correction[seen]
-    if products.sum() <= _STANDARD_ERRORS * np.linalg.norm(products):
-        return 0.0
-    return float(products.sum() / (weights[seen] * correction * correction).sum())
-
-
-def _join(stages: list[_Stage]) -> Batch:
-    """Make one forest whose mean is the sum of the stages. Empties the list, to free them."""
-    n_stages = len(stages)
-    joiner = Joiner(n_stages * (len(stages[0].batch.trees.roots) - 1))
-    total_gain = sum(stage.gain for stage in stages)
-    while stages:
-        batch, _, step, gain = stages.pop(0)
-        scale_leaves(batch.trees, step * n_stages)
-        share = gain / total_gain if n_stages > 1 else 1.0
-        joiner.add(batch._replace(gains=np.rint(batch.gains * share).astype(np.int64)))
-    return joiner.finish()

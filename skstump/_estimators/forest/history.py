@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from skstump._core.holdout.bags import Sampling
+from skstump._core.holdout import Sampling
 from skstump._estimators.out_of_bag import OutOfBag
 from skstump._kernels.forest.sampling import fingerprint
 from skstump._kernels.jit import flattened

@@ -6,26 +6,28 @@ from typing import Any
 
 import numpy as np
 
-from skstump._core.holdout.bags import Sampling
+from skstump._core.holdout import Sampling
 from skstump._input import TrainingSet
-from skstump._learners.forest.settings import Parameters
+from skstump._learners.forest import (
+    ForestSettings,
+)
 
 
 def resume(
-    fitted: Any, training: TrainingSet, X: Any, parameters: Parameters
+    fitted: Any, training: TrainingSet, X: Any, settings: ForestSettings
 ) -> tuple[TrainingSet, tuple[Sampling, ...], int | None]:
     """Plan the trees that follow those of `fitted`, a snapshot.
 
     Returns the training set, the runs of trees with the new ones last, and the hash of the data if
     that stays the same.
     """
-    training = _read_as_before(fitted, training, X, parameters.n_estimators)
-    if parameters.n_estimators == len(fitted.forest_.trees):
+    training = _read_as_before(fitted, training, X, settings.n_estimators)
+    if settings.n_estimators == len(fitted.forest_.trees):
         message = "This warm start adds no trees. Raise n_estimators, or set warm_start=False."
         warnings.warn(message, stacklevel=3)
     history = fitted.history_
     same_data = history.knows(fitted.fitted_, training.X, training.y)
-    runs = _join_runs(history.runs, Sampling.of(training, parameters), same_data)
+    runs = _join_runs(history.runs, settings.sample(training), same_data)
     # An extractor's samples are hashed through the features in use, and those will change.
     return training, runs, history.fingerprint if same_data and training.schema else None
 

@@ -53,8 +53,9 @@ def find_leaves(tree: Trees, columns: np.ndarray, scratch: np.ndarray, leaves: n
 
 
 @kernel
-def sum_by_leaf(leaves: np.ndarray, values: np.ndarray, sums: np.ndarray) -> None:
-    """Add each row of `values`, (rows, outputs), to its leaf's row of `sums`, (nodes, outputs)."""
-    for row in range(len(values)):
-        for output in range(values.shape[1]):
-            sums[leaves[row], output] += values[row, output]
+def sum_by_leaf(leaves: np.ndarray, derivatives: np.ndarray, sums: np.ndarray) -> None:
+    """Add `derivatives`, (2, outputs, rows), to their leaves' `sums`, (2, outputs, nodes)."""
+    for output in range(derivatives.shape[1]):
+        for row in range(derivatives.shape[2]):
+            sums[0, output, leaves[row]] += derivatives[0, output, row]
+            sums[1, output, leaves[row]] += derivatives[1, output, row]

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skstump._kernels.jit import step
-from skstump._kernels.llvm.lanes import load, repeat, where
-from skstump._kernels.llvm.vectors import exp, log
+from skstump._kernels.jit import kernel, step
+from skstump._kernels.llvm.lanes import WIDTH, load, repeat, sum_of, where
+from skstump._kernels.llvm.machine import pointers
+from skstump._kernels.llvm.vectors import exp, log, store_pairs
 
 #: GIVEN stands for a user's loss, whose derivatives the caller works out.
 GIVEN, SQUARED, HUBER, QUANTILE, LOGISTIC, SOFTMAX, EXPONENTIAL, POISSON, GAMMA, TWEEDIE = range(10)
@@ -95,3 +96,36 @@ def differentiate(formula: Formula, score: Any, target: Any) -> tuple:
     if formula.kind == LOGISTIC:
         value += log(factor)
     return value, gradient, hessian
+
+
+@kernel
+def differentiate_rows(
+    formula: Formula,
+    scores: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    other_weights: np.ndarray,
+    derivatives: np.ndarray,
+) -> tuple[float, float]:
+    """Fill in the weighted derivatives, and return the sum of the losses under both weights.
+
+    All are flat, with padded rows: `scores` as (outputs, rows), `derivatives` (outputs, rows, 2).
+    """
+    n_padded, n_outputs = len(targets), len(scores) // len(targets)
+    scores, derivatives = pointers(scores), pointers(derivatives)
+    total = other_total = repeat(0.0)
+    for row in range(0, n_padded, WIDTH):
+        weight, losses, normaliser = load(weights, row), repeat(0.0), repeat(0.0)
+        if formula.kind == SOFTMAX:
+            normaliser = log_sum_exp(scores, row, n_outputs, n_padded)
+        for output in range(n_outputs):
+            cell, target = output * n_padded + row, load(targets, row)
+            if n_outputs > 1:
+                target = where(target == output, repeat(1.0), 0.0)
+            score = load(scores, cell) - normaliser
+            loss, gradient, hessian = differentiate(formula, score, target)
+            store_pairs(derivatives, cell, gradient * weight, hessian * weight)
+            losses += loss
+        total += losses * weight
+        other_total += losses * load(other_weights, row)
+    return sum_of(total), sum_of(other_total)

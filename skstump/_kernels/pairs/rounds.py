@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from skstump._kernels.boosting.losses import SOFTMAX, Formula, differentiate, log_sum_exp
+from skstump._kernels.boosting.losses import Formula, differentiate_rows
 from skstump._kernels.jit import kernel, step
-from skstump._kernels.llvm.lanes import WIDTH, convert, load, repeat, store, sum_of, where
+from skstump._kernels.llvm.lanes import WIDTH, convert, load, repeat, store, where
 from skstump._kernels.llvm.machine import pointers
-from skstump._kernels.llvm.vectors import on_stack, store_pairs
+from skstump._kernels.llvm.vectors import on_stack
 from skstump._kernels.pairs.monotone import allowed_share, use_slack
 from skstump._kernels.pairs.search import choose_cross
 from skstump._kernels.pairs.state import BinnedRows, Crosses, Fold, PairRules
@@ -63,29 +63,6 @@ def add_crosses(
 
 
 @kernel
-def differentiate_rows(formula: Formula, n_outputs: int, fold: Fold) -> tuple[float, float]:
-    """Update the derivatives, and return the training and the held-out rows' sums of losses."""
-    n_padded = len(fold.targets)
-    fold = pointers(fold)
-    training = held_out = repeat(0.0)
-    for row in range(0, n_padded, WIDTH):
-        weight, losses, normaliser = load(fold.training_weights, row), repeat(0.0), repeat(0.0)
-        if formula.kind == SOFTMAX:
-            normaliser = log_sum_exp(fold.scores, row, n_outputs, n_padded)
-        for output in range(n_outputs):
-            cell, target = output * n_padded + row, load(fold.targets, row)
-            if n_outputs > 1:
-                target = where(target == output, repeat(1.0), 0.0)
-            score = load(fold.scores, cell) - normaliser
-            loss, gradient, hessian = differentiate(formula, score, target)
-            store_pairs(fold.derivatives, cell, gradient * weight, hessian * weight)
-            losses += loss
-        training += losses * weight
-        held_out += losses * load(fold.held_out_weights, row)
-    return sum_of(training), sum_of(held_out)
-
-
-@kernel
 def run_rounds(
     rows: BinnedRows,
     formula: Formula,
@@ -96,11 +73,12 @@ def run_rounds(
     stop: int,
 ) -> None:
     """Do the rounds from `first` up to `stop`."""
-    before = differentiate_rows(formula, rules.n_outputs, fold)
+    state = fold.scores, fold.targets, fold.training_weights, fold.held_out_weights
+    before = differentiate_rows(formula, *state, fold.derivatives)
     for round_ in range(first, stop):
         choose_cross(rows, rules, fold, crosses, round_)
         accept_cross(rows, rules.n_outputs, fold, crosses, round_)
-        after = differentiate_rows(formula, rules.n_outputs, fold)
+        after = differentiate_rows(formula, *state, fold.derivatives)
         crosses.falls[2 * round_] = before[0] - after[0]
         crosses.falls[2 * round_ + 1] = before[1] - after[1]
         before = after

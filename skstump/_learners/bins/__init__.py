@@ -1,6 +1,7 @@
-"""Fitting with `max_bins`, `cuts` or `special_values`. Start reading at `stage.fit_in_bins`."""
+"""Stumps that keep to `max_bins`, `cuts` or `special_values`. Start reading at `fit`."""
 
-from skstump._learners.bins.request import BinRequest, read_bins
-from skstump._learners.bins.stage import fit_in_bins
+from skstump._learners.bins.fit import fit_in_bins
+from skstump._learners.bins.merging import merge_intervals, merge_levels
+from skstump._learners.bins.settings import BinSettings, read_bins
 
-__all__ = ["BinRequest", "fit_in_bins", "read_bins"]
+__all__ = ["BinSettings", "fit_in_bins", "merge_intervals", "merge_levels", "read_bins"]

@@ -7,33 +7,24 @@ import numpy as np
 from skstump._kernels.ranks import thresholds_between
 from skstump._learners.bins.merging import merge_intervals, merge_levels
 from skstump._learners.bins.recoding import Ordinary
-from skstump._learners.bins.request import BinRequest
-from skstump._learners.stumps.fit import StumpFit
-from skstump._learners.stumps.to_model import join
+from skstump._learners.bins.settings import BinSettings
+from skstump._learners.stumps import StumpFit
+from skstump._rules import BOOSTER
 from skstump.steps import StepFunction
-
-_MOST_SWEEPS = 10
 
 
 class BinChooser:
     """Holds the pilot fit's step functions, and its scores and derivatives on the training rows."""
 
-    def __init__(self, pilot: StumpFit, request: BinRequest, min_rows: int) -> None:
-        self.training, self.objective = pilot.problem.training, pilot.problem.objective
-        self.request, self.min_rows = request, min_rows
-        stumps = join(pilot.rounds.stumps, len(pilot.rounds.training_loss))
-        for side in ("left_value", "right_value"):
-            stumps[side] = stumps[side] / len(pilot.rounds.stumps)
-        model, n_rows = pilot.model_of(stumps), len(self.training.y)
+    def __init__(self, pilot: StumpFit, request: BinSettings, min_rows: int) -> None:
+        self.training, self.request, self.min_rows = pilot.problem.training, request, min_rows
+        model, n_rows = pilot.model_of(pilot.average()), len(self.training.y)
+        self.objective = pilot.problem.objective.take(slice(n_rows))
         self.functions = model.functions_by_column()
         self.read = pilot.features.reader(self.training.X)
-        self.weights = np.ones(n_rows) if self.training.weights is None else self.training.weights
-        scores = np.full((n_rows, *np.shape(model.intercept)), model.intercept)
-        for j, function in self.functions.items():
-            scores += function(self.read(j))
-        self.scores = scores.reshape(n_rows, -1).T
-        derivatives = self.objective.derivatives(self.objective.targets, self.scores, self.weights)
-        self.gradients, self.hessians = derivatives
+        changes = sum((f(self.read(j)) for j, f in self.functions.items()), model.intercept)
+        self.scores = self.objective.start + changes.T
+        self.gradients, self.hessians = self.objective.derivatives(self.scores)
 
     def choose(self, j: int) -> Ordinary:
         """Return the bins of a feature that the pilot fit uses."""
@@ -45,7 +36,7 @@ class BinChooser:
         own = function(values).reshape(len(rows), -1).T
         kind = self.training.schema.columns[j].kind if self.training.schema else "number"
         max_bins = self.request.most_bins(j) or 0
-        plain, hessians = self.weights[rows], self.hessians[:, rows]
+        plain, hessians = self.objective.weights[rows], self.hessians[:, rows]
         gradients = self.gradients[:, rows]
         if kind == "category":
             function = shrink_levels(function, values, gradients, hessians)
@@ -62,7 +53,10 @@ class BinChooser:
         # The hessians measure a small change of score rightly, but they overlook rows that the fit
         # is sure of, which a large change would cost dearly. So plain weights are tried too.
         curved = hessians.sum(axis=0) + 1e-9 * plain
-        _, bins = min(merge(curved), merge(plain), key=lambda result: result[0])
+        _, bins = min(
+            map(merge, [curved, plain][: 1 + BOOSTER.tries_plain_weights]),
+            key=lambda result: result[0],
+        )
         if bins.thresholds is None or j in self.request.cuts:
             return bins
         _, steps = function.as_intervals()
@@ -77,11 +71,10 @@ class BinChooser:
         bins = (bins - bins.min()).astype(np.intp)
         sums = np.array([np.bincount(bins, weights * output) for output in own])
         means = sums / np.bincount(bins, weights)
-        change, weights = means[:, bins] - own, self.weights[rows]
-        targets, scores = self.objective.targets[rows], self.scores[:, rows] + change
+        change, objective = means[:, bins] - own, self.objective.take(rows)
         # The first-order part of the change in loss is only the targets' own noise.
         first_order = (self.gradients[:, rows] * change).sum()
-        return self.objective.row_losses(targets, scores, weights) @ weights - first_order
+        return objective.row_losses(self.scores[:, rows] + change) @ objective.weights - first_order
 
 
 def shrink_levels(
@@ -130,7 +123,7 @@ def refine_thresholds(
     windows = [
         np.arange(limits[i - 1] + 1, limits[i + 1]) for i in limits.searchsorted(edges[1:-1])
     ]
-    for _ in range(_MOST_SWEEPS):
+    for _ in range(BOOSTER.refining_sweeps):
         before = edges.copy()
         for i, window in enumerate(windows, 1):
             start, stop = edges[[i - 1]], edges[[i + 1]]

@@ -2,13 +2,11 @@
 
 import numpy as np
 
+from skstump._rules import BOOSTER
 from skstump.steps import StepFunction
 
-#: About this many places compete for a cut, and two more for each bin.
-_CANDIDATES = 256
 #: A bin that explains less than this share of the function's variance is rounding error.
 _LEAST_GAIN = 1e-12
-_REGROUPINGS = 10
 
 
 def merge_intervals(
@@ -33,7 +31,7 @@ def merge_levels(
     levels, counts, totals, scores = levels[order], counts[order], totals[order], scores[order]
     starts = best_segments(scores, totals, counts, max_bins, min_rows)
     members = starts.searchsorted(np.arange(len(levels)), "right")
-    for _ in range(_REGROUPINGS if scores.shape[1] > 1 else 0):  # as in k-means
+    for _ in range(BOOSTER.regroupings if scores.shape[1] > 1 else 0):  # as in k-means
         means = [
             np.average(scores[members == k], 0, totals[members == k])
             for k in range(len(starts) + 1)
@@ -54,7 +52,7 @@ def best_segments(
     `scores` is (items, outputs), and `counts` holds each item's rows. Up to `most` runs are made,
     each with `min_rows` rows. Returns the first item of every run but the first.
     """
-    edges = _candidate_edges(scores, counts, _CANDIDATES + 2 * min(most, len(counts)))
+    edges = _candidate_edges(scores, counts, BOOSTER.bin_candidates + 2 * min(most, len(counts)))
 
     def between(amounts: np.ndarray) -> np.ndarray:
         """Item [j, i] is the sum from edge i to edge j."""

@@ -16,9 +16,9 @@ from skstump._input import Schema
 from skstump._input.arrays import as_canonical_csr
 from skstump._input.columns import NUMBER
 from skstump._input.matrices import column_reader
-from skstump._learners.stumps.features import ExtractedFeatures, TableFeatures
-from skstump._learners.stumps.to_model import Stumps
+from skstump._learners.stumps import Features, Stumps
 from skstump.extractors import DenseExtractor
+from skstump.trees.walker import count_rows
 
 
 @dataclass(frozen=True)
@@ -90,13 +90,10 @@ class Recoding:
     kept: np.ndarray
     recoded: list[Ordinary | Flag]
 
-    def pose(self, problem: Problem, features: TableFeatures | ExtractedFeatures | None) -> Problem:
+    def pose(self, problem: Problem, features: Features | None) -> Problem:
         """Return the same problem on the new table. `features` is needed for an extractor."""
-        training, validation = problem.training, problem.validation
-        X = self._table(training.X, len(training.y), features)
-        if validation is not None:
-            X_val = self._table(validation.X, len(validation.y), features)
-            validation = validation._replace(X=X_val)
+        training = problem.training
+        X, *others = (self._table(X, features) for X in problem.tables)
         kept = [training.schema.columns[j] for j in self.kept] if training.schema else []
         signs = training.constraints
         if signs is not None:
@@ -105,7 +102,7 @@ class Recoding:
         schema = Schema(None, (*kept, *[NUMBER] * len(self.recoded)))
         columns = DenseExtractor().fit(X)
         training = replace(training, X=X, schema=schema, constraints=signs, extractor=columns)
-        return replace(problem, training=training, validation=validation)
+        return replace(problem, training=training, X_val=others[0] if others else None)
 
     def restore(self, stumps: Stumps) -> Stumps:
         """Turn stumps on the new table into stumps on the features themselves."""
@@ -134,13 +131,13 @@ class Recoding:
             "left_levels": np.concatenate(levels)[owner.argsort(kind="stable")],
         }
 
-    def _table(self, X: Any, n_rows: int, features: Any) -> Any:
+    def _table(self, X: Any, features: Features | None) -> Any:
         read = column_reader(X) if features is None else features.reader(X)
         recoded = (column.recode(read(column.feature)) for column in self.recoded)
         if sparse.issparse(X):
             parts = [sparse.csc_array(values[:, None]) for values in recoded]
             return as_canonical_csr(sparse.hstack([X.tocsc()[:, self.kept], *parts], format="csc"))
-        table = np.empty((n_rows, len(self.kept) + len(self.recoded)), order="F")
+        table = np.empty((count_rows(X), len(self.kept) + len(self.recoded)), order="F")
         for j, values in enumerate(chain(map(read, self.kept.tolist()), recoded)):
             table[:, j] = values
         return table

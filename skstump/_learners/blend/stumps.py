@@ -1,45 +1,42 @@
 """The member "stumps": boosted stumps and pairs, on the blend's folds."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
-from skstump._estimators.booster import StumpBoostClassifier, StumpBoostRegressor
-from skstump._learners.bins import read_bins
-from skstump._learners.blend.candidate import Candidate, Task
-from skstump._learners.blend.rows import thinning
-from skstump._learners.pairs import PairFit, fit_pairs, read_interactions
-from skstump._learners.stumps.fit import StumpFit, fit_stumps
+from skstump._core.problem import Problem
+from skstump._learners.bins import BinSettings
+from skstump._learners.member import Member
+from skstump._learners.pairs import PairFit, PairSettings, fit_pairs
+from skstump._learners.stumps import StumpFit, StumpSettings, fit_stumps
 from skstump._model import Term
-
-_TRIAL_ROUNDS, _MOST_ROUNDS = 1.25, 8  # for each of n_estimators
-_WITHIN_REACH = 1.25  # times the rival's loss
-_PAIR_ROUNDS = 6  # for each of n_estimators
-#: The held-out rows choose the pairs. With fewer, that flatters the scores that set the weights.
-_ROWS_FOR_PAIRS = 1000
+from skstump._rules import BLEND
 
 
-def boost_stumps(task: Task, folds: list[np.ndarray], rival: Candidate) -> Candidate:
+def boost_stumps(problem: Problem, size: int, rival: Member) -> Member:
     """Fit a short trial. Go on to many rounds only if its loss comes near the rival's."""
-    kind = StumpBoostClassifier if task.loss.classify else StumpBoostRegressor
-    booster = kind(cv=2, n_jobs=task.n_jobs, random_state=int(task.rng.integers(2**31)))
-    problem = replace(booster._pose(task.training, None), folds=folds)
-    reach = _WITHIN_REACH * task.loss.total(task.constant + rival.held_out)
-    for rounds in (_TRIAL_ROUNDS, _MOST_ROUNDS * thinning(len(folds[0])) ** 0.5):
-        budget = round(rounds * task.n_estimators)
-        fit = fit_stumps(booster, replace(problem, max_rounds=budget))
-        scores = fit.out_of_fold_scores().reshape(rival.held_out.shape)
-        if task.loss.total(scores) > reach or len(fit.rounds.training_loss) < budget / 2:
+    objective, n_rows = problem.objective, len(problem.training.y)
+
+    def held_out(fit: StumpFit | PairFit) -> np.ndarray:
+        parts = enumerate(problem.held_out_rows)
+        return problem.by_row(fit.changes(fold)[:, rows] for fold, rows in parts)
+
+    reach = BLEND.within_reach * objective.mean_loss(objective.start + rival.held_out)
+    for rounds in (BLEND.trial_rounds, BLEND.most_rounds * BLEND.thinning(n_rows) ** 0.5):
+        budget = round(rounds * size)
+        stumps = fit_stumps(problem, StumpSettings(most_rounds=budget))
+        changes = held_out(stumps)
+        if objective.mean_loss(objective.start + changes) > reach or stumps.n_rounds < budget / 2:
             break
-    whole: StumpFit | PairFit = fit
-    if len(scores) >= _ROWS_FOR_PAIRS and not task.loss.classify:
-        budget = math.ceil(_PAIR_ROUNDS * task.n_estimators * thinning(len(scores)))
-        request = read_interactions("auto", task.training)
-        assert request is not None
-        stumps = replace(fit, problem=replace(problem, max_rounds=budget))
-        whole = fit_pairs(booster, stumps, request, read_bins(booster, task.training.schema))
-    fitted = whole.attributes()
-    held_out = whole.out_of_fold_scores().reshape(scores.shape) - task.constant
-    gains = max(task.gain(held_out), 0.0) * fitted["feature_importances_"]
-    return Candidate(Term(fitted["model_"]), held_out, gains, offset=-task.constant)
+    whole: StumpFit | PairFit = stumps
+    if n_rows >= BLEND.rows_for_pairs and not objective.classify and stumps.n_features > 1:
+        rounds = BLEND.pair_rounds * size * BLEND.thinning(n_rows)
+        settings = StumpSettings(most_rounds=math.ceil(rounds))
+        whole = fit_pairs(problem, stumps, settings, PairSettings(), BinSettings({}, {}, {}))
+        changes = held_out(whole)
+    boosted, gain = (
+        whole.finish(),
+        objective.level() - objective.mean_loss(objective.start + changes),
+    )
+    gains = max(gain, 0.0) * boosted.importances
+    return Member(Term(boosted.model), changes, gains, offset=-objective.constant)

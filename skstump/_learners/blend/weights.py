@@ -3,59 +3,51 @@
 import numpy as np
 from scipy import optimize
 
-from skstump._learners.blend.loss import Loss
-
-#: Weights are pulled towards equal shares, as by a normal prior of this precision.
-#: That decides on a small table, where the held-out rows cannot tell the members apart.
-_PRIOR_PRECISION = 10.0
-_LEAST_WEIGHT = 0.04
-#: The log-likelihood that the best weights seldom gain on pure noise.
-_GAIN_BY_CHANCE = 2.5
-_MOST_STEPS, _CLOSE_ENOUGH = 30, 1e-3
+from skstump._core.chance import evidence, standard_error
+from skstump._core.objective import Objective
+from skstump._rules import BLEND, CORE
 
 
-def choose_weights(loss: Loss, constant: np.ndarray, members: np.ndarray) -> np.ndarray:
-    """Return a weight for each of `members`, (members, rows, outputs); 0 if it adds nothing."""
+def choose_weights(objective: Objective, members: np.ndarray) -> np.ndarray:
+    """Return a weight for each of `members`, (members, outputs, rows); 0 if it adds nothing."""
     weights, is_kept = np.zeros(len(members)), members.any(axis=(1, 2))
+    if not is_kept.any():
+        return weights
+    best = _add_up(fit_weights(objective, members[is_kept]), members[is_kept])
+    pull = BLEND.prior_precision * _dispersion(objective, best)
     while is_kept.any():
-        weights[is_kept] = fit_weights(loss, constant, members[is_kept], _PRIOR_PRECISION)
-        is_slight = is_kept & (weights < _LEAST_WEIGHT)
+        weights[is_kept] = fit_weights(objective, members[is_kept], pull)
+        is_slight = is_kept & (weights < BLEND.least_weight)
         if not is_slight.any():
             break
         weights[is_slight], is_kept = 0.0, is_kept & ~is_slight
-    return weights * _shrinkage(loss, constant, np.einsum("m,mrk->rk", weights, members))
+    # The blend is a constant unless it beats chance, and soon has its full size once it does.
+    clarity = evidence(objective, objective.start, best) / CORE.clear_evidence
+    return weights * (1 - max(clarity, 1.0) ** -4)
 
 
-def _shrinkage(loss: Loss, constant: np.ndarray, change: np.ndarray) -> float:
-    """Return a factor that is 0 if chance could beat the constant by as much, and soon nears 1."""
-    fall = loss.fall(constant, change)
-    by_chance = _GAIN_BY_CHANCE * loss.dispersion(constant + change)
-    return 1 - (by_chance / fall) ** 2 if fall > by_chance else 0.0
+def fit_weights(objective: Objective, members: np.ndarray, pull: float = 0.0) -> np.ndarray:
+    """Return the weights, none negative, that minimise the loss plus a pull to equal shares."""
+    equal, start = np.full(len(members), 1 / len(members)), objective.start
+    at_start, (gradients, _) = objective.differentiate(start)
+    unit = np.abs(np.einsum("mkr,kr->m", members, gradients)).max() or 1.0  # the cost is about 1
+
+    def cost(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        total, (gradients, _) = objective.differentiate(start + _add_up(weights, members))
+        total += pull / 2 * np.square(weights - equal).sum() - at_start
+        slopes = np.einsum("mkr,kr->m", members, gradients) + pull * (weights - equal)
+        return total / unit, slopes / unit
+
+    # The default method wakes BLAS's threads, which then spin beside ours for a tenth of a second.
+    options = {"method": "TNC", "bounds": optimize.Bounds(0, np.inf), "options": {"gtol": 1e-8}}
+    return optimize.minimize(cost, equal, jac=True, **options).x
 
 
-def fit_weights(loss: Loss, constant: np.ndarray, members: np.ndarray, pull: float) -> np.ndarray:
-    """Return the weights, none negative, that minimise the loss plus the pull. Newton's method."""
-    equal = np.full(len(members), 1 / len(members))
+def _dispersion(objective: Objective, change: np.ndarray) -> float:
+    """Return what the sum of the losses must be divided by to be a negative log-likelihood."""
+    curvature = (objective.derivatives(objective.start + change)[1] * change**2).sum()
+    return standard_error(objective, objective.start, change) ** 2 / (curvature or 1.0)
 
-    def add_up(weights: np.ndarray) -> np.ndarray:
-        return constant + np.einsum("m,mrk->rk", weights, members)
 
-    def cost(weights: np.ndarray, strength: float) -> float:
-        return loss.total(add_up(weights)) + strength / 2 * ((weights - equal) ** 2).sum()
-
-    weights = equal
-    for _ in range(_MOST_STEPS):
-        scores = add_up(weights)
-        strength = pull * loss.dispersion(scores)
-        gradient, hessian = loss.along(members, scores)
-        gradient += strength * (weights - equal)
-        hessian += np.eye(len(members)) * (strength + 1e-10 * hessian.trace() + 1e-200)
-        root = np.linalg.cholesky(hessian)
-        aim = optimize.nnls(root.T, np.linalg.solve(root, hessian @ weights - gradient))[0]
-        step, before = aim - weights, cost(weights, strength)
-        while np.abs(step).max() > _CLOSE_ENOUGH and cost(weights + step, strength) > before:
-            step /= 2
-        weights = weights + step
-        if np.abs(step).max() <= _CLOSE_ENOUGH:
-            break
-    return weights
+def _add_up(weights: np.ndarray, members: np.ndarray) -> np.ndarray:
+    return np.einsum("m,mkr->kr", weights, members)  # BLAS would round by its number of threads

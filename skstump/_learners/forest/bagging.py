@@ -9,19 +9,19 @@ from typing import Self
 
 import joblib
 
-from skstump._core.holdout.bags import Sampling
+from skstump._core.holdout import Sampling
 from skstump._input import TrainingSet
 from skstump._learners.forest.cluster import stream_remote_batches
-from skstump._learners.forest.grower import Grower, Job
+from skstump._learners.forest.grower import Grower
+from skstump._learners.forest.job import Job
 from skstump._learners.forest.ranked_data import RankedData
-from skstump._learners.forest.settings import Parameters
-from skstump._parallel import count_threads, stream_threads, uses_other_processes
+from skstump._learners.forest.settings import ForestSettings
+from skstump._parallel import stream_threads, threads_for, uses_other_processes
 from skstump.trees import Forest
 from skstump.trees.packed import Batch, Joiner
 
 _BATCH_SECONDS = 0.01
 _REMOTE_BATCH_SECONDS = 0.5
-_SECONDS_FOR_THREADS = 0.001
 
 
 @dataclass(frozen=True)
@@ -30,12 +30,12 @@ class Bagging:
 
     training: TrainingSet
     ranked: RankedData
-    parameters: Parameters
+    settings: ForestSettings
     sampling: Sampling
 
     @classmethod
-    def of(cls, training: TrainingSet, ranked: RankedData, parameters: Parameters) -> Self:
-        return cls(training, ranked, parameters, Sampling.of(training, parameters))
+    def of(cls, training: TrainingSet, ranked: RankedData, settings: ForestSettings) -> Self:
+        return cls(training, ranked, settings, settings.sample(training))
 
     def grow(
         self,
@@ -47,13 +47,13 @@ class Bagging:
 
         A tree's number decides its random draws. An `earlier` forest supplies the first trees.
         """
-        training, n_trees = self.training, self.parameters.n_estimators
+        training, n_trees = self.training, self.settings.n_estimators
         trees, joiner = range(first_tree, first_tree + n_trees), Joiner(n_trees)
         if earlier:
             joiner.add(earlier.packed)
             trees = trees[len(earlier.trees) :]
-        job = Job.of(training, self.ranked, self.parameters, self.sampling)
-        with contextlib.closing(_stream_batches(job, trees, self.parameters.n_jobs)) as batches:
+        job = Job.of(training, self.ranked, self.settings, self.sampling)
+        with contextlib.closing(_stream_batches(job, trees, self.settings.n_jobs)) as batches:
             for batch in batches:
                 joiner.add(batch)
                 report(len(batch.trees.roots) - 1)
@@ -79,9 +79,8 @@ def _stream_batches(job: Job, trees: range, n_jobs: int | None) -> Generator[Bat
         tasks = cut_up(_REMOTE_BATCH_SECONDS, joblib.effective_n_jobs(n_jobs))
         return stream_remote_batches(job, tasks, n_jobs)
     # joblib's own threads poll every 10 ms, and outlive an interrupted fit.
-    n_threads, source = count_threads(n_jobs), job.columns.source
-    if tree_seconds * len(trees) < _SECONDS_FOR_THREADS or (source and not source.native):
-        n_threads = 1
+    is_python = job.columns.source and not job.columns.source.native
+    n_threads = 1 if is_python else threads_for(1e9 * tree_seconds * len(trees), n_jobs)
     # A batch needs about 50 bytes a leaf. Keep that to a byte a cell of X, unless X is small.
     room = max(job.training.n_rows * job.limits.n_features, 2_000_000) // (50 * job.max_leaves)
     tasks = cut_up(min(_BATCH_SECONDS, max(room - 0.5, 0.5) * tree_seconds), n_threads)

@@ -10,10 +10,8 @@ from joblib import parallel_config
 from skstump._input import TrainingSet
 from skstump._learners.forest.bagging import Bagging
 from skstump._learners.forest.out_of_bag import vote_out_of_bag
-from skstump._learners.forest.settings import Parameters
+from skstump._learners.forest.settings import ForestSettings
 from skstump._model.intervals import (
-    CELL_ROWS,
-    MAX_DEPTH,
     SCALE,
     Calibration,
     describe,
@@ -21,13 +19,11 @@ from skstump._model.intervals import (
     make_cells,
 )
 from skstump._model.votes import Votes, add_votes
+from skstump._rules import FOREST
 from skstump.trees import Forest
 
-_MOST_ROWS = CELL_ROWS << MAX_DEPTH
-_LEAK = 0.08  # measured: the excess error for each share of it that later stages remove
-_LEAST_NOISE = 0.02
-_MOST_NOISE = 10.0  # so that a few wild errors do not decide the noise forest's splits
-_ROWS_A_GRADE = 25  # a target with so many rows for each of its values takes only those values
+#: More rows would not make the cells any surer.
+_MOST_ROWS = 50_000
 _MOST_GRADES = 128
 _OUTER_TAIL = 0.1
 
@@ -42,13 +38,14 @@ def calibrate(
     those values are known to exceed a new row's.
     """
     y, weights = bagging.training.y, bagging.training.weights
-    votes, sampling_variance = _as_if_all_voted(stages, bagging.parameters.n_estimators)
+    votes, sampling_variance = _as_if_all_voted(stages, bagging.settings.n_estimators)
     votes = votes if prediction is None else votes._replace(mean=prediction)
     errors, spreads = in_units(y, votes.mean, votes.unit), np.sqrt(votes.variance)
     rows, spread_floor = np.flatnonzero(~np.isnan(errors + spreads)), 1.0
     if typical := _typical(spreads):
         # The fewer the trees, the less their spread says.
-        spread_floor = max(float(typical * (0.1 + 8 / stages[0].counts[rows].mean())), 1e-20)
+        share = FOREST.spread_floor + FOREST.floor_trees / stages[0].counts[rows].mean()
+        spread_floor = max(float(typical * share), 1e-20)
     if len(rows) > _MOST_ROWS:
         rows = np.sort(np.random.default_rng(0).choice(rows, _MOST_ROWS, replace=False))
 
@@ -57,20 +54,20 @@ def calibrate(
     votes = votes.take(rows)
     centre = float(np.quantile(votes.mean, 0.5, method="lower")) if len(rows) else 0.0
     known = ~np.isnan(noise)
-    traits = describe(votes, centre, spread_floor, noise + _LEAST_NOISE)[:, known]
+    traits = describe(votes, centre, spread_floor, noise + FOREST.least_noise)[:, known]
     rows, scales = rows[known], traits[SCALE]
 
     errors = errors[rows] / scales / (1 + excess)
     # An out-of-bag mean has fewer trees behind it than a prediction, so it errs a little more.
     if square := (errors * errors).sum():
         from_sampling = (sampling_variance[rows] / scales / scales).sum()
-        errors *= math.sqrt(max(1 - from_sampling / square, 0.6))
+        errors *= math.sqrt(1 - min(from_sampling / square, FOREST.most_sampling_share))
     # Likewise its scale is less steady than a prediction's, which fattens the tails.
-    errors /= 1 + 1.35 * min(noise_variance, 0.1)
+    errors /= 1 + FOREST.unsteady_scale * min(noise_variance, 0.1)
     if len(stages) > 1:
         # A row's own target lowers its neighbours' residuals, so later stages err more out of bag.
         first = in_units(y[rows], stages[0].mean[rows], votes.unit) / scales
-        errors /= 1 + _LEAK * max(1 - square / max((first * first).sum(), 1e-300), 0.0)
+        errors /= 1 + FOREST.leak * max(1 - square / max((first * first).sum(), 1e-300), 0.0)
 
     weights = np.ones(len(rows)) if weights is None else np.maximum(weights[rows], 1e-30)
     cuts, cells, overall = make_cells(traits, errors, weights)
@@ -81,7 +78,7 @@ def calibrate(
         unit=votes.unit,
         spread_floor=spread_floor,
         noise=noise_forest,
-        noise_floor=_LEAST_NOISE,
+        noise_floor=FOREST.least_noise,
         cuts=cuts,
         cells=cells,
         overall=overall,
@@ -101,11 +98,11 @@ def _find_limits(y: np.ndarray) -> tuple[float, float, np.ndarray]:
     """
     values, counts = np.unique(y, return_counts=True)
     lowest, highest = float(values[0]), float(values[-1])
-    if len(y) < CELL_ROWS and counts[0] == 1:
+    if len(y) < FOREST.cell_rows and counts[0] == 1:
         lowest = 0.0 if lowest >= 0 else -math.inf
-    if len(y) < CELL_ROWS and counts[-1] == 1:
+    if len(y) < FOREST.cell_rows and counts[-1] == 1:
         highest = 0.0 if highest <= 0 else math.inf
-    has_grades = len(values) <= min(len(y) / _ROWS_A_GRADE, _MOST_GRADES)
+    has_grades = len(values) <= min(len(y) / FOREST.rows_a_grade, _MOST_GRADES)
     return lowest, highest, values if has_grades else np.zeros(0)
 
 
@@ -125,7 +122,7 @@ def _typical(sizes: np.ndarray) -> float:
     sizes = sizes[~np.isnan(sizes)]
     if not sizes.any():
         return 0.0
-    return float(np.minimum(sizes, _MOST_NOISE * np.quantile(sizes[sizes > 0], 0.75)).mean())
+    return float(np.minimum(sizes, FOREST.most_noise * np.quantile(sizes[sizes > 0], 0.75)).mean())
 
 
 def _as_if_all_voted(stages: list[Votes], n_trees: int) -> tuple[Votes, Any]:
@@ -152,15 +149,22 @@ def _learn_noise(
     all its trees.
     """
     sizes /= _typical(sizes) or 1.0
-    targets = np.minimum(np.nan_to_num(sizes, copy=False, nan=1.0), _MOST_NOISE, out=sizes)
-    sampling, parameters = bagging.sampling, bagging.parameters
-    share = min(0.5, 10_000 / sampling.n_rows)
-    small_and_smooth = Parameters(
-        n_estimators=min(max(parameters.n_estimators // 20, 6), 50),
+    targets = np.minimum(np.nan_to_num(sizes, copy=False, nan=1.0), FOREST.most_noise, out=sizes)
+    sampling, settings = bagging.sampling, bagging.settings
+    share = min(0.5, FOREST.noise_rows / sampling.n_rows)
+    small_and_smooth = ForestSettings(
+        n_estimators=int(
+            min(
+                max(settings.n_estimators * FOREST.noise_tree_share, FOREST.fewest_noise_trees),
+                FOREST.most_noise_trees,
+            )
+        ),
         seed=sampling.seed ^ 1,
-        n_jobs=parameters.n_jobs,
-        max_features=parameters.max_features,
-        min_samples_leaf=max(40, int(share * sampling.n_rows / 100)),
+        n_jobs=settings.n_jobs,
+        max_features=settings.max_features,
+        min_samples_leaf=max(
+            FOREST.noise_leaf_rows, int(share * sampling.n_rows / FOREST.most_noise_leaves)
+        ),
         max_samples=max(int(share * sampling.bag.n_units), 1),
     )
     training = replace(bagging.training, y=targets, constraints=None)
@@ -170,7 +174,7 @@ def _learn_noise(
     if len(noise.packed.leaf_weights) > len(noise.trees):
         votes = vote_out_of_bag(bagging, noise, unit=1.0, rows=rows)
         _, variance = _as_if_all_voted([votes], len(noise.trees))
-        relative = variance / (votes.mean + _LEAST_NOISE) ** 2
+        relative = variance / (votes.mean + FOREST.least_noise) ** 2
         return noise, votes.mean, np.nansum(relative) / max(np.sum(votes.counts > 1), 1)
     # No tree has a split, so no row needs to be left out.
-    return noise, noise.walker.mean(bagging.training.X, parameters.n_jobs)[rows], 0.0
+    return noise, noise.walker.mean(bagging.training.X, settings.n_jobs)[rows], 0.0

@@ -8,7 +8,8 @@ from typing import Any
 
 import joblib
 
-from skstump._learners.forest.grower import Grower, Job
+from skstump._learners.forest.grower import Grower
+from skstump._learners.forest.job import Job
 from skstump._learners.forest.ranked_data import RankedData
 from skstump._parallel import active_backend
 from skstump.trees.packed import Batch

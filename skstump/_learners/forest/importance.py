@@ -5,7 +5,7 @@ import numpy as np
 from skstump._kernels.forest.gains import KnownTargets, add_out_of_bag_gains
 from skstump._kernels.jit import frozen
 from skstump._learners.forest.bagging import Bagging
-from skstump._learners.forest.grower import output_scales
+from skstump._learners.forest.job import output_scales
 from skstump._parallel import count_threads, stream_threads
 from skstump.trees import Forest
 from skstump.trees.walker import WORD
@@ -25,7 +25,7 @@ def measure_importances(bagging: Bagging, forest: Forest, first_tree: int = 0) -
     """
     if bagging.sampling.draws_all:
         return forest
-    training, n_jobs, walker = bagging.training, bagging.parameters.n_jobs, forest.walker
+    training, n_jobs, walker = bagging.training, bagging.settings.n_jobs, forest.walker
     roots, n_features = walker.trees.roots, len(forest.packed.gains)
     enough = int(np.searchsorted(roots, max(_ENOUGH_NODES, _NODES_A_FEATURE * n_features)))
     trees = range(first_tree, first_tree + min(max(enough, _FEWEST_TREES), len(forest.trees)))

@@ -20,7 +20,7 @@ def vote_out_of_bag(
 
     `forest` is what `bagging.grow` returned for this `first_tree`. Only `rows` are returned.
     """
-    X, sampling, n_jobs = bagging.training.X, bagging.sampling, bagging.parameters.n_jobs
+    X, sampling, n_jobs = bagging.training.X, bagging.sampling, bagging.settings.n_jobs
     poll, counts = Poll(forest.walker, sampling.n_rows, unit), np.zeros(sampling.n_rows, np.int32)
     trees = range(first_tree, first_tree + len(forest.trees))
     for run, wanted in sampling.out_of_bag(trees, n_jobs):

@@ -1,28 +1,20 @@
-"""A table as the grower reads it: rows in a good order, and each value replaced by its rank.
+"""A table as the grower reads it: rows in some order, and each value replaced by its rank."""
 
-The grower needs the rows grouped by class. Beyond that their order changes only the rounding of
-sums, so it is chosen for the cache: rows that will share a node should lie near each other.
-"""
-
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
-from skstump._core.holdout.bags import Sampling
 from skstump._input import TrainingSet
 from skstump._input.ranks import rank_columns, rank_sparse
 from skstump._kernels.forest import state
 from skstump._kernels.jit import flattened
-from skstump._learners.forest.grower import POOL, Grower, Job
-from skstump._learners.forest.settings import Parameters
-from skstump._parallel import count_threads
+from skstump._learners.forest.settings import ForestSettings
+from skstump._parallel import threads_for
 from skstump.extractors.source import FeatureSource
 from skstump.trees.packed import distinct_rows
-from skstump.trees.walker import Walker
 
-_ROWS_FOR_A_PILOT = 2**13
-_PILOT_ROWS = 2**13 - 1  # at most
+POOL = 1024  # features drawn from an extractor at a time, at least
 
 
 @dataclass(frozen=True)
@@ -51,13 +43,9 @@ class RankedData:
         return self.source.draw(rng, size) if self.fixed_pool is None else self.fixed_pool
 
 
-def rank_data(training: TrainingSet, parameters: Parameters) -> RankedData:
-    """Rank the columns. A level's rank is its code plus 1, whichever levels the rows hold.
-
-    The result serves any targets and weights on these rows, but only these classes.
-    """
-    X, seed = training.X, parameters.seed
-    order = _order_rows(training, parameters).astype(np.int32)
+def rank_rows(training: TrainingSet, order: np.ndarray, settings: ForestSettings) -> RankedData:
+    """Rank the columns. A level's rank is its code plus 1, whichever levels the rows hold."""
+    X, seed, order = training.X, settings.seed, order.astype(np.int32)
     if isinstance(X, FeatureSource):
         size, no_levels = int(X.extractor.n_features_), np.zeros(0, np.int64)
         return RankedData(order, size, no_levels, source=X, fixed_pool=_fix_pool(X, size, seed))
@@ -74,37 +62,11 @@ def rank_data(training: TrainingSet, parameters: Parameters) -> RankedData:
         stored_columns = state.SparseColumns(starts, rows, X.data, ranks, zero_ranks, rows[:0])
         return RankedData(order, X.shape[1], n_levels, sparse=stored_columns)
     X = X if X.flags.forc else np.ascontiguousarray(X)
-    ranks = rank_columns(X, order, count_threads(parameters.n_jobs) if X.size > 10**5 else 1)
+    ranks = rank_columns(X, order, threads_for(6 * X.size, settings.n_jobs))
     for column in np.flatnonzero(n_levels):
         ranks[column] = np.nan_to_num(X[order, column] + np.float64(1))
     dense, values = state.DenseColumns(ranks.ravel()), state.DenseValues(*flattened(X), order)
     return RankedData(order, X.shape[1], n_levels, dense=dense, values=values)
-
-
-def _order_rows(training: TrainingSet, parameters: Parameters) -> np.ndarray:
-    """Sort a small table by its target, and a large one by the leaves of a pilot tree."""
-    y = training.y
-    if not isinstance(training.X, np.ndarray) or len(y) < _ROWS_FOR_A_PILOT:
-        return np.argsort(y if y.ndim == 1 else y[:, 0], kind="stable")
-    order = np.argsort(_pilot_leaves(training, parameters), kind="stable")
-    if training.classes is None:
-        return order
-    codes = y[order].astype(np.min_scalar_type(len(training.classes)))
-    return order[np.argsort(codes, kind="stable")]
-
-
-def _pilot_leaves(training: TrainingSet, parameters: Parameters) -> np.ndarray:
-    """Return each row's leaf in one tree that is grown on a sample."""
-    rows = np.linspace(0, len(training.y) - 1, min(len(training.y) // 8, _PILOT_ROWS)).astype(
-        np.int64
-    )
-    plain: dict = dict.fromkeys(["weights", "sample_weights", "groups", "kept", "constraints"])
-    sample = replace(training, X=training.X[rows], y=training.y[rows], n_given=len(rows), **plain)
-    pilot = Parameters(1, parameters.seed, parameters.n_jobs, max_features=0.5, min_samples_leaf=4)
-    job = Job.of(sample, rank_data(sample, pilot), pilot, Sampling.of(sample, pilot))
-    walker = Walker(Grower(job, 1).grow(0).trees, None, job.columns.n_levels > 0)
-    # NumPy sorts 16-bit integers in linear time.
-    return walker.find_leaves(training.X, range(1), pilot.n_jobs)[0].astype(np.uint16)
 
 
 def _fix_pool(source: FeatureSource, size: int, seed: int) -> np.ndarray | None:

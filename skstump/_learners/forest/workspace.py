@@ -1,21 +1,17 @@
 """The memory that the grower works in, sized for the worst case of a job."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from skstump._kernels.forest import state
 from skstump._kernels.forest.histogram import MOST_PARTS
 from skstump._kernels.jit import frozen
 from skstump._kernels.llvm.lanes import WIDTH
-
-if TYPE_CHECKING:
-    from skstump._learners.forest.grower import Job
+from skstump._learners.forest.job import Job
 
 _MAX_PENDING = 640  # the mass halves for each node that waits, and no row is very light
 
 
-def make_workspace(job: "Job") -> state.Workspace:
+def make_workspace(job: Job) -> state.Workspace:
     training, limits = job.training, job.limits
     n_rows = job.max_rows
     n_groups = max(training.n_classes, training.n_outputs)
@@ -76,7 +72,7 @@ def make_ranking(n_rows: int) -> state.Ranking:
     return state.Ranking(keys, origins, bins, np.empty(2**11 + 2, np.int32), runs)
 
 
-def make_output(job: "Job", n_trees: int) -> state.Grown:
+def make_output(job: Job, n_trees: int) -> state.Grown:
     training, n_leaves = job.training, job.max_leaves
     n_entries = 0
     if training.n_classes or training.n_outputs > 1:

@@ -1,6 +1,6 @@
-"""The stage that fits pair tables after the stumps. Start reading at `stage.fit_pairs`."""
+"""Pair tables, boosted after the stumps. Start reading at `fit.fit_pairs`."""
 
-from skstump._learners.pairs.request import read_interactions
-from skstump._learners.pairs.stage import PairFit, fit_pairs
+from skstump._learners.pairs.fit import PairFit, fit_pairs
+from skstump._learners.pairs.settings import PairSettings, read_interactions
 
-__all__ = ["PairFit", "fit_pairs", "read_interactions"]
+__all__ = ["PairFit", "PairSettings", "fit_pairs", "read_interactions"]

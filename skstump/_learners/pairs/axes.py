@@ -7,11 +7,11 @@ import numpy as np
 from skstump._input import Column
 from skstump._kernels.pairs.state import MAX_BINS
 from skstump._kernels.ranks import thresholds_between
-from skstump._learners.bins.merging import merge_intervals, merge_levels
+from skstump._learners.bins import merge_intervals, merge_levels
+from skstump._rules import BOOSTER
 from skstump.steps import Axis, StepFunction
 
-#: The most intervals on an axis, and the most levels that get a bin of their own.
-_MOST_INTERVALS = 48
+#: The most levels that get a bin of their own.
 _MOST_LEVELS = MAX_BINS - 3
 
 
@@ -51,7 +51,7 @@ def limit_axis(
         function = axis.numbering
         if cuts is not None:
             function = StepFunction(cuts, np.arange(len(cuts) + 1), 0)
-    most = min(max_bins or _MOST_INTERVALS, _MOST_INTERVALS)
+    most = min(max_bins or BOOSTER.most_intervals, BOOSTER.most_intervals)
     fewest = min_leaf if max_bins else 1
     function, weights = replace(function, special={}), np.ones(len(values))
     if column.kind != "category":
@@ -83,13 +83,13 @@ def _choose_thresholds(
         is_inside = (gaps >= 0) & (gaps < len(thresholds))
         sizes = np.abs(np.diff(scores.reshape(len(scores), -1), axis=0)).sum(axis=1)
         jumps[gaps[is_inside]], thresholds[gaps[is_inside]] = sizes[is_inside], edges[is_inside]
-    if len(distinct) <= _MOST_INTERVALS:
+    if len(distinct) <= BOOSTER.most_intervals:
         return thresholds
     # A much repeated value counts as one bin's worth, which leaves the bins to the other values.
     counts = counts.astype(np.float64)
     for _ in range(10):
-        counts = np.minimum(counts, counts.sum() / _MOST_INTERVALS)
-    places = counts.cumsum()[:-1] * (_MOST_INTERVALS / counts.sum())
-    runs = places.round().clip(1, _MOST_INTERVALS - 1)
+        counts = np.minimum(counts, counts.sum() / BOOSTER.most_intervals)
+    places = counts.cumsum()[:-1] * (BOOSTER.most_intervals / counts.sum())
+    runs = places.round().clip(1, BOOSTER.most_intervals - 1)
     order = np.lexsort([np.abs(places - runs), -jumps, runs])
     return thresholds[order[np.unique(runs[order], return_index=True)[1]]]

@@ -6,12 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from skstump._core.problem import Problem
-from skstump._input.matrices import column_reader
 from skstump._kernels.llvm.lanes import WIDTH
 from skstump._kernels.pairs.state import MAX_BINS, BinnedRows
-from skstump._learners.bins import BinRequest
+from skstump._learners.bins import BinSettings
 from skstump._learners.pairs.axes import limit_axis, make_axis
-from skstump._parallel import run_threads
+from skstump._parallel import run_threads, threads_for
 from skstump.steps import Axis, StepFunction, StepModel
 
 
@@ -23,35 +22,35 @@ class Grid:
         problem: Problem,
         model: StepModel,
         columns: Sequence[int],
-        bins: BinRequest,
+        bins: BinSettings,
         min_leaf: int,
     ) -> None:
-        training, validation = problem.training, problem.validation
+        training, read, n_rows = problem.training, problem.reader(), len(problem.training.y)
         assert training.schema is not None
         kinds, functions = training.schema.columns, model.functions_by_column()
-        matrices = [training.X] if validation is None else [training.X, validation.X]
-        readers = list(map(column_reader, matrices))
         self.columns = np.array(columns, np.int64)
-        self.n_all = sum(X.shape[0] for X in matrices)
+        self.n_all = len(problem.folds[0])
         self.codes = np.zeros((len(columns), -(-self.n_all // WIDTH) * WIDTH), np.int8)
         #: For each axis, its special values that no training row has.
         self.unseen_special: dict[int, list[float]] = {}
 
         def fill(i: int) -> Axis:
             j = columns[i]
-            values, function = [read(j) for read in readers], functions.get(j)
-            axis = make_axis(values[0], kinds[j], function, tuple(bins.special.get(j, ())))
+            every, function = read(j), functions.get(j)
+            values = every[:n_rows]
+            axis = make_axis(values, kinds[j], function, tuple(bins.special.get(j, ())))
             cuts, max_bins = bins.cuts.get(j), bins.most_bins(j)
             if max_bins or cuts is not None:
-                axis = limit_axis(axis, values[0], kinds[j], function, cuts, max_bins, min_leaf)
-            self.unseen_special[i] = [code for code in axis.special if code not in values[0]]
-            self.codes[i, : self.n_all] = axis(np.concatenate(values))
+                axis = limit_axis(axis, values, kinds[j], function, cuts, max_bins, min_leaf)
+            self.unseen_special[i] = [code for code in axis.special if code not in values]
+            self.codes[i, : self.n_all] = axis(every)
             return axis
 
-        self.axes = run_threads(fill, range(len(columns)), problem.n_threads)
+        n_threads = threads_for(30 * self.codes.size, problem.n_jobs)
+        self.axes = run_threads(fill, range(len(columns)), n_threads)
         signs = np.zeros(len(kinds)) if training.constraints is None else training.constraints
         self.rows = BinnedRows(
-            n_rows=len(training.y),
+            n_rows=n_rows,
             n_padded=self.codes.shape[1],
             n_axes=len(columns),
             codes=self.codes.ravel(),

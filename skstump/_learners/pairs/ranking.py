@@ -12,21 +12,18 @@ from skstump._kernels.pairs.ranking import COARSE_BINS, add_strengths
 from skstump._kernels.pairs.state import MAX_BINS
 from skstump._learners.pairs.rounds import PairRounds
 from skstump._parallel import stop_if_cancelled
+from skstump._rules import BOOSTER
 
-_CANDIDATES_PER_COLUMN = 4
-#: Every candidate is listed once for the draw, and on average this many times more.
-_MEAN_REPEATS = 3
-_MOST_ROWS = 20_000
-#: Ranking visits about this many cells at most, and a pair's search costs as much as so many more.
-_MOST_CELLS, _CELLS_PER_SEARCH = 2e9, 300
-_FEWEST_COLUMNS = 32
-_L2_ROWS = 5.0
+#: A pair's search costs as much as visiting so many cells.
+_CELLS_PER_SEARCH = 300
 
 
 def choose_columns(importances: np.ndarray, n_rows: int, n_passes: int) -> np.ndarray:
     """Return all columns, or the most important ones if there are too many pairs to rank."""
-    n_pairs = _MOST_CELLS / (n_passes * (min(n_rows, _MOST_ROWS) + _CELLS_PER_SEARCH))
-    count = max(int(math.sqrt(2 * n_pairs)), _FEWEST_COLUMNS)
+    n_pairs = BOOSTER.ranking_cells / (
+        n_passes * (min(n_rows, BOOSTER.ranking_rows) + _CELLS_PER_SEARCH)
+    )
+    count = max(int(math.sqrt(2 * n_pairs)), 2)
     return np.sort(np.argsort(-importances, kind="stable")[:count])
 
 
@@ -36,12 +33,14 @@ def choose_candidates(fold: PairRounds, shuffled: np.ndarray) -> tuple[np.ndarra
     `shuffled` lists the rows in random order.
     """
     n_axes = fold.grid.rows.n_axes
-    strengths = _measure_strengths(fold, np.sort(shuffled[fold.is_training[shuffled]][:_MOST_ROWS]))
+    strengths = _measure_strengths(
+        fold, np.sort(shuffled[fold.is_training[shuffled]][: BOOSTER.ranking_rows])
+    )
     first, second = np.triu_indices(n_axes, 1)
     strengths = strengths[first, second]
-    best = np.argsort(-strengths, kind="stable")[: _CANDIDATES_PER_COLUMN * n_axes]
+    best = np.argsort(-strengths, kind="stable")[: BOOSTER.candidates_a_column * n_axes]
     odds = (strengths[best] / (strengths.max() or 1.0)) ** 2
-    repeats = 1 + (_MEAN_REPEATS * odds / (odds.mean() or 1.0)).astype(np.int64)
+    repeats = 1 + (BOOSTER.mean_repeats * odds / (odds.mean() or 1.0)).astype(np.int64)
     return np.column_stack([first[best], second[best]]), np.repeat(np.arange(len(best)), repeats)
 
 
@@ -55,7 +54,7 @@ def _measure_strengths(fold: PairRounds, rows: np.ndarray) -> np.ndarray:
         coarse = _coarsen(counts, orders, fold.grid.rows.n_bins)
         coarse = np.take_along_axis(coarse, codes, axis=1).ravel()
         derivatives = derivatives[rows]
-        l2 = _L2_ROWS * derivatives[:, 1].mean() + NEARLY_ZERO
+        l2 = BOOSTER.ranking_l2_rows * derivatives[:, 1].mean() + NEARLY_ZERO
         for first in range(n_axes - 1):
             stop_if_cancelled()
             add_strengths(coarse, derivatives.ravel(), l2, first, strengths[first])

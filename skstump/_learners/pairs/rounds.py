@@ -2,47 +2,34 @@
 
 import numpy as np
 
-from skstump._core.objective import CERTAINTY
-from skstump._core.problem import Problem
+from skstump._core.objective import Objective, padded
+from skstump._kernels.boosting.losses import differentiate_rows
 from skstump._kernels.boosting.state import HELD_OUT, TRAINING
-from skstump._kernels.pairs.rounds import accept_cross, add_crosses, differentiate_rows, run_rounds
+from skstump._kernels.pairs.rounds import accept_cross, add_crosses, run_rounds
 from skstump._kernels.pairs.search import choose_cross
 from skstump._kernels.pairs.state import MAX_BINS, Crosses, Fold, PairRules
 from skstump._learners.pairs.grid import Grid
-from skstump._learners.stumps.held_out import pull_in
-from skstump._parallel import stop_if_cancelled
+from skstump._model.links import CERTAINTY
+from skstump._parallel import NANOSECONDS_A_BATCH, stop_if_cancelled
+from skstump._rules import BOOSTER
 from skstump.losses.base import line_search
 
 #: Two axes of a grid.
 Pair = tuple[int, int]
-MAX_ROUNDS = 4000
 #: Weights and losses come in twos: those of a fold's training rows, and of its held-out rows.
 TRAIN, TEST = 0, 1
-#: Python gets control back, to notice Ctrl-C, after adding to this many scores.
-_SCORES_AT_ONCE = 10**8
 
 
 class PairRounds:
-    """Rounds of a compiled loss.
-
-    `start` holds the stumps' scores of the grid's rows, as (outputs, rows).
-    """
+    """Rounds of a compiled loss. The objective starts from the scores of this fold's stumps."""
 
     def __init__(
-        self, problem: Problem, grid: Grid, rules: PairRules, roles: np.ndarray, start: np.ndarray
+        self, objective: Objective, grid: Grid, rules: PairRules, roles: np.ndarray, seed: int
     ) -> None:
-        self.objective, self.grid, self.rules, self.start = problem.objective, grid, rules, start
-        self.formula, self.is_training = problem.objective.formula, roles == TRAINING
-        targets, weights = problem.objective.targets, problem.training.weights
-        weights = np.ones(len(roles)) if weights is None else weights
-        held_out_weights = weights * (roles == HELD_OUT)
-        if problem.validation is not None:
-            targets = np.append(targets, problem.objective.rescale(problem.validation.y))
-            held_out_weights = np.append(held_out_weights, problem.validation.weights)
-        self.targets, self.scores = targets, self._pad(start)
-        self.weights = np.array(
-            [self._pad(weights * self.is_training), self._pad(held_out_weights)]
-        )
+        self.objective, self.grid, self.rules = objective, grid, rules
+        self.formula, self.is_training = objective.formula, roles == TRAINING
+        self.scores = padded(objective.start)
+        self.weights = padded(objective.weights * [self.is_training, roles == HELD_OUT])
         self.totals = self.weights.sum(axis=1)
         self.derivatives = np.zeros((*self.scores.shape, 2))
         self.orders = self._order_bins()
@@ -50,10 +37,10 @@ class PairRounds:
             n_training=int(self.is_training.sum()),
             n_pairs=0,
             n_draws=0,
-            random=problem.rng.integers(2**63, size=1),
+            random=np.array([seed]),
             pairs=np.empty(0, np.int64),
             draws=np.empty(0, np.int64),
-            targets=self._pad(pull_in(problem.objective, targets)),
+            targets=padded(objective.near_targets),
             training_weights=self.weights[TRAIN],
             held_out_weights=self.weights[TEST],
             scores=self.scores.ravel(),
@@ -67,12 +54,13 @@ class PairRounds:
     def begin(self, pairs: np.ndarray, draws: np.ndarray) -> None:
         """Go back to the stumps' scores, ready for rounds that draw among these pairs of axes."""
         self.numbers = {(first, second): i for i, (first, second) in enumerate(pairs.tolist())}
-        self.pair, self.cuts = np.zeros(MAX_ROUNDS, np.int64), np.zeros((MAX_ROUNDS, 2), np.int64)
-        self.values = np.zeros((MAX_ROUNDS, self.rules.n_outputs, 4))
-        self.falls = np.zeros((MAX_ROUNDS, 2))
+        size = BOOSTER.most_pair_rounds
+        self.pair, self.cuts = np.zeros(size, np.int64), np.zeros((size, 2), np.int64)
+        self.values = np.zeros((size, self.rules.n_outputs, 4))
+        self.falls = np.zeros((size, 2))
         arrays = self.pair, self.cuts, self.values, self.falls
         self.crosses, self.n_rounds = Crosses(*(array.ravel() for array in arrays)), 0
-        self.scores[:, : self.grid.n_all] = self.start
+        self.scores[:, : self.grid.n_all] = self.objective.start
         self.fold = self.fold._replace(
             n_pairs=len(pairs),
             n_draws=len(draws),
@@ -98,7 +86,7 @@ class PairRounds:
 
     def add(self, rounds: np.ndarray, sign: float) -> None:
         """Take some rounds out of the scores, with a `sign` of -1, or put them back."""
-        rows, size = self.grid.rows, 1 + _SCORES_AT_ONCE // self.scores.size
+        rows, size = self.grid.rows, 1 + NANOSECONDS_A_BATCH // self.scores.size
         for first in range(0, len(rounds), size):
             some = rounds[first : first + size]
             add_crosses(rows, self.rules.n_outputs, self.fold, self.crosses, some, sign)
@@ -109,17 +97,23 @@ class PairRounds:
 
     def differentiate(self) -> np.ndarray:
         """Update the derivatives, and return the two sums of losses, up to a constant."""
-        return np.array(differentiate_rows(self.formula, self.rules.n_outputs, self.fold))
+        fold = self.fold
+        rows = fold.scores, fold.targets, *self.weights, fold.derivatives
+        return np.array(differentiate_rows(self.formula, *rows))
 
     def mean_losses(self, scores: np.ndarray) -> np.ndarray:
         """Return the two mean losses of these scores."""
         parts = (self.select(part, scores) for part in (TRAIN, TEST))
-        return np.array([self.objective.mean_loss(*rows) for rows in parts])
+        return np.array([objective.mean_loss(own) for objective, own in parts])
 
-    def select(self, part: int, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return the targets, scores and weights of the training or the held-out rows."""
+    def select(self, part: int, scores: np.ndarray) -> tuple[Objective, np.ndarray]:
+        """Return the objective and the scores of the training or the held-out rows."""
         rows = np.flatnonzero(self.weights[part])
-        return self.targets[rows], scores[:, rows], self.weights[part, rows]
+        return self.objective.take(rows), scores[:, rows]
+
+    def changes(self) -> np.ndarray:
+        """Return what the rounds have added to each row's scores."""
+        return self.scores[:, : self.grid.n_all] - self.objective.start
 
     def _run(self, first: int, stop: int) -> None:
         self._adapt()
@@ -128,21 +122,17 @@ class PairRounds:
     def _adapt(self) -> None:
         """Let a robust loss's width follow the residuals."""
         if self.objective.loss.robust:
-            self.formula = self.objective.adapt(*self.select(TRAIN, self.scores)).formula
-
-    def _pad(self, array: np.ndarray) -> np.ndarray:
-        padded = np.zeros((*array.shape[:-1], self.grid.rows.n_padded))
-        padded[..., : array.shape[-1]] = array
-        return padded
+            trained, scores = self.select(TRAIN, self.scores)
+            self.formula = trained.adapt(scores).formula
 
     def _order_bins(self) -> np.ndarray:
         """Keep ordered bins as they are, and put levels in order of their rows' mean score."""
         rows = self.grid.rows
-        orders = np.tile(np.arange(MAX_BINS), (len(self.start), rows.n_axes, 1))
+        orders = np.tile(np.arange(MAX_BINS), (len(self.scores), rows.n_axes, 1))
         for axis in np.flatnonzero(rows.is_unordered):
             codes, missing = self.grid.codes[axis, : rows.n_rows], rows.n_bins[axis] - 1
             counts = np.bincount(codes, minlength=MAX_BINS).clip(1)
-            for output, scores in enumerate(self.start[:, : rows.n_rows]):
+            for output, scores in enumerate(self.scores[:, : rows.n_rows]):
                 means = np.bincount(codes, scores, MAX_BINS) / counts
                 orders[output, axis, :missing] = means[:missing].argsort(kind="stable")
         return orders
@@ -152,7 +142,8 @@ class NumpyPairRounds(PairRounds):
     """Rounds of a user's loss. The kernel chooses each cross, and a line search sets its size."""
 
     def differentiate(self) -> np.ndarray:
-        derivatives = self.objective.derivatives(*self.select(TRAIN, self.scores))
+        trained, scores = self.select(TRAIN, self.scores)
+        derivatives = trained.derivatives(scores)
         # The kernel squares them, so they are brought to a size of 1.
         units = np.abs(derivatives).max(axis=(1, 2))
         units[units == 0] = 1.0
@@ -178,8 +169,8 @@ class NumpyPairRounds(PairRounds):
         codes = self.grid.codes[axes][:, self.weights[TRAIN] > 0]
         sides = self.cuts[round_, :, None] >> codes & 1  # a cut has one bit for each bin
         quadrants, newton = 2 * sides[0] + sides[1], self.gradient_unit / self.hessian_unit
-        outputs = self.objective.outputs(*self.select(TRAIN, self.scores))
-        for values, output in zip(self.values[round_], outputs, strict=True):
+        trained, scores = self.select(TRAIN, self.scores)
+        for values, output in zip(self.values[round_], trained.outputs(scores), strict=True):
             if values.any():
                 limit = CERTAINTY / np.abs(values).max() if self.objective.classify else np.inf
                 limit = limit if output.derivatives()[1] is None else min(limit, newton)

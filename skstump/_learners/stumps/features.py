@@ -16,11 +16,11 @@ class TableFeatures:
 
     is_fixed = True
 
-    def __init__(self, training: TrainingSet, min_leaf: Any, n_threads: int) -> None:
+    def __init__(self, training: TrainingSet, min_leaf: Any, n_jobs: int | None) -> None:
         assert training.schema is not None
         n_levels = training.schema.n_levels
         self.buckets = Buckets(
-            training.X, n_levels, training.constraints, min_leaf, n_threads, training.weights
+            training.X, n_levels, training.constraints, min_leaf, n_jobs, training.weights
         )
 
     def draw(self) -> Buckets:
@@ -45,17 +45,17 @@ class ExtractedFeatures:
         n_drawn: int,
         min_leaf: Any,
         rng: np.random.Generator,
-        n_threads: int,
+        n_jobs: int | None,
     ) -> None:
         self.source, self.n_drawn, self.rng = source, n_drawn, rng
-        self.min_leaf, self.n_threads = min_leaf, n_threads
+        self.min_leaf, self.n_jobs = min_leaf, n_jobs
         self.numbers: dict[tuple, int] = {}
         self.winners: list[np.ndarray] = []
 
     def draw(self) -> Buckets:
         self.drawn = self.source.draw(self.rng, self.n_drawn)
         X = extract(self.source, self.drawn)
-        return Buckets(X, min_leaf=self.min_leaf, n_threads=self.n_threads)
+        return Buckets(X, min_leaf=self.min_leaf, n_jobs=self.n_jobs)
 
     def register(self, columns: np.ndarray) -> np.ndarray:
         """Return lasting numbers for columns of the last draw."""
@@ -72,3 +72,6 @@ class ExtractedFeatures:
     def describe(self, numbers: np.ndarray) -> np.ndarray:
         """Return the features with these numbers, as the extractor gave them."""
         return np.stack([*self.winners, self.source.draw(self.rng, 1)[0]])[numbers]
+
+
+Features = TableFeatures | ExtractedFeatures

@@ -1,110 +1,134 @@
-"""Advance the folds together, a batch of rounds at a time, until it is time to stop."""
+"""The folds of one recipe, which advance together, a batch of rounds at a time."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from skstump._core.driver import Goal, Stopping
 from skstump._core.problem import Problem
-from skstump._kernels.boosting.losses import GIVEN
-from skstump._learners.stumps.features import ExtractedFeatures, TableFeatures
+from skstump._kernels.boosting.state import RoundRules
+from skstump._learners.stumps.features import Features
 from skstump._learners.stumps.held_out import HeldOutLoss
-from skstump._learners.stumps.rounds import Run
+from skstump._learners.stumps.numpy_rounds import NumpyStumpRounds
+from skstump._learners.stumps.recipes import Recipe
+from skstump._learners.stumps.rounds import RoundsDone, StumpRounds
+from skstump._learners.stumps.settings import StumpSettings
 from skstump._learners.stumps.to_model import Stumps, join, read_record, stages
-from skstump._parallel import run_threads
+from skstump._model.links import CERTAINTY
+from skstump._parallel import NANOSECONDS_A_BATCH, run_threads, threads_for
 from skstump.stumps import StumpTable
 from skstump.stumps.buckets import Buckets
 
-#: Work is counted in entries scanned, each about half a nanosecond. Python gets control back, to
-#: notice Ctrl-C and report progress, after each batch.
-_WORK_PER_BATCH = 4e8
-_WORK_PER_ROW = 4
-_WORK_PER_COLUMN = 300
-_WORK_PER_ROUND = 2000
-#: What a batch, and a round, must cost for threads to pay.
-_BATCH_WORTH_THREADS = 4e6
-_ROUND_WORTH_THREADS = 5e4
-_NUMPY_ROUND_WORTH_THREADS = 2e6
+#: A gain below this share of the squared gradients is rounding error.
+_LEAST_GAIN = 1e-14
+#: Threads that share one round meet several times in it. Each must get this many nanoseconds.
+_SHARE_OF_A_ROUND = 25_000
 
 
-@dataclass(frozen=True)
-class Fit:
-    """Each fold's stumps, on the objective's scale, and the mean losses after each round."""
+class StumpLearner:
+    """After `rewind`, `stumps` holds each fold's, and `losses` is as in `StumpFit`."""
 
     stumps: list[Stumps]
-    training_loss: np.ndarray
-    held_out_loss: np.ndarray
-    #: Of the curve that decides when to stop.
-    lowest_loss: float
-    n_done: int
-    is_cut_short: bool
+    losses: np.ndarray
 
+    def __init__(
+        self,
+        problem: Problem,
+        settings: StumpSettings,
+        recipe: Recipe,
+        features: Features,
+        report: Callable[[int], Any],
+    ) -> None:
+        self.problem, self.features, self.report = problem, features, report
+        objective, weights = problem.objective, problem.training.weights
+        self.rules, own = _make_rules(problem, settings, recipe), slice(len(problem.training.y))
+        start = StumpRounds if objective.is_compiled else NumpyStumpRounds
+        self.folds = [
+            start(
+                objective.take(own),
+                self.rules,
+                weights,
+                roles[own],
+                problem.rng,
+                recipe.first_share,
+            )
+            for roles in problem.folds
+        ]
+        self.level = float(np.mean([objective.take(r).level() for r in problem.held_out_rows]))
+        self.n_done, self.is_exhausted = 0, False
+        self.batches, self.batch_losses = list[Stumps](), [np.zeros((0, 3))]
+        # The kernel never sees X_val, or its values would decide where the cuts may fall.
+        self.validation = None
+        if problem.X_val is not None:
+            self.validation = HeldOutLoss(problem.judges())
+            self.read, self.scores = features.reader(problem.X_val), self.validation.scores.copy()
 
-def boost(
-    problem: Problem,
-    runs: list[Run],
-    features: TableFeatures | ExtractedFeatures,
-    report: Callable[[int], Any],
-    goal: Goal | None = None,
-) -> Fit:
-    """Do the problem's number of rounds, or as many as are best for the held-out rows.
-
-    With a `goal` for their loss, give up as soon as it is out of reach.
-    """
-    rules, total_weight = runs[0].search.rules, runs[0].weights.sum()
-    level = float(np.mean([run.held_out.level for run in runs]))
-    if problem.validation is not None:
-        X_val, y_val, weights = problem.validation
-        validation = HeldOutLoss(problem.objective, problem.objective.rescale(y_val), weights)
-        read, scores, level = features.reader(X_val), validation.scores.copy(), validation.level
-    stopping = Stopping(problem, rules, level, goal)
-
-    batches: list[Stumps] = []
-    losses = [np.zeros((0, 3))]
-    while count := stopping.n_wanted:
-        buckets, first = features.draw(), stopping.n_done
-        work = _round_work(runs[0], buckets)
-        count = int(min(count, 1 + features.is_fixed * _WORK_PER_BATCH / (work * len(runs))))
-        results = _advance(runs, buckets, count, work, problem.n_threads)
+    def advance(self, n_steps: int) -> np.ndarray:
+        if self.is_exhausted:
+            return np.empty(0)
+        features, buckets = self.features, self.features.draw()
+        work = self._time_a_round(buckets)
+        most = NANOSECONDS_A_BATCH / (work * len(self.folds)) if features.is_fixed else 0
+        count = int(min(n_steps, 1 + most))
+        results = self._run(buckets, count, work)
         n_done = max(result.n_done for result in results) if features.is_fixed else 1
 
+        total_weight = self.folds[0].weights.sum()
         for record, _, _ in results:
-            batches.append(read_record(record, buckets, rules, first, total_weight))
-            batches[-1]["feature"] = features.register(batches[-1]["feature"])
-        losses.append(np.mean([result.losses for result in results], axis=0)[:n_done])
-        if problem.validation is not None:
-            later = stages(StumpTable(**batches[-1]), read, scores, range(first, first + n_done))
-            losses[-1][:, 1:] = np.reshape([validation.follow(stage) for stage in later], (-1, 2))
-        stopping.add(losses[-1][:, 2], is_exhausted=n_done < count)
-        report(n_done)
+            self.batches.append(read_record(record, buckets, self.rules, self.n_done, total_weight))
+            self.batches[-1]["feature"] = features.register(self.batches[-1]["feature"])
+        losses = np.mean([result.losses for result in results], axis=0)[:n_done]
+        if self.validation is not None:
+            rounds = range(self.n_done, self.n_done + n_done)
+            later = stages(StumpTable(**self.batches[-1]), self.read, self.scores, rounds)
+            losses[:, 1:] = np.reshape(list(map(self.validation.follow, later)), (-1, 2))
+        self.batch_losses.append(losses)
+        self.n_done, self.is_exhausted = self.n_done + n_done, n_done < count
+        self.report(n_done)
+        return losses[:, 2]
 
-    stumps = [join(batches[fold :: len(runs)], stopping.n_kept) for fold in range(len(runs))]
-    training, held_out, _ = np.concatenate(losses)[: stopping.n_kept].T
-    is_cut_short = stopping.is_auto and not stopping.has_ended and problem.max_rounds is None
-    return Fit(stumps, training, held_out, stopping.curve.min(), stopping.n_done, is_cut_short)
+    def rewind(self, n_steps: int) -> None:
+        n_folds = len(self.folds)
+        self.stumps = [join(self.batches[fold::n_folds], n_steps) for fold in range(n_folds)]
+        self.losses = np.concatenate(self.batch_losses)[:n_steps, :2].T
+
+    def _time_a_round(self, buckets: Buckets) -> float:
+        """Return about how many nanoseconds one fold's round takes."""
+        columns, rules = buckets.columns, self.rules
+        a_column = len(columns.rows) / columns.n_columns / 2 + 150
+        an_output = min(rules.n_drawn, len(buckets.candidates)) * a_column
+        an_output += 2 * columns.n_rows + 5 * buckets.n_levels.max()
+        if not self.problem.objective.is_compiled:
+            an_output += 50 * columns.n_rows + 150_000
+        return rules.n_outputs * an_output + 1000 * rules.n_stumps
+
+    def _run(self, buckets: Buckets, count: int, work: float) -> list[RoundsDone]:
+        """Threads take whole folds while there are enough, and share the rounds of the others."""
+        folds, n_jobs = self.folds, self.problem.n_jobs
+        # A user's loss is back in Python after every round.
+        between_waits = count * len(folds) if self.problem.objective.is_compiled else 1
+        n_threads = threads_for(work * between_waits, n_jobs)
+        n_left = len(folds) % n_threads
+        team = int(min(n_threads // max(n_left, 1), 1 + work // _SHARE_OF_A_ROUND))
+        n_whole = len(folds) - n_left * (team > 1)
+        alone = run_threads(lambda f: f.advance(buckets, count, 1), folds[:n_whole], n_threads)
+        shared = run_threads(lambda f: f.advance(buckets, count, team), folds[n_whole:], n_threads)
+        return alone + shared
 
 
-def _round_work(run: Run, buckets: Buckets) -> float:
-    columns, rules = buckets.columns, run.search.rules
-    n_drawn = min(rules.n_drawn, len(buckets.candidates))
-    per_column = len(columns.rows) / columns.n_columns + _WORK_PER_COLUMN
-    rest = _WORK_PER_ROW * columns.n_rows + 10 * buckets.n_levels.max()
-    work = rules.n_outputs * (n_drawn * per_column + rest) + _WORK_PER_ROUND * rules.n_stumps
-    if rules.formula.kind == GIVEN:
-        work += rules.n_outputs * (100 * columns.n_rows + 3e5)
-    return work
-
-
-def _advance(runs: list[Run], buckets: Buckets, count: int, work: float, n_threads: int) -> list:
-    """Threads take whole folds while there are enough, and share the rounds of those left over."""
-    least = _NUMPY_ROUND_WORTH_THREADS if runs[0].search.rules.formula.kind == GIVEN else 0
-    if work * count * len(runs) < _BATCH_WORTH_THREADS or work < least:
-        n_threads = 1
-    n_left = len(runs) % n_threads
-    team = int(min(n_threads // max(n_left, 1), 1 + work // max(least, _ROUND_WORTH_THREADS)))
-    n_whole = len(runs) - n_left * (team > 1)
-    alone = run_threads(lambda run: run.advance(buckets, count, 1), runs[:n_whole], n_threads)
-    shared = run_threads(lambda run: run.advance(buckets, count, team), runs[n_whole:], n_threads)
-    return alone + shared
+def _make_rules(problem: Problem, settings: StumpSettings, recipe: Recipe) -> RoundRules:
+    objective, fields = problem.objective, recipe._asdict()
+    del fields["allowance"], fields["first_share"]
+    if objective.loss.link == "identity" and objective.loss.degree not in (None, 2):
+        # These hessians depend on the target's unit, so l2 counts rows of the mean hessian.
+        fields.update(l2=0.0, l2_rows=recipe.l2 + recipe.l2_rows)
+    is_adaboost = settings.is_discrete and objective.classify
+    return RoundRules(
+        objective.formula,
+        n_outputs=len(objective.constant),
+        discrete=settings.is_discrete,
+        max_step=float(CERTAINTY if is_adaboost else objective.max_step),
+        least_gain=_LEAST_GAIN,
+        shares_cuts=settings.n_rounds is None and recipe.subsample < 1,
+        **fields,
+    )

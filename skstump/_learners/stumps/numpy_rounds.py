@@ -1,10 +1,15 @@
 """Rounds of a user's own loss, worked out in NumPy around the compiled search."""
 
+from functools import cached_property
+
 import numpy as np
 
-from skstump._core.objective import CERTAINTY, LARGEST_TARGET, Output
+from skstump._core.objective import Output
+from skstump._core.scaling import LARGEST_TARGET
 from skstump._kernels.boosting.state import HELD_OUT, TRAINING, Record, RoundRules
-from skstump._learners.stumps.rounds import Run
+from skstump._learners.stumps.held_out import HeldOutLoss
+from skstump._learners.stumps.rounds import StumpRounds
+from skstump._model.links import CERTAINTY
 from skstump._parallel import stop_if_cancelled
 from skstump.losses.base import evaluate, line_search
 from skstump.stumps.buckets import Buckets
@@ -13,27 +18,27 @@ from skstump.stumps.buckets import Buckets
 _EXHAUSTED = 1e-30
 
 
-class NumpyRun(Run):
+class NumpyStumpRounds(StumpRounds):
     """Rounds whose derivatives and values come from a `Loss` object."""
 
     #: The first round's largest gradient and step, the units in which gains are recorded.
     first_gradient = first_step = 0.0
 
+    @cached_property
+    def held_out(self) -> HeldOutLoss:
+        return HeldOutLoss(self.objective.take(np.flatnonzero(self.roles == HELD_OUT)))
+
     def _fill(self, record: Record, losses: np.ndarray, buckets: Buckets, n_threads: int) -> int:
         rows, held_out = (np.flatnonzero(self.roles == role) for role in (TRAINING, HELD_OUT))
-        targets, weights = self.objective.targets[rows], self.weights[rows]
-        scores = self.search.scores.take(rows, axis=1)
-        self.last_losses[:2] = (
-            self.objective.mean_loss(targets, scores, weights),
-            self.held_out.mean,
-        )
+        trained, scores = self.objective.take(rows), self.search.scores.take(rows, axis=1)
+        self.last_losses[:2] = trained.mean_loss(scores), self.held_out.mean
         for round_ in range(record.n_rounds):
             stop_if_cancelled()
-            outputs = list(self.objective.outputs(targets, scores, weights))
+            outputs = list(trained.outputs(scores))
             if not self._add_round(record, round_, rows, outputs, buckets, n_threads):
                 return round_
             scores = self.search.scores.take(rows, axis=1)
-            losses[round_, 0] = self.objective.mean_loss(targets, scores, weights)
+            losses[round_, 0] = trained.mean_loss(scores)
             losses[round_, 1:] = self.held_out.follow(self.search.scores.take(held_out, axis=1))
         return record.n_rounds
 

@@ -14,9 +14,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from skstump._input import TrainingSet
+from skstump._core.problem import Problem
 from skstump._input.parameters import count_features
-from skstump.losses import Loss
+from skstump._learners.stumps.settings import StumpSettings
+from skstump._rules import BOOSTER
+
+#: What the manual promises for a number of rounds.
+_PLAIN_RATE = 0.2
 
 
 class Recipe(NamedTuple):
@@ -34,88 +38,78 @@ class Recipe(NamedTuple):
     n_stumps: int = 1
     n_tries: int = 1
     #: A rival may spend this many times the first recipe's effort on overtaking it.
-    allowance: float = 10.0
+    allowance: float = 0.0
 
     @property
     def effort(self) -> float:
-        """The cost of a round, in scans of one column."""
+        """The cost of a round, in scans of one column. Its pass over the rows costs three."""
         return 3 + self.n_drawn
 
 
-#: With more columns than this and fewer rows for each, columns of noise would do harm.
-_MANY_COLUMNS, _FEW_ROWS_EACH = 10, 250
-#: The smooth recipe's first cuts are chosen by so few rows that they scatter widely. The subsample
-#: doubles each time every column has had this many turns.
-_FIRST_ROWS, _TURNS_TO_DOUBLE = 40, 12
-_ROWS_PER_STUMP, _MOST_STUMPS = 1000, 64
-#: A table this wide and this empty is like counts of words, most of which a subsample would miss.
-_MANY_WORDS, _FEW_NON_ZERO = 1000, 0.05
-#: A classifier's share of the total weight, enough to keep a nearly weightless class from deciding.
-_SLIGHT_L2 = 1e-6
-
-
-def choose_recipes(booster: Any, training: TrainingSet, loss: Loss) -> list[Recipe]:
+def choose_recipes(problem: Problem, settings: StumpSettings) -> list[Recipe]:
     """Return the recipes to try, with every parameter that the user set in place."""
-    n_features = int(training.extractor.n_features_)
+    training = problem.training
     cap = training.extractor.max_candidates if training.schema is None else None
-    l2 = 0.0 if training.classes is None else _SLIGHT_L2 * len(training.y)
-    recipes = [Recipe(0.2, count_features(None, n_features, cap), l2)]
-    if booster.n_estimators == "auto":
-        greedy = recipes[0]._replace(learning_rate=0.5, allowance=0.5)
-        recipes = [*_smooth_recipes(booster, training, loss, greedy.n_drawn), greedy]
+    n_features = count_features(None, int(training.extractor.n_features_), cap)
+    l2 = BOOSTER.slight_l2 * len(training.y) * problem.objective.classify
+    recipes = [Recipe(_PLAIN_RATE, n_features, l2)]
+    if settings.n_rounds is None:
+        greedy = Recipe(BOOSTER.greedy_rate, n_features, l2, allowance=BOOSTER.greedy_allowance)
+        recipes = [*_smooth_recipes(problem, settings, n_features), greedy]
 
     given: dict[str, Any] = {}
-    if not _is_auto(booster.learning_rate):
-        given.update(learning_rate=float(booster.learning_rate))
-    if not _is_auto(booster.l2_regularization):
-        given.update(l2=min(float(booster.l2_regularization), 1e50), l2_rows=0.0)
-    if not _is_auto(booster.subsample):
-        given.update(subsample=float(booster.subsample), first_share=1.0, growth=1.0)
-    if not _is_auto(booster.max_features):
-        given.update(
-            n_drawn=count_features(booster.max_features, n_features, cap), keeps_winner=False
-        )
+    if settings.learning_rate is not None:
+        given.update(learning_rate=settings.learning_rate)
+    if settings.l2 is not None:
+        given.update(l2=settings.l2, l2_rows=0.0)
+    if settings.subsample is not None:
+        given.update(subsample=settings.subsample, first_share=1.0, growth=1.0)
+    if settings.n_drawn is not None:
+        given.update(n_drawn=min(settings.n_drawn, n_features), keeps_winner=False)
     return list(dict.fromkeys(recipe._replace(**given) for recipe in recipes))
 
 
-def _smooth_recipes(
-    booster: Any, training: TrainingSet, loss: Loss, n_features: int
-) -> list[Recipe]:
+def _smooth_recipes(problem: Problem, settings: StumpSettings, n_features: int) -> list[Recipe]:
     """Return the smooth recipe, and the selective one if the table is wide."""
-    X, n_rows = training.X, len(training.y)
-    n_classes = 0 if training.classes is None else len(training.classes)
-    rate, l2_rows = (0.25, 10.0) if n_classes else (0.5, min(max(0.03 * n_rows, 100.0), 300.0))
-    rate *= min(max(n_rows / 10_000, 1.0) ** 0.25, 2.0)  # with more rows, a step is surer
-    if loss.robust and loss.degree == 1:  # a loss with a corner takes short steps
-        rate = 1.0
-    few = 1 + n_features // 100
-    smooth = Recipe(rate, few, l2_rows=l2_rows, subsample=0.5)
-    if training.schema is None:
+    X, objective, n_rows = problem.training.X, problem.objective, len(problem.training.y)
+    rate, l2_rows = BOOSTER.class_rate, BOOSTER.class_l2_rows
+    if not objective.classify:
+        rate, fewest = BOOSTER.number_rate, BOOSTER.number_l2_rows
+        l2_rows = min(max(BOOSTER.number_l2_share * n_rows, fewest), 300.0)
+    rate *= min(max(n_rows / BOOSTER.rate_rows, 1.0) ** 0.25, 2.0)
+    if objective.loss.robust and objective.loss.degree == 1:
+        rate = BOOSTER.corner_rate
+    few = 1 + n_features // BOOSTER.columns_a_draw
+    smooth = Recipe(rate, few, l2_rows=l2_rows, subsample=BOOSTER.subsample)
+    if problem.training.schema is None:
         return [smooth._replace(n_drawn=n_features)]
-    if n_features >= _MANY_WORDS:
+    if n_features >= BOOSTER.many_words:
         n_non_zero = X.count_nonzero() if sparse.issparse(X) else np.count_nonzero(X)
-        if n_non_zero < _FEW_NON_ZERO * n_rows * n_features:
+        if n_non_zero < 0.05 * n_rows * n_features:
             return [Recipe(0.5, few, l2_rows=10.0)]
 
-    n_draws = n_classes if n_classes > 2 else 1  # the classes' draws compete for one cut
-    many = min(max(count_features(0.3 / n_draws, n_features), 2 * few), 100 + 2 * few)
-    selective = smooth._replace(learning_rate=rate / 2, n_drawn=many, keeps_winner=True)
+    share = BOOSTER.selective_share / len(objective.constant)  # the classes' draws compete
+    many = min(max(count_features(share, n_features), 2 * few), BOOSTER.most_selected + 2 * few)
+    selective = smooth._replace(
+        learning_rate=rate * BOOSTER.selective_rate,
+        n_drawn=many,
+        keeps_winner=True,
+        allowance=BOOSTER.selective_allowance,
+    )
 
     # On a long table, each pass over the rows yields many small stumps instead of one.
-    n_stumps = min(max(n_rows // _ROWS_PER_STUMP, 1), _MOST_STUMPS)
-    n_stumps = n_stumps if _is_auto(booster.subsample) else 1
+    n_stumps = min(max(n_rows // BOOSTER.rows_a_stump, 1), BOOSTER.most_stumps)
+    n_stumps = n_stumps if settings.subsample is None else 1
+    # Stumps on one column overlap, so together they do about as much as the root of their number.
+    worth = n_stumps**0.5
     smooth = smooth._replace(
-        learning_rate=rate / n_stumps**0.5,
-        first_share=_FIRST_ROWS / n_rows,
-        growth=2 ** (n_stumps**0.5 * few / n_features / _TURNS_TO_DOUBLE),
+        learning_rate=rate / worth,
+        first_share=BOOSTER.first_rows / n_rows,
+        growth=2 ** (worth * few / n_features / BOOSTER.turns_to_double),
         n_stumps=n_stumps,
-        n_tries=2 + n_stumps**2 // _MOST_STUMPS,
+        n_tries=2 + BOOSTER.tries_by_stumps * n_stumps**2 // BOOSTER.most_stumps,
     )
-    if 2 * n_stumps >= _MOST_STUMPS:  # their random cuts scatter enough
+    if n_stumps >= BOOSTER.stumps_without_subsample:
         smooth = smooth._replace(subsample=1.0, first_share=1.0)
-    is_wide = n_features > max(_MANY_COLUMNS, n_rows / _FEW_ROWS_EACH)
-    return [smooth, selective] if is_wide and _is_auto(booster.max_features) else [smooth]
-
-
-def _is_auto(value: Any) -> bool:
-    return isinstance(value, str) and value == "auto"
+    is_wide = n_features > max(BOOSTER.many_columns, n_rows / BOOSTER.few_rows_a_column)
+    return [smooth, selective] if is_wide and settings.n_drawn is None else [smooth]

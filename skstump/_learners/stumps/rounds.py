@@ -7,15 +7,13 @@ import numpy as np
 
 from skstump._core.objective import Objective
 from skstump._kernels.boosting.state import HELD_OUT, TRAINING, Record, RoundRules
-from skstump._learners.stumps.held_out import HeldOutLoss, pull_in
 from skstump._parallel import stop_if_cancelled
+from skstump._rules import BOOSTER
 from skstump.stumps.buckets import Buckets
 from skstump.stumps.search import StumpSearch
 
 _ROUNDS_FOR_A_TRIAL = 150
 _TOO_SLOW = 1.15  # above 1, since the trial also pays for starting the threads
-#: Residuals shrink ever more slowly, so a robust loss's width is set at ever longer intervals.
-_WIDTH_LASTS = 1.4
 
 
 class RoundsDone(NamedTuple):
@@ -26,7 +24,7 @@ class RoundsDone(NamedTuple):
     losses: np.ndarray
 
 
-class Run:
+class StumpRounds:
     """Rounds of a compiled loss. `roles` says which rows train and which are held out."""
 
     def __init__(
@@ -40,14 +38,13 @@ class Run:
     ) -> None:
         n_rows, targets = len(roles), objective.targets
         self.objective, self.roles = objective, roles
-        self.weights = np.broadcast_to(1.0, n_rows) if weights is None else weights
+        self.weights = objective.weights
         self.search = StumpSearch(rules, n_rows, rng, weights, first_share)
         self.search.rows.targets[:n_rows] = targets
         self.search.rows.roles[:n_rows] = roles
-        self.search.scores[:] = objective.start[:, None]
+        self.search.scores[:] = objective.start
         held_out = np.flatnonzero(roles == HELD_OUT)
-        self.search.rows.targets[held_out] = pull_in(objective, targets[held_out])
-        self.held_out = HeldOutLoss(objective, targets[held_out], self.weights[held_out])
+        self.search.rows.targets[held_out] = objective.near_targets[held_out]
         self.totals = self._by_role(self.weights)
         self.totals[self.totals == 0] = 1.0
         self.last_losses, self.left_out = np.zeros(3), np.zeros(2)
@@ -108,14 +105,12 @@ class Run:
         objective, scores, self.next_width = self.objective, self.search.scores, np.inf
         if objective.loss.robust:
             rows = np.flatnonzero(self.roles == TRAINING)
-            objective = objective.adapt(
-                objective.targets[rows], scores[:, rows], self.weights[rows]
-            )
+            objective = objective.take(rows).adapt(scores[:, rows])
             self.search.rules = self.search.rules._replace(formula=objective.formula)
-            self.next_width = 1 + int(_WIDTH_LASTS * self.n_done)
+            self.next_width = 1 + int(BOOSTER.width_lasts * self.n_done)
         if objective.classify:
             return None
-        return self._by_role(self.weights * objective.loss.loss(objective.targets, scores[0]))
+        return self._by_role(self.weights * objective.loss.loss(self.objective.targets, scores[0]))
 
     def _by_role(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self.roles, values, 3)[[TRAINING, HELD_OUT]]

@@ -12,13 +12,12 @@ from skstump._input.matrices import column_reader
 from skstump._kernels.boosting.losses import LOGISTIC
 from skstump._learners.bins.choice import BinChooser
 from skstump._learners.bins.recoding import Flag, Ordinary, Recoding
-from skstump._learners.bins.request import BinRequest
 from skstump._learners.bins.selection import helpful_features
-from skstump._learners.stumps.features import ExtractedFeatures, TableFeatures
-from skstump._learners.stumps.fit import StumpFit, count_leaf_rows, fit_stumps
+from skstump._learners.bins.settings import BinSettings
+from skstump._learners.stumps import Features, StumpFit, StumpSettings, fit_stumps
 
 
-def fit_in_bins(booster: Any, problem: Problem, request: BinRequest) -> StumpFit:
+def fit_in_bins(problem: Problem, settings: StumpSettings, request: BinSettings) -> StumpFit:
     """Fit stumps that keep to the request. They are on the features' own values."""
     flags = _list_flags(problem.training.X, request.special) if request.special else {}
     special = {
@@ -31,28 +30,28 @@ def fit_in_bins(booster: Any, problem: Problem, request: BinRequest) -> StumpFit
     }
     if recoded:
         every = list(range(problem.training.X.shape[1]))
-        pilot = _fit_recoded(booster, problem, None, every, recoded, flags, ())
+        pilot = _fit_recoded(problem, settings, None, every, recoded, flags, ())
     else:
-        pilot = fit_stumps(booster, problem)
+        pilot = fit_stumps(problem, settings)
     pilot = replace(pilot, special=special)
-    if not (request.max_bins and len(pilot.rounds.training_loss)):
+    if not (request.max_bins and pilot.n_rounds):
         return pilot
 
     limited = {j for j in range(pilot.n_features) if request.most_bins(j)}
     helpful = limited & helpful_features(pilot) if problem.has_held_out else limited
-    chooser = BinChooser(pilot, request, count_leaf_rows(booster, problem))
+    chooser = BinChooser(pilot, request, settings.min_leaf)
     binned = {j: chooser.choose(j) for j in chooser.functions if j in helpful}
     features = [j for j in range(pilot.n_features) if j in binned or j not in limited]
     if not features:
-        return replace(fit_stumps(booster, replace(problem, n_rounds=0)), problem=problem)
-    fit = _fit_recoded(booster, problem, pilot.features, features, recoded | binned, flags, binned)
+        return fit_stumps(problem, replace(settings, n_rounds=0))
+    fit = _fit_recoded(problem, settings, pilot.features, features, recoded | binned, flags, binned)
     return replace(fit, special=special)
 
 
 def _fit_recoded(
-    booster: Any,
     problem: Problem,
-    source: TableFeatures | ExtractedFeatures | None,
+    settings: StumpSettings,
+    source: Features | None,
     features: list[int],
     recoded: dict[int, Ordinary],
     flags: dict[int, list[Flag]],
@@ -64,13 +63,13 @@ def _fit_recoded(
     # Bins are large enough already, and a missing or special value has its score however rare.
     is_free = [False] * len(recoding.kept)
     is_free += [isinstance(column, Flag) or column.feature in binned for column in columns]
-    min_leaf = np.where(is_free, 1, count_leaf_rows(booster, problem))
+    min_leaf = np.where(is_free, 1, settings.min_leaf)
     posed = recoding.pose(problem, source)
     if binned and problem.objective.classify and problem.objective.formula.kind == LOGISTIC:
         posed = _smooth_pure_bins(posed, np.flatnonzero(is_free))
-    fit = fit_stumps(booster, posed, min_leaf)
-    rounds = replace(fit.rounds, stumps=list(map(recoding.restore, fit.rounds.stumps)))
-    return StumpFit(problem, source or fit.features, rounds)
+    fit = fit_stumps(posed, replace(settings, min_leaf=min_leaf))
+    stumps = list(map(recoding.restore, fit.stumps))
+    return replace(fit, problem=problem, features=source or fit.features, stumps=stumps)
 
 
 def _smooth_pure_bins(problem: Problem, columns: np.ndarray) -> Problem:
@@ -78,7 +77,8 @@ def _smooth_pure_bins(problem: Problem, columns: np.ndarray) -> Problem:
 
     Without this label smoothing, such a bin's score would grow for as long as the rounds go on.
     """
-    targets, read = problem.objective.targets, column_reader(problem.training.X)
+    smoothed, read = problem.objective.targets.copy(), column_reader(problem.training.X)
+    targets = smoothed[: len(problem.training.y)]
     other_share = np.where(targets, 1 - targets.mean(), targets.mean())
     smoothing = np.zeros(len(targets))
     for column in columns.tolist():
@@ -87,8 +87,8 @@ def _smooth_pure_bins(problem: Problem, columns: np.ndarray) -> Problem:
         is_pure = (ones == 0) | (ones == sizes)
         # Less than half, where the bin is too small for the other class to be expected in it.
         smoothing = np.maximum(smoothing, is_pure * other_share / (2 + 2 * other_share * sizes))
-    objective = replace(problem.objective, targets=np.abs(targets - smoothing))
-    return replace(problem, objective=objective)
+    targets[:] = np.abs(targets - smoothing)
+    return replace(problem, objective=replace(problem.objective, targets=smoothed))
 
 
 def _list_flags(X: Any, special: dict[int, np.ndarray]) -> dict[int, list[Flag]]:

@@ -9,19 +9,19 @@ from skstump._input import TrainingSet
 from skstump._input.names import find_columns, label
 
 
-class Request(NamedTuple):
+class PairSettings(NamedTuple):
     #: The pairs of columns that were listed, of shape (n, 2); None to search for pairs.
     listed: np.ndarray | None = None
     #: The most pairs that a search may keep.
     limit: float = np.inf
 
 
-def read_interactions(value: Any, training: TrainingSet) -> Request | None:
+def read_interactions(value: Any, training: TrainingSet) -> PairSettings | None:
     """Check the parameter, and return None if it asks for no pair."""
     if isinstance(value, str) and value == "auto":
-        request = Request()
+        request = PairSettings()
     elif isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= 0:
-        request = Request(limit=int(value))
+        request = PairSettings(limit=int(value))
     else:
         request = _read_list(value, training)
     if request.limit and training.schema is None:
@@ -29,14 +29,14 @@ def read_interactions(value: Any, training: TrainingSet) -> Request | None:
     return request if request.limit else None
 
 
-def _read_list(value: Any, training: TrainingSet) -> Request:
+def _read_list(value: Any, training: TrainingSet) -> PairSettings:
     if not (_is_sequence(value) and all(_is_sequence(pair) and len(pair) == 2 for pair in value)):
         raise ValueError(
             "interactions must be 'auto', an integer of at least 0, or a list of pairs of columns "
             f"such as [('age', 'income')]; got {value!r}."
         )
     if training.schema is None:
-        return Request(limit=len(value))
+        return PairSettings(limit=len(value))
     names = training.names
     pairs: dict[frozenset, tuple[int, int]] = {}
     for keys in value:
@@ -45,7 +45,7 @@ def _read_list(value: Any, training: TrainingSet) -> Request:
             raise ValueError(f"interactions pairs column {label(names, first)} with itself.")
         if "empty" not in (training.schema.columns[j].kind for j in (first, second)):
             pairs.setdefault(frozenset([first, second]), (first, second))
-    return Request(np.array(list(pairs.values())), len(pairs))
+    return PairSettings(np.array(list(pairs.values())), len(pairs))
 
 
 def _is_sequence(value: Any) -> bool:

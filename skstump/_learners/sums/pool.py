@@ -5,18 +5,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from skstump._core.objective import Objective
 from skstump._input import TrainingSet
-from skstump._learners.blend.loss import Loss
 from skstump._model.sums import Combinations, read_columns
+from skstump._rules import BLEND
 
-_MOST_COLUMNS = 128
-_SAMPLE_ROWS = 10_000
+#: A sum is rounded to so many steps for each standard deviation.
 _STEPS_PER_DEVIATION = 64
-_MOST_SUMS = 100
-_RIDGE = 0.3  # rows of penalty for each column
-#: With fewer rows a column than these, the linear predictors, and then any use of the target, would
-#: let a row that is out of bag shape the sums that predict it.
-_ROWS_FOR_LINEAR, _ROWS_TO_LEARN = 30, 5
 
 
 class Pool:
@@ -26,22 +21,22 @@ class Pool:
     """
 
     def __init__(
-        self, training: TrainingSet, loss: Loss, rng: np.random.Generator, is_bagged: bool
+        self, training: TrainingSet, objective: Objective, rng: np.random.Generator, is_bagged: bool
     ) -> None:
-        rows = np.sort(rng.permutation(len(training.y))[:_SAMPLE_ROWS])
-        X, loss = training.X[rows], loss.take(rows)
+        rows = np.sort(rng.permutation(len(training.y))[: BLEND.sample_rows])
+        X, objective = training.X[rows], objective.take(rows)
         every = _measure_columns(X, _list_free_columns(training, X))
-        values, shares = every.standardise(X), loss.weights / loss.weights.sum()
-        deviations = loss.targets - np.average(loss.targets, axis=0, weights=shares)
-        covariances = np.einsum("cr,rk->ck", values * shares, deviations)
+        values, shares = every.standardise(X), objective.weights / objective.weights.sum()
+        pulls = objective.derivatives(objective.start)[0] / -objective.weights.sum()
+        covariances = np.einsum("cr,kr->ck", values, pulls - np.outer(pulls.sum(axis=1), shares))
         # The rows of a group count as one, and light rows for little.
         units = shares if training.groups is None else np.bincount(training.groups[rows], shares)
         n_effective = 1 / np.square(units).sum()
         rows_a_column = n_effective / max(len(values), 1) if is_bagged else np.inf
-        self.learns = rows_a_column >= _ROWS_TO_LEARN
+        self.learns = rows_a_column >= BLEND.rows_to_learn
 
         relevance = (covariances**2).sum(axis=1) if self.learns else rng.random(len(values))
-        best = np.sort(np.argsort(-relevance, kind="stable")[:_MOST_COLUMNS])
+        best = np.sort(np.argsort(-relevance, kind="stable")[: BLEND.most_columns])
         if len(best) == 1:  # a sum needs two columns
             best = best[:0]
         columns, centres, scales = every.columns[best], every.centres[best], every.scales[best]
@@ -50,9 +45,11 @@ class Pool:
         self.rng, self.earlier, self.gains = rng, self.empty, np.ones(len(best))
 
         self.correlations = (values[best] * shares) @ values[best].T
-        penalty = np.eye(len(best)) * _RIDGE * len(best) / n_effective
+        penalty = np.eye(len(best)) * BLEND.ridge * len(best) / n_effective
         linear = np.linalg.solve(self.correlations + penalty, covariances[best]).T
-        self.linear = self._normalise(linear if rows_a_column >= _ROWS_FOR_LINEAR else linear[:0])
+        self.linear = self._normalise(
+            linear if rows_a_column >= BLEND.rows_for_linear else linear[:0]
+        )
 
     def draw(self, per_column: float) -> Combinations:
         """Return the best linear predictors, the best sums of the last run, and new ones.
@@ -63,13 +60,17 @@ class Pool:
         n_columns, earlier = len(self.empty.columns), self.earlier.coefficients
         if not n_columns:
             return self.empty
-        size = min(round(per_column * n_columns), _MOST_SUMS)
+        size = min(round(per_column * n_columns), BLEND.most_sums)
         parents = np.vstack([np.eye(n_columns) * _STEPS_PER_DEVIATION, earlier])
         chances = np.sqrt(self.gains + 1e-3 * (self.gains.mean() or 1.0))
-        kept = earlier[np.argsort(-self.gains[n_columns:], kind="stable")[: size // 3]]
+        kept = earlier[
+            np.argsort(-self.gains[n_columns:], kind="stable")[: int(size * BLEND.kept_share)]
+        ]
         pairs = self.rng.choice(len(parents), (3 * size, 2), p=chances / chances.sum())
         first, second = pairs[pairs[:, 0] != pairs[:, 1]][: size - len(kept)].T
-        ratios = self.rng.choice([-1, 1], len(first)) * self.rng.lognormal(0, 0.3, len(first))
+        ratios = self.rng.choice([-1, 1], len(first)) * self.rng.lognormal(
+            0, BLEND.ratio_spread, len(first)
+        )
         new = self._normalise(parents[first] + ratios[:, None] * parents[second])
         return self.empty.with_coefficients(np.vstack([self.linear, kept, new]))
 
@@ -92,7 +93,7 @@ def _list_free_columns(training: TrainingSet, X: Any) -> np.ndarray:
     if training.constraints is not None:
         is_free &= training.constraints == 0
     if sparse.issparse(X):
-        is_free[np.argsort(-(X != 0).sum(axis=0), kind="stable")[4 * _MOST_COLUMNS :]] = False
+        is_free[np.argsort(-(X != 0).sum(axis=0), kind="stable")[4 * BLEND.most_columns :]] = False
     return np.flatnonzero(is_free)
 
 
@@ -100,7 +101,8 @@ def _measure_columns(X: np.ndarray, columns: np.ndarray) -> Combinations:
     """Find the centre and scale of each column that varies, without its most extreme values."""
     values = np.sort(read_columns(X, columns).astype(np.float64), axis=1)
     counts = np.maximum((~np.isnan(values)).sum(axis=1, keepdims=True), 1)
-    ends = np.take_along_axis(values, np.hstack([counts // 200, counts - 1 - counts // 200]), 1)
+    trimmed = (counts * BLEND.trimmed_share).astype(np.int64)
+    ends = np.take_along_axis(values, np.hstack([trimmed, counts - 1 - trimmed]), 1)
     with np.errstate(all="ignore"):
         low, span = ends[:, :1], np.diff(ends)
         values = ((values - low) / span).clip(0, 1)

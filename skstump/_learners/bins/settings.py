@@ -10,7 +10,7 @@ from skstump._input.names import find_columns, label
 from skstump._input.parameters import check_integer
 
 
-class BinRequest(NamedTuple):
+class BinSettings(NamedTuple):
     """Values are as the model sees them: seconds for dates, positions for ordered levels."""
 
     #: One number for every feature, or a number for some.
@@ -22,11 +22,10 @@ class BinRequest(NamedTuple):
         return self.max_bins.get(column) if isinstance(self.max_bins, dict) else self.max_bins
 
 
-def read_bins(booster: Any, schema: Schema | None) -> BinRequest:
+def read_bins(max_bins: Any, cuts: Any, codes: Any, schema: Schema | None) -> BinSettings:
     """Check a booster's three parameters against the columns."""
 
-    def by_column(parameter: str, read: Callable[[Any, Column], Any]) -> dict[int, Any]:
-        given = getattr(booster, parameter)
+    def by_column(parameter: str, given: Any, read: Callable[[Any, Column], Any]) -> dict[int, Any]:
         if given is None:
             return {}
         if schema is None:
@@ -46,14 +45,13 @@ def read_bins(booster: Any, schema: Schema | None) -> BinRequest:
                 raise ValueError(f"Cannot use {parameter} for {where}: {error}") from None
         return found
 
-    if isinstance(booster.max_bins, Mapping):
-        max_bins = by_column("max_bins", lambda count, _: check_integer("it", count, 2))
+    if isinstance(max_bins, Mapping):
+        max_bins = by_column("max_bins", max_bins, lambda count, _: check_integer("it", count, 2))
     else:
-        max_bins = check_integer("max_bins", booster.max_bins, 2, also=[None]) or {}
+        max_bins = check_integer("max_bins", max_bins, 2, also=[None]) or {}
 
-    codes = booster.special_values
     if codes is None or schema is None or isinstance(codes, Mapping):
-        special = by_column("special_values", _read_special)
+        special = by_column("special_values", codes, _read_special)
     else:
         try:
             codes = _read_special(codes, Column("number"))
@@ -61,7 +59,7 @@ def read_bins(booster: Any, schema: Schema | None) -> BinRequest:
             raise ValueError(f"Cannot use special_values for numeric columns: {error}") from None
         special = {j: codes for j, column in enumerate(schema.columns) if column.kind == "number"}
     special = {j: codes for j, codes in special.items() if len(codes)}
-    return BinRequest(max_bins, by_column("cuts", _read_cuts), special)
+    return BinSettings(max_bins, by_column("cuts", cuts, _read_cuts), special)
 
 
 def _read_cuts(given: Any, column: Column) -> np.ndarray:

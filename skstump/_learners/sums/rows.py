@@ -5,27 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from skstump._core.objective import Objective
 from skstump._input import TrainingSet
 from skstump._kernels.forest.state import DenseColumns, DenseValues
 from skstump._kernels.jit import flattened
-from skstump._learners.blend.loss import Loss
-from skstump._learners.blend.pool import Pool
-from skstump._learners.forest.ranked_data import RankedData, rank_data
-from skstump._learners.forest.settings import Parameters
+from skstump._learners.forest import ForestSettings, RankedData, rank_data
+from skstump._learners.sums.pool import Pool
 from skstump._model.sums import LARGEST_SUM, Combinations, append_columns, widen_schema
-
-#: From more rows than this, a tree draws a smaller share, so that time grows slower than the rows.
-_PLENTY_OF_ROWS = 6000
-
-
-def thinning(n_rows: int) -> float:
-    """Return the factor on the share of the rows that a tree draws."""
-    return min(_PLENTY_OF_ROWS / n_rows, 1.0) ** 0.55
-
-
-def leaf_rows(n_rows: int) -> int:
-    """Return the fewest rows in a leaf of a forest of numbers."""
-    return max(round(min(n_rows, _PLENTY_OF_ROWS) ** 0.4 / 4), 1)
 
 
 class WideTable(NamedTuple):
@@ -36,7 +22,7 @@ class WideTable(NamedTuple):
     ranked: RankedData
 
 
-class Rows:
+class TreeRows:
     """Training rows in the grower's order, followed by any that are held out.
 
     All that is learnt comes from the training rows, the pool of sums too.
@@ -45,6 +31,7 @@ class Rows:
     def __init__(
         self,
         training: TrainingSet,
+        objective: Objective,
         ranked: RankedData,
         is_held_out: np.ndarray,
         rng: np.random.Generator,
@@ -54,26 +41,15 @@ class Rows:
         #: Where each row is in the whole training set.
         self.origins = np.append(rows, np.flatnonzero(is_held_out))
         self.trained, self.held_out = slice(n_rows), slice(n_rows, None)
-        self.X, self.loss = training.X[self.origins], Loss.of(training).take(self.origins)
+        self.X, self.objective = training.X[self.origins], objective.take(self.origins)
         self._ranks = None
         if ranked.dense is not None:
             self.X = np.asfortranarray(self.X)
             self._ranks = ranked.dense.ranks.reshape(ranked.n_features, -1).take(places, axis=1)
-        weights, sample_weights, groups = training.weights, training.sample_weights, training.groups
-        self.training = replace(
-            training,
-            X=self.X[:n_rows],
-            y=training.y[rows],
-            weights=None if weights is None else weights[rows] / weights[rows].mean(),
-            sample_weights=None if sample_weights is None else sample_weights[rows],
-            groups=None if groups is None else np.unique(groups[rows], return_inverse=True)[1],
-            given_groups=None,
-            kept=None,
-            n_given=n_rows,
-        )
+        self.training = replace(training.take(rows), X=self.X[:n_rows])
         self.rng = rng
         is_bagged = not is_held_out.any()
-        self.pool = Pool(self.training, self.loss.take(self.trained), rng, is_bagged)
+        self.pool = Pool(self.training, self.objective.take(self.trained), rng, is_bagged)
         self._standardised = self.pool.empty.standardise(self.X)
 
     def widen(self, combinations: Combinations) -> WideTable:
@@ -83,7 +59,7 @@ class Rows:
         if training.constraints is not None:
             training = replace(training, constraints=np.pad(training.constraints, (0, len(sums))))
         if self._ranks is None:
-            return WideTable(X, training, rank_data(training, Parameters(1, 0, 1)))
+            return WideTable(X, training, rank_data(training, ForestSettings(1, 0, 1)))
         ranks = np.vstack([self._ranks, sums[:, self.trained].astype(np.int32) + LARGEST_SUM + 1])
         order = np.arange(ranks.shape[1], dtype=np.int32)
         dense = DenseColumns(ranks.ravel()), DenseValues(*flattened(X), order)

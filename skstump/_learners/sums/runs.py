@@ -1,15 +1,11 @@
-"""What every member is given to fit, and what it hands back."""
+"""Join runs of trees, each with sums of its own, into one term."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from skstump._input import Schema, TrainingSet
+from skstump._input import Schema
 from skstump._kernels.forest.nodes import COLUMN_MASK
-from skstump._learners.blend.loss import Loss
-from skstump._learners.forest.ranked_data import RankedData
 from skstump._model import Term
 from skstump._model.sums import Combinations, widen_schema
 from skstump.extractors import DenseExtractor
@@ -17,40 +13,7 @@ from skstump.trees import Forest
 from skstump.trees.packed import Batch, Joiner, scale_leaves
 
 
-@dataclass(frozen=True)
-class Task:
-    """One reading and one ranking of the table. A regressor's target is standardised."""
-
-    training: TrainingSet
-    ranked: RankedData
-    loss: Loss
-    #: The scores of the best constant.
-    constant: np.ndarray
-    n_estimators: int
-    n_jobs: int | None
-    rng: np.random.Generator
-    report: Callable[[int], object]
-
-    def gain(self, change: np.ndarray) -> float:
-        """Return by how much the loss falls if this is added to the constant."""
-        return self.loss.fall(self.constant, change)
-
-
-class Candidate(NamedTuple):
-    """A member that has not been weighed. It adds `offset + factor * model` to the constant."""
-
-    model: Term
-    #: What it adds for each training row when that row is held out, as (rows, outputs).
-    held_out: np.ndarray
-    #: By column: about how much of the loss it removes.
-    gains: np.ndarray
-    offset: np.ndarray | float = 0.0
-    factor: float = 1.0
-    #: If measured: the share of its held-out loss that its training rows do not show.
-    overfit: float = 0.0
-
-
-class Run(NamedTuple):
+class TreeRun(NamedTuple):
     """Some trees that split on the same sums."""
 
     combinations: Combinations
@@ -61,7 +24,7 @@ class Run(NamedTuple):
     gain: float
 
 
-def join_runs(runs: list[Run], schema: Schema | None) -> tuple[Term, np.ndarray]:
+def join_runs(runs: list[TreeRun], schema: Schema | None) -> tuple[Term, np.ndarray]:
     """Return the sum of the runs as one forest, and each column's gain. The runs are used up."""
     assert schema is not None
     n_columns, sizes = len(schema.columns), [len(run.batch.trees.roots) - 1 for run in runs]

@@ -1,0 +1,103 @@
+"""Fit every member, and weigh them by their scores for rows that they left out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from skstump._core.holdout import deal_folds
+from skstump._core.problem import Problem
+from skstump._input import TrainingSet
+from skstump._learners.blend.forests import Forests
+from skstump._learners.blend.stumps import boost_stumps
+from skstump._learners.blend.weights import choose_weights
+from skstump._learners.boosted_trees import boost_trees
+from skstump._learners.forest import ForestSettings, RankedData, rank_data
+from skstump._learners.member import Member
+from skstump._model import Term
+from skstump._parallel import progress
+from skstump._rules import BLEND
+from skstump.losses import LogLoss, SquaredError
+
+
+@dataclass(frozen=True)
+class BlendSettings:
+    #: The most trees in each fold of the boosted trees. The other members grow in proportion.
+    n_estimators: int
+    seed: int
+    n_jobs: int | None
+    verbose: int = 0
+
+
+@dataclass(frozen=True)
+class Blended:
+    """The raw score is `origin + unit * (offset + the sum of the terms)`."""
+
+    terms: tuple[Term, ...]
+    offset: np.ndarray
+    origin: float
+    unit: float
+    #: The weight of each term's member, by its name.
+    weights: dict[str, float]
+    importances: np.ndarray
+    #: Each training row's raw score when it is held out.
+    held_out: np.ndarray
+    #: Of the boosted trees: see `Member`.
+    overfit: float
+    ranked: RankedData
+
+
+def fit_blend(training: TrainingSet, settings: BlendSettings) -> Blended:
+    loss = SquaredError() if training.classes is None else LogLoss()
+    problem = Problem.of(training, loss, settings.seed, settings.n_jobs)
+    # The members stay on the objective's scale, where no sum of them can overflow.
+    origin, unit = problem.objective.origin, problem.objective.unit
+    objective = replace(problem.objective, origin=0.0, unit=1.0)
+    ranked = rank_data(training, ForestSettings(1, settings.seed, settings.n_jobs))
+    with progress(None, settings.verbose, "tree") as report:
+        problem = replace(problem, objective=objective)
+        members = fit_members(problem, ranked, settings.n_estimators, report)
+
+    changes = np.reshape([m.held_out for m in members.values()], (-1, *objective.start.shape))
+    shares = choose_weights(objective, changes)
+    weights = {name: float(w) for name, w in zip(members, shares, strict=True) if w}
+    kept = [(weight, members[name]) for name, weight in weights.items()]
+    gains = sum((weight * member.gains for weight, member in kept), np.zeros(ranked.n_features))
+    with np.errstate(over="ignore"):
+        held_out = origin + unit * (objective.start + np.einsum("m,mkr->kr", shares, changes))
+    return Blended(
+        tuple(replace(m.term, factor=weight * m.term.factor) for weight, m in kept),
+        objective.constant + sum(weight * member.offset for weight, member in kept),
+        origin,
+        unit,
+        weights,
+        gains / (gains.sum() or 1.0),
+        np.ascontiguousarray(held_out.T if len(held_out) > 1 else held_out[0]),
+        max((member.overfit for member in members.values()), default=0.0),
+        ranked,
+    )
+
+
+def fit_members(
+    problem: Problem, ranked: RankedData, size: int, report: Callable[[int], object]
+) -> dict[str, Member]:
+    """Return every member by its name; none if there is nothing to learn from."""
+    training, objective = problem.training, problem.objective
+    if training.given_groups is not None and not training.given_groups.any():
+        raise ValueError("groups must have at least two values, so that some can be left out.")
+    is_one_unit = training.groups is not None and not training.groups.any()
+    if is_one_unit or training.y.min() == training.y.max():
+        return {}
+    n_folds = 5 if len(training.y) < BLEND.few_rows else 3
+    problem = replace(problem, folds=deal_folds(n_folds, training, problem.rng))
+    trees = boost_trees(problem, ranked, size, report)
+    members: dict[str, Member | None] = {"stumps": boost_stumps(problem, size, rival=trees)}
+    members["boosted trees"] = trees
+
+    forests = Forests(problem, ranked, size, report)
+    if objective.classify:
+        members["oblique forest"] = forests.fit_votes()
+    else:
+        members["oblique forest"] = forests.fit_residuals(objective)
+        members["residual forest"] = forests.fit_residuals(objective.after(trees.held_out))
+    return {name: member for name, member in members.items() if member is not None}

@@ -1,0 +1,63 @@
+"""A whole booster: folds, then stumps in their bins, then pairs."""
+
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from skstump._core.holdout import deal_folds, follow_splitter
+from skstump._core.problem import Problem
+from skstump._input import TrainingSet
+from skstump._learners.bins import BinSettings, fit_in_bins
+from skstump._learners.pairs import PairSettings, fit_pairs
+from skstump._learners.stumps import Boosted, StumpSettings
+from skstump._rules import BOOSTER
+
+
+@dataclass(frozen=True)
+class BoosterSettings:
+    stumps: StumpSettings
+    bins: BinSettings
+    pairs: PairSettings | None
+    #: "auto", a number of folds, a splitter or a collection of splits.
+    cv: Any
+
+
+def fit_booster(problem: Problem, settings: BoosterSettings) -> Boosted:
+    """Rows are divided into folds only for a stage that must be judged, and has no `X_val`."""
+    training, rounds = problem.training, settings.stumps
+
+    def with_folds(problem: Problem) -> Problem:
+        if problem.has_held_out:
+            return problem
+        return replace(problem, folds=_choose_folds(settings.cv, training, problem.rng))
+
+    if training.y.min() == training.y.max():
+        rounds = replace(rounds, n_rounds=0)
+    problem = with_folds(problem) if rounds.n_rounds is None else problem
+    stumps = fit_in_bins(problem, rounds, settings.bins)
+    if settings.pairs is None or rounds.n_rounds == 0 or stumps.n_features < 2:
+        return stumps.finish()
+    return fit_pairs(with_folds(problem), stumps, rounds, settings.pairs, settings.bins).finish()
+
+
+def _choose_folds(cv: Any, training: TrainingSet, rng: np.random.Generator) -> list[np.ndarray]:
+    if isinstance(cv, str):
+        if _is_long(training):
+            return deal_folds(10, training, rng)[:2]
+        cv = BOOSTER.n_folds
+    if not isinstance(cv, Integral):
+        return follow_splitter(cv, training)
+    repeats = 1
+    if training.schema is not None:
+        size = max(len(training.y), BOOSTER.repeat_rows_a_column * training.X.shape[1])
+        repeats = min(max(BOOSTER.rows_worth_repeats // size, 1), BOOSTER.most_repeats)
+    return [roles for _ in range(repeats) for roles in deal_folds(int(cv), training, rng)]
+
+
+def _is_long(training: TrainingSet) -> bool:
+    y, groups = training.y, training.groups
+    n_groups = len(y) if groups is None else groups.max() + 1
+    n_cases = min(np.sum(y != np.median(y)), n_groups)
+    return len(y) >= BOOSTER.many_rows and n_cases >= BOOSTER.many_cases

@@ -1,0 +1,56 @@
+"""Stages of trees, each added with the step of least out-of-bag error."""
+
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from skstump._core.chance import evidence
+from skstump._core.objective import Objective
+
+Trees = TypeVar("Trees")
+
+
+class IteratedBagging(Generic[Trees]):
+    """Lowers a squared error from the objective's start.
+
+    `grow(residuals)` returns some trees, and their out-of-bag mean for each row, or NaN. A stage
+    is kept if it has the `least_evidence` against chance, and `rate` multiplies its step.
+    """
+
+    def __init__(
+        self,
+        objective: Objective,
+        grow: Callable[[np.ndarray], tuple[Trees, np.ndarray]],
+        least_evidence: float,
+        rate: float = 1.0,
+    ) -> None:
+        self.objective, self.grow = objective, grow
+        self.least_evidence, self.rate = least_evidence, rate
+        self.level = objective.level()
+        #: Each stage's trees, its step, and by how much it lowered the mean loss.
+        self.stages: list[tuple[Trees, float, float]] = []
+        self._scores = [objective.start]
+
+    @property
+    def scores(self) -> np.ndarray:
+        """Each row's out-of-bag score after the stages, as (1, rows)."""
+        return self._scores[-1]
+
+    def advance(self, n_steps: int) -> np.ndarray:
+        objective, before = self.objective, self.scores
+        residuals = objective.targets - before[0]
+        trees, mean = self.grow(residuals)
+        change, weights = np.nan_to_num(mean)[None], objective.weights
+        best = (weights * change * residuals).sum() / ((weights * change**2).sum() or 1.0)
+        # A row's own target lowers its neighbours' residuals, so a step back only undoes a leak.
+        is_clear = best > 0 and evidence(objective, before, best * change) > self.least_evidence
+        step = self.rate * float(best) if is_clear else 0.0
+        self._scores.append(before + step * change)
+        gain = objective.mean_loss(before) - objective.mean_loss(self.scores)
+        self.stages.append((trees, step, gain))
+        return np.array([-gain])
+
+    def rewind(self, n_steps: int) -> None:
+        del self._scores[n_steps + 1 :]
+        self.stages = [stage for stage in self.stages[:n_steps] if stage[1]]

@@ -1,0 +1,63 @@
+"""The folds of the pair rounds, which advance together, and give up pairs that do not help."""
+
+from collections.abc import Callable
+from operator import methodcaller
+from typing import Any
+
+import numpy as np
+
+from skstump._learners.pairs.rounds import TEST, Pair, PairRounds
+from skstump._parallel import NANOSECONDS_A_BATCH, run_threads, threads_for
+from skstump._rules import BOOSTER
+
+
+class PairLearner:
+    def __init__(
+        self, folds: list[PairRounds], n_jobs: int | None, report: Callable[[int], Any]
+    ) -> None:
+        self.folds, self.n_jobs, self.report = folds, n_jobs, report
+        parts = (fold.select(TEST, fold.scores) for fold in folds)
+        self.level = float(np.mean([objective.level() for objective, _ in parts]))
+
+    def advance(self, n_steps: int) -> np.ndarray:
+        work = 5 * len(self.folds) * self.folds[0].scores.size  # nanoseconds a round
+        count = min(n_steps, 1 + NANOSECONDS_A_BATCH // work)
+        n_threads = threads_for(work * count, self.n_jobs)
+        falls = run_threads(methodcaller("advance", count), self.folds, n_threads)
+        self.report(count)
+        return -np.mean(falls, axis=0)
+
+    def rewind(self, n_steps: int) -> None:
+        for fold in self.folds:
+            fold.rewind(n_steps)
+
+
+def drop_unhelpful(folds: list[PairRounds]) -> list[Pair]:
+    """Take out each pair, weakest first, that the held-out rows do as well without.
+
+    Returns the others, strongest first.
+    """
+    falls: dict[Pair, float] = {}
+    for fold in folds:
+        for pair in fold.numbers:
+            if len(fold.rounds_of(pair)):
+                falls[pair] = falls.get(pair, 0.0) + fold.fall_of(pair)[TEST]
+    least, kept = BOOSTER.least_pair_share * sum(falls.values()), []
+    losses = np.array([_held_out_loss(fold) for fold in folds])
+    for pair in sorted(falls, key=falls.__getitem__):
+        rounds = {i: own for i, fold in enumerate(folds) if len(own := fold.rounds_of(pair))}
+        without = losses.copy()
+        for i, own in rounds.items():
+            folds[i].add(own, -1.0)
+            without[i] = _held_out_loss(folds[i])
+        if (without - losses).sum() > least:
+            kept.append(pair)
+            for i, own in rounds.items():
+                folds[i].add(own, 1.0)
+        else:
+            losses = without
+    return kept[::-1]
+
+
+def _held_out_loss(fold: PairRounds) -> float:
+    return fold.differentiate()[TEST] / fold.totals[TEST]
