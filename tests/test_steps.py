@@ -76,7 +76,7 @@ def test_every_route_gives_the_bits_of_a_plain_lookup(shape, monkeypatch):
 
     np.testing.assert_array_equal([model.predict(row[None])[0] for row in X], expected)
     for cells in (2**20, 500):
-        monkeypatch.setattr("skstump.steps._lookup._CELLS_AT_ONCE", cells)
+        monkeypatch.setattr("skstump.steps.lookup._CELLS_AT_ONCE", cells)
         monkeypatch.setattr("skstump._parallel.NANOSECONDS_A_THREAD", cells)
         for form in (X, np.asfortranarray(X), X.repeat(2, 0)[::2], sparse.csr_array(X), X.tolist()):
             np.testing.assert_array_equal(model.predict(form, n_jobs=2), expected)

@@ -16,8 +16,10 @@ from skstump._input.schema import learn_schema
 from skstump._input.tables import open_table, take_rows
 from skstump._input.training import read_outcomes
 from skstump._model import Model
+from skstump._model.model import read_rows
 from skstump.extractors import DenseExtractor
 from skstump.extractors.source import FeatureSource, fit_extractor
+from skstump.trees.walker import count_rows
 
 
 def view(path: str) -> Any:
@@ -161,19 +163,12 @@ class Estimator(BaseEstimator):
             return None
         if X_val is None or y_val is None:
             raise ValueError("X_val and y_val must be given together.")
-        owner = type(self).__name__
         try:
-            if training.schema is not None:
-                X: Any = training.schema.read(X_val, owner)
-                n_rows = X.shape[0]
-            else:
-                X_val = samples.check_samples(X_val, training.names, training.n_columns, owner)
-                X = FeatureSource(training.extractor, X_val)
-                n_rows = X.n_rows
+            X = read_rows(training, X_val, type(self).__name__)
         except (TypeError, ValueError) as error:
             error.add_note("This is about X_val.")
             raise
-        return X, training.read_target(y_val, n_rows, "y_val")
+        return X, training.read_target(y_val, count_rows(X), "y_val")
 
     def _adopt(self, model: Model, history: Any) -> None:
         """Replace the attributes of any earlier fit, in one step that cannot be interrupted."""

@@ -9,6 +9,7 @@ from skstump._input import Schema, TrainingSet
 from skstump._model import Model
 from skstump._model.intervals import Calibration
 from skstump._model.sets import SetCalibration, calibrate_sets
+from skstump._model.terms import forest_with_schema
 from skstump._record import CheckedRecord, is_array, require
 from skstump.trees import Forest
 
@@ -74,8 +75,8 @@ class OutOfBag(CheckedRecord):
         """Return these results for a schema that differs only in columns that no forest tests."""
         if not isinstance(calibration := self.calibration, Calibration):
             return self
-        calibration = replace(calibration, noise=calibration.noise.with_schema(schema))
-        spread = self.spread and self.spread.with_schema(schema)
+        calibration = replace(calibration, noise=forest_with_schema(calibration.noise, schema))
+        spread = self.spread and forest_with_schema(self.spread, schema)
         return replace(self, calibration=calibration, spread=spread)
 
     def check(self, model: Model) -> None:

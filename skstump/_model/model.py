@@ -12,7 +12,7 @@ from skstump._input import Schema, TrainingSet, samples
 from skstump._input.names import Names
 from skstump._input.tables import take_rows
 from skstump._model.links import Link
-from skstump._model.terms import Term
+from skstump._model.terms import Term, list_levels
 from skstump._record import CheckedRecord, require
 from skstump.extractors import DenseExtractor, FeatureExtractor
 from skstump.extractors.source import FeatureSource, extract
@@ -20,6 +20,14 @@ from skstump.steps import StepModel
 from skstump.trees import Forest
 
 _EXTRACTED_AT_ONCE = 2**22
+
+
+def read_rows(like: "Model | TrainingSet", X: Any, owner: str = "the model") -> Any:
+    """Return a user's rows as a Matrix, or as a FeatureSource if there is no schema."""
+    if like.schema is not None:
+        return like.schema.read(X, owner)
+    X = samples.check_samples(X, like.names, like.n_columns, owner)
+    return FeatureSource(like.extractor, X)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,12 +101,7 @@ class Model(CheckedRecord):
         """With an extractor, the features that are tested."""
         return self.forest.used_features if self.forest else self.features
 
-    def read(self, X: Any, owner: str = "the model") -> Any:
-        """Return a user's rows as a Matrix, or as a FeatureSource if there is no schema."""
-        if self.schema is not None:
-            return self.schema.read(X, owner)
-        X = samples.check_samples(X, self.names, self.n_columns, owner)
-        return FeatureSource(self.extractor, X)
+    read = read_rows
 
     def read_kept(self, X: Any, kept: np.ndarray | None, owner: str) -> Any:
         """Read training rows again, without those of zero weight."""
@@ -177,7 +180,7 @@ class Model(CheckedRecord):
         elif steps and features is not None:
             require(features.ndim == 2 and features.dtype in (np.int64, np.float64), "feature")
             require(len(features) == steps.n_features, "number of features")
-            require(all(levels is None for _, levels in steps.list_levels()), "list of levels")
+            require(all(levels is None for _, levels in list_levels(steps)), "list of levels")
         else:
             require(self.forest and self.used_features is not None and features is None, "feature")
 
@@ -186,5 +189,5 @@ class Model(CheckedRecord):
         if self.forest:
             return not self.forest.packed.trees.nodes.any()
         if self.steps:
-            return not self.steps.list_levels() and self.steps.intercept <= 0
+            return not list_levels(self.steps) and self.steps.intercept <= 0
         return not self.terms and self.intercept <= 0

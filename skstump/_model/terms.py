@@ -14,6 +14,7 @@ from skstump._model.votes import votes_to_scores
 from skstump._parallel import run_threads, threads_for
 from skstump._record import CheckedRecord, require
 from skstump.steps import StepModel
+from skstump.steps.lookup import Lookup
 from skstump.trees import Forest
 
 _CELLS_AT_ONCE = 2**19  # of the table with its derived columns
@@ -57,7 +58,10 @@ class Term(CheckedRecord):
     def evaluate(self) -> Callable[[Any, int | None], np.ndarray]:
         """The function alone, as `evaluate(rows with their derived columns, n_jobs)`."""
         function = self.function
-        return function.lookup.scores if isinstance(function, StepModel) else function.walker.mean
+        if isinstance(function, Forest):
+            return function.walker.mean
+        parts = function.functions_by_column(), function.pairs_by_columns()
+        return Lookup(function.intercept, *parts).scores
 
     @property
     def intercept(self) -> np.ndarray:
@@ -93,7 +97,7 @@ class Term(CheckedRecord):
         """Return this term for a schema that differs only in columns that it does not test."""
         if isinstance(self.function, StepModel):
             return self
-        return replace(self, function=self.function.with_schema(self._widen(schema)))
+        return replace(self, function=forest_with_schema(self.function, self._widen(schema)))
 
     def check(self, schema: Schema) -> None:
         """Raise unless this term reads such columns and levels. The kernels check no bounds."""
@@ -102,7 +106,7 @@ class Term(CheckedRecord):
         if isinstance(function, Forest):
             require(function.schema == wide, "schema")
         else:
-            for column, levels in function.list_levels():
+            for column, levels in list_levels(function):
                 require(levels == (wide.columns[column].levels or None), "list of levels")
 
     def _widen(self, schema: Schema) -> Schema:
@@ -126,3 +130,15 @@ class Term(CheckedRecord):
         size = max(min(most, -(-n_rows // n_threads)), _FEWEST_ROWS)
         blocks = (X[first : first + size] for first in range(0, n_rows, size))
         return np.concatenate(run_threads(lambda block: use(widen(block), 1), blocks, n_threads))
+
+
+def forest_with_schema(forest: Forest, schema: Schema) -> Forest:
+    """Return the same trees for a schema that differs only in columns that they do not test."""
+    return forest.from_packed(forest.packed, forest.feature_extractor, schema)
+
+
+def list_levels(steps: StepModel) -> list[tuple[int, tuple | None]]:
+    """Return the column and the `levels` of each function, and of each axis of a pair."""
+    parts: list[Any] = [*steps.functions, *(axis for pair in steps.pairs for axis in pair.axes)]
+    columns = [*steps.features.tolist(), *steps.pair_features.ravel().tolist()]
+    return [(column, part.levels) for column, part in zip(columns, parts, strict=True)]

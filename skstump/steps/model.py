@@ -8,8 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from skstump._record import CheckedRecord, Numbers
-from skstump.steps._lookup import Lookup
 from skstump.steps.function import StepFunction
+from skstump.steps.lookup import Lookup
 from skstump.steps.pair import PairFunction
 
 
@@ -70,7 +70,7 @@ class StepModel(CheckedRecord):
 
         X is an array or a sparse matrix, with a category as positions in its `levels`.
         """
-        return self.lookup.scores(self._check(X), n_jobs)
+        return self._lookup.scores(self._check(X), n_jobs)
 
     def contributions(self, X: Any) -> np.ndarray:
         """Split the score by feature: (n, n_features) or (n, n_features, n_classes).
@@ -99,12 +99,6 @@ class StepModel(CheckedRecord):
     def pairs_by_columns(self) -> dict[tuple[int, int], PairFunction]:
         """Return each pair's table under the two columns that it reads."""
         return dict(zip(map(tuple, self.pair_features.tolist()), self.pairs, strict=True))
-
-    def list_levels(self) -> list[tuple[int, tuple | None]]:
-        """Return the column and the `levels` of each function, and of each axis of a pair."""
-        parts: list[Any] = [*self.functions, *(axis for pair in self.pairs for axis in pair.axes)]
-        columns = [*self.features.tolist(), *self.pair_features.ravel().tolist()]
-        return [(column, part.levels) for column, part in zip(columns, parts, strict=True)]
 
     def _check_pairs(self) -> None:
         object.__setattr__(self, "pairs", tuple(self.pairs))
@@ -137,6 +131,5 @@ class StepModel(CheckedRecord):
         return X
 
     @cached_property
-    def lookup(self) -> Lookup:
-        """What scores rows, once they have been read as numbers and checked."""
+    def _lookup(self) -> Lookup:
         return Lookup(self.intercept, self.functions_by_column(), self.pairs_by_columns())

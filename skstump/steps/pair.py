@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from skstump._record import CheckedRecord, Numbers
-from skstump.steps._lookup import Lookup
 from skstump.steps.function import StepFunction
+from skstump.steps.lookup import Lookup
 
 
 @dataclass(frozen=True)

@@ -127,10 +127,6 @@ class Forest:
         batch = self.packed._replace(gains=gains.astype(np.int64))
         return self.from_packed(batch, self.feature_extractor, self.fitted_schema)
 
-    def with_schema(self, schema: Schema) -> Self:
-        """Return the same trees for a schema that differs only in columns that they do not test."""
-        return self.from_packed(self.packed, self.feature_extractor, schema)
-
     @property
     def importances(self) -> np.ndarray:
         """Each feature's share of the gain. Trees that were put together by hand have none."""

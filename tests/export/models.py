@@ -1,6 +1,7 @@
 """Small fitted models, and rows that probe each of their thresholds."""
 
 import functools
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from skstump import (
     StumpBoostClassifier,
     StumpBoostRegressor,
 )
+from skstump._model import Term
 from skstump.extractors import DenseExtractor
 from skstump.trees import Forest, Tree
 
@@ -113,3 +115,8 @@ def table(n_rows=300, seed=0):
     )
     y = few % 2 + 2 * (many % 2) + size + (frame["code"].astype(int) > 5) + days / 200
     return frame.mask(rng.random(frame.shape) < 0.05), (y + frame["number"]).to_numpy()
+
+
+def set_steps(booster, steps):
+    """Make a fitted booster predict with these step functions."""
+    booster.fitted_ = replace(booster.fitted_, terms=(Term(steps),))

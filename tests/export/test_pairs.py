@@ -32,7 +32,7 @@ def fitted(n_classes):
     model = estimator(3, interactions=PAIRS, cv=2).fit(frame, y)
     rng = np.random.default_rng(0)
     pairs = [PairFunction(p.axes, rng.normal(size=p.scores.shape)) for p in model.model_.pairs]
-    model.model_ = replace(model.model_, pairs=pairs)
+    models.set_steps(model, replace(model.model_, pairs=pairs))
     return model
 
 
@@ -101,7 +101,7 @@ def test_an_axis_with_another_columns_levels_is_refused():
     (pair,) = model.model_.pairs
     axes = Axis([], ("p", "q"), pair.axes[0].level_bins), pair.axes[1]
     with pytest.raises(ValueError, match="levels"):
-        model.model_ = replace(model.model_, pairs=[replace(pair, axes=axes)])
+        models.set_steps(model, replace(model.model_, pairs=[replace(pair, axes=axes)]))
 
 
 def test_a_scorecard_refuses_pairs():

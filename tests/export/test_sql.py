@@ -13,6 +13,7 @@ from skstump.extractors import LinearCombinations
 from skstump.inspection import Scorecard
 from skstump.steps import StepFunction, StepModel
 from tests.export.databases import DIALECTS, run
+from tests.export.models import set_steps
 
 each_dialect = pytest.mark.parametrize("dialect", DIALECTS)
 AWKWARD = [
@@ -42,7 +43,7 @@ def numbered_steps(data, thresholds=(), **parameters):
         else StepFunction(thresholds, 1.0 + np.arange(len(thresholds) + 1), -1.0)
         for column in model.schema_.columns
     ]
-    model.model_ = StepModel(-0.5, np.arange(len(functions)), functions, len(functions))
+    set_steps(model, StepModel(-0.5, np.arange(len(functions)), functions, len(functions)))
     return model
 
 
@@ -193,7 +194,7 @@ def test_special_values_and_their_neighbours(dialect):
     data = {"x": [*near.tolist(), -0.0, None]}
     model = numbered_steps(data)
     function = StepFunction([2.5], [1, 2], -1, special=dict(zip(codes, range(5, 9), strict=True)))
-    model.model_ = StepModel(0.0, [0], [function], 1)
+    set_steps(model, StepModel(0.0, [0], [function], 1))
     assert_agrees(model, data, dialect)
 
 

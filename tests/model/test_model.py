@@ -166,3 +166,9 @@ def test_every_estimator_predicts_with_its_model(kind):
         _ = clone(estimator).intercept_
     with pytest.raises(AttributeError):
         estimator.schema_ = SCHEMA
+
+
+def test_a_boosters_step_functions_cannot_be_replaced():
+    booster = skstump.StumpBoostRegressor(3).fit(X, X[:, 0])
+    with pytest.raises(AttributeError):
+        booster.model_ = booster.model_

@@ -3,7 +3,6 @@
 import copy
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -24,7 +23,7 @@ from skstump._model import Link, Model, Term
 from skstump._random import draw_seed
 from skstump._record import ReadOnlyDict
 from skstump.losses import Loss
-from skstump.steps import PairFunction, StepFunction, StepModel
+from skstump.steps import PairFunction, StepFunction
 
 
 class StumpBooster(Estimator):
@@ -36,6 +35,7 @@ class StumpBooster(Estimator):
     random_state: Any
 
     history_: BoosterHistory
+    model_ = view("fitted_.steps")
     loss_ = view("fitted_.link.loss")
     stumps_ = view("history_.stumps")
     n_iter_ = view("history_.n_iter")
@@ -76,10 +76,8 @@ class StumpBooster(Estimator):
         loss, seed = self._make_loss(), draw_seed(self.random_state)
         training = self._read_training(X, y, sample_weight, groups)
         check_size(training.y)
-        settings, rows = (
-            read_settings(self, training),
-            self._read_validation(training, X_val, y_val),
-        )
+        settings = read_settings(self, training)
+        rows = self._read_validation(training, X_val, y_val)
         validation = weigh_validation(training, rows, sample_weight, sample_weight_val)
         boosted = fit_booster(Problem.of(training, loss, seed, self.n_jobs, validation), settings)
         if boosted.is_cut_short:
@@ -104,15 +102,6 @@ class StumpBooster(Estimator):
     def _holds_rows_out(self) -> bool:
         has_pairs = not (isinstance(self.interactions, Integral) and self.interactions == 0)
         return self.n_estimators == "auto" or has_pairs
-
-    @property
-    def model_(self) -> StepModel:
-        """The intercept, the step functions and the pairs together; this is what predicts."""
-        return self.fitted_.steps  # type: ignore[return-value]
-
-    @model_.setter
-    def model_(self, steps: StepModel) -> None:
-        self.fitted_ = replace(self.fitted_, terms=(Term(steps),))
 
     @property
     def used_features_(self) -> np.ndarray:
