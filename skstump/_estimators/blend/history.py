@@ -7,6 +7,7 @@ import numpy as np
 from skstump._estimators.out_of_bag import OutOfBag
 from skstump._model import Model
 from skstump._record import CheckedRecord, is_array, require
+from skstump.trees import Forest
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,5 +23,8 @@ class BlendHistory(CheckedRecord):
         require(model.schema and len(self.members) == len(model.terms), "list of members")
         require(is_array(self.feature_importances, "f", (model.n_columns,)), "importance")
         require(link.has_log_odds if link.n_classes else not model.shape, "output")
+        require(bool(link.n_classes) == (link.bounds is None) == (results.spread is None), "range")
+        forests = [term.function for term in model.terms if isinstance(term.function, Forest)]
+        require(all(forest.fitted_schema for forest in forests), "schema")
         require(results.calibration and getattr(results.calibration, "n_stages", 1) == 1, "stage")
         results.check(model)

@@ -44,6 +44,7 @@ class ForestHistory(CheckedRecord):
         n_trees, n_classes = len(forest.trees), model.link.n_classes
         require(sum(run.n_trees for run in self.runs) == n_trees, "number of trees")
         require(self.n_stages and n_trees % self.n_stages == 0, "number of stages")
+        require((self.step_sizes is None) == (model.link.bounds is None), "range")
         n_columns = len(forest.used_features) if model.schema is None else model.n_columns
         require(len(forest.packed.gains) == n_columns, "list of gains")
         for run in self.runs:

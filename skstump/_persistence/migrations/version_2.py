@@ -74,7 +74,7 @@ def _forest(
 
 
 def _debiased_forest(n_stages: Any, **state: Any) -> tuple[Model, ForestHistory]:
-    require(n_stages == len(state["step_sizes"]) and state["target_range"] is not None, "stage")
+    require(n_stages == len(state["step_sizes"]), "stage")
     return _forest(constraints=None, **state)
 
 
@@ -116,11 +116,8 @@ def _blend(
         else _build(Term, member, factor)
         for member, factor in zip(blend.models, blend.factors, strict=True)
     ]
-    require((classes is None) == (target_range is not None) == (spread_forest is not None), "range")
-    if classes is None:
-        link = _build(Link, bounds=target_range)
-    else:
-        link = _build(Link, LogLoss(), classes, widest_gap=35.0)
+    loss, widest_gap = (None, None) if classes is None else (LogLoss(), 35.0)
+    link = _build(Link, loss, classes, target_range, widest_gap)
     scale = {"offset": np.asarray(blend.offset), "origin": blend.origin, "unit": blend.unit}
     results = out_of_bag, out_of_bag_score, None, len(out_of_bag), None, calibration, spread_forest
     history = _build(BlendHistory, members, importances, _build(OutOfBag, *results))
