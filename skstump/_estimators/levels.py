@@ -20,6 +20,6 @@ def forget_levels(
     if forest and forest.packed.gains[schema.n_levels > 0].all():  # saves a pass over its nodes
         return training, model
     used = [part.tested_columns() for part in (*model.terms, *others)]  # type: ignore[attr-defined]
-    training = forget_unused_levels(training, np.concatenate([[], *used]), recode=True)
+    training = forget_unused_levels(training, np.concatenate([[], *used]))
     assert training.schema is not None
     return training, model.with_schema(training.schema)

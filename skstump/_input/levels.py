@@ -38,20 +38,14 @@ def pool_single_levels(
     return _keep_levels(schema, keep), _recode(X, keep)
 
 
-def forget_unused_levels(
-    training: TrainingSet, used: np.ndarray, *, recode: bool = False
-) -> TrainingSet:
-    """Forget every level of the columns that are not listed in `used`.
-
-    If the rows will be read again, `recode` them too. That overwrites a dense X.
-    """
+def forget_unused_levels(training: TrainingSet, used: np.ndarray) -> TrainingSet:
+    """Forget every level of the columns that are not listed in `used`. A dense X is reused."""
     schema = training.schema
     if schema is None or len(training.y) < FEW_ROWS:
         return training
     unused = [j for j in np.flatnonzero(schema.n_levels).tolist() if j not in used]
     keep = {j: np.zeros(len(schema.columns[j].levels), bool) for j in unused}
-    X = _recode(training.X, keep) if recode else training.X
-    return replace(training, schema=_keep_levels(schema, keep), X=X)
+    return replace(training, schema=_keep_levels(schema, keep), X=_recode(training.X, keep))
 
 
 def _keep_levels(schema: Schema, keep: Mapping[int, np.ndarray]) -> Schema:

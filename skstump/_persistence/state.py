@@ -99,11 +99,10 @@ def _is_of(value: Any, annotation: Any) -> bool:
     if origin is UnionType:
         return any(_is_of(value, option) for option in arguments)
     if origin is tuple:
-        one_of_each = {type(item): item for item in value} if type(value) is tuple else None
-        return one_of_each is not None and all(
-            _is_of(v, arguments[0]) for v in one_of_each.values()
-        )
+        if type(value) is not tuple:
+            return False
+        one_of_each = {type(item): item for item in value}.values()
+        return all(_is_of(item, arguments[0]) for item in one_of_each)
     if origin is dict:
-        pairs = value.items() if type(value) is dict else None
-        return pairs is not None and all(all(map(_is_of, pair, arguments)) for pair in pairs)
+        return type(value) is dict and all(all(map(_is_of, p, arguments)) for p in value.items())
     return isinstance(value, _ALIKE.get(annotation, annotation))

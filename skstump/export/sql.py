@@ -71,11 +71,8 @@ def to_sql(
     steps, divisor = (card.table, 10 ** (card.decimals or 0)) if card else (steps, 1)
     if (schema := fitted.schema) is None:
         raise ValueError("to_sql cannot export a feature extractor, because that is Python code.")
-    terms, pairs, intercept = (
-        name_functions(fitted, steps),
-        steps.pairs_by_columns(),
-        steps.intercept,
-    )
+    terms = name_functions(fitted, steps)
+    pairs, intercept = steps.pairs_by_columns(), steps.intercept
     if fitted.link.n_classes > 2:
         k = fitted.link.find_class(class_label, "With more than two classes, class_label")
         terms = [t._replace(function=t.function.map_scores(lambda s: s[:, k])) for t in terms]

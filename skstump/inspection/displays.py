@@ -92,10 +92,8 @@ class StepFunctionDisplay:
         """
         model = unwrap(model)
         fitted, steps = find_steps(model, "StepFunctionDisplay")
-        terms, link = (
-            _choose_terms(fitted, steps, features, model.feature_importances_),
-            fitted.link,
-        )
+        terms = _choose_terms(fitted, steps, features, model.feature_importances_)
+        link = fitted.link
         classes = [] if link.classes is None else [str(label) for label in link.classes]
         score_name = f"log-odds of {shorten(classes[1], 16)}" if len(classes) == 2 else "score"
         classes = classes if len(classes) > 2 else []

@@ -176,14 +176,13 @@ def oob_curve(forest: FittedForest, X: Any, y: Any) -> np.ndarray:
     """
     forest, X, y, weights = _read_again(forest, X, y)
     walker, link, n_stages = forest.forest_.walker, forest.fitted_.link, forest.history_.n_stages
+    (sampling,) = forest.history_.runs
     n_trees, errors = walker.n_trees // n_stages, []
     earlier = walker.make_sums(len(y))  # the prediction of the stages before this one
     losses, seen = np.zeros(len(y)), np.zeros(len(y))  # a row weighs 0 until a tree leaves it out
     for first in range(0, walker.n_trees, n_trees):
         sums, counts = walker.make_sums(len(y)), np.zeros((len(y), 1)[: earlier.ndim])
-        for trees, wanted in forest.history_.runs[0].out_of_bag(
-            range(first, first + n_trees), 1, 16
-        ):
+        for trees, wanted in sampling.out_of_bag(range(first, first + n_trees), 1, 16):
             for leaves in walker.find_leaves(X, trees, forest.n_jobs, wanted):
                 rows = np.flatnonzero(leaves >= 0)
                 sums[rows] += read_leaves(walker.trees, walker.trees.nodes[2 * leaves[rows]])

@@ -20,6 +20,7 @@ from skstump._kernels.shapley.plan import Plan, Subtrees, plan_tree
 from skstump._kernels.shapley.sweep import Credits, Path, Quadrature, sweep
 from skstump._parallel import progress, stop_if_cancelled, stream_threads, threads_for
 from skstump.extractors.source import FeatureSource
+from skstump.stumps.search import aligned_zeros
 from skstump.trees.walker import Walker, count_rows
 
 _BLOCK_ROWS = 4 * WIDTH
@@ -91,7 +92,7 @@ class Explainer:
         n_groups = -(-n_rows // WIDTH) if n_rows > 1 else None
         width = n_groups * WIDTH if n_groups else 1
         path, finished = self._make_path(width), self._make_stack(width)
-        sums = _aligned_zeros(len(self.credited) * self.n_outputs * width)
+        sums = aligned_zeros(len(self.credited) * self.n_outputs * width)
         credits = Credits(self.inputs.ravel(), n_inputs, self.walker.scale / n_inputs, sums)
         read_keys = self._open_keys(X, rows, width)
         step = max(_CELLS_BETWEEN_PAUSES // (self.n_outputs * self.n_points * width), 1)
@@ -126,16 +127,16 @@ class Explainer:
 
     def _make_path(self, width: int) -> Path:
         n_edges, n_terms = 2 * self.depth + 1, self.depth * self.n_points
-        agrees = _aligned_zeros(n_edges * width)
+        agrees = aligned_zeros(n_edges * width)
         agrees[:width] = 1.0
         return Path(
             splits=np.empty(self.depth, np.int64),
             covers=np.ones(n_edges),
             agrees=agrees,
-            pulls=_aligned_zeros(self.depth * width),
+            pulls=aligned_zeros(self.depth * width),
             known=np.empty(n_terms + WIDTH),
             slopes=np.empty(n_terms + WIDTH),
-            reach=_aligned_zeros(n_terms * width),
+            reach=aligned_zeros(n_terms * width),
         )
 
     def _make_stack(self, width: int) -> Finished:
@@ -144,7 +145,7 @@ class Explainer:
             counts=np.zeros(self.n_finished, np.int64),
             outputs=np.empty(n_cells, np.int64),
             kinds=np.zeros(n_cells, np.int64),
-            means=_aligned_zeros(WIDTH + n_cells * size),
+            means=aligned_zeros(WIDTH + n_cells * size),
             n_outputs=self.n_outputs,
             size=size,
         )
@@ -207,9 +208,3 @@ def _as_keys(values: np.ndarray, is_category: np.ndarray, width: int) -> np.ndar
     keys = np.zeros((len(values), width), np.int64)
     make_keys(np.array(values, np.float64, order="C"), is_category, keys)
     return keys
-
-
-def _aligned_zeros(size: int) -> np.ndarray:
-    """Return floats that start a cache line, so that no vector straddles two."""
-    cells = np.zeros(size + 7)
-    return cells[-cells.ctypes.data // 8 % 8 :][:size]

@@ -52,20 +52,14 @@ class BlendedForest(OutOfBagMixin):
         # Intervals are predictions too, so the columns that their forests test are in use.
         _, model = forget_levels(training, model, out_of_bag.forests)
         assert model.schema is not None
-        self._adopt(
-            model,
-            BlendHistory(
-                blended.weights, blended.importances, out_of_bag.with_schema(model.schema)
-            ),
-        )
+        out_of_bag = out_of_bag.with_schema(model.schema)
+        self._adopt(model, BlendHistory(blended.weights, blended.importances, out_of_bag))
         return self
 
     def _read_settings(self) -> BlendSettings:
         count_threads(self.n_jobs)
-        size, seed = (
-            check_integer("n_estimators", self.n_estimators, 1, 2**20),
-            draw_seed(self.random_state),
-        )
+        size = check_integer("n_estimators", self.n_estimators, 1, 2**20)
+        seed = draw_seed(self.random_state)
         return BlendSettings(size, seed, self.n_jobs, check_verbose(self.verbose))
 
     def _make_link(self, training: TrainingSet) -> Link:

@@ -13,11 +13,7 @@ from skstump._estimators.forest.parameters import read_settings
 from skstump._estimators.heads import QuantileMixin
 from skstump._estimators.out_of_bag import OutOfBag
 from skstump._input.parameters import check_integer
-from skstump._learners.forest import (
-    Bagging,
-    calibrate,
-    rank_data,
-)
+from skstump._learners.forest import Bagging, calibrate, rank_data
 from skstump._learners.iterated_bagging import fit_debiased
 from skstump._model import Link, Model, Term
 from skstump._model.votes import add_votes

@@ -8,9 +8,7 @@ import numpy as np
 
 from skstump._core.holdout import Sampling
 from skstump._input import TrainingSet
-from skstump._learners.forest import (
-    ForestSettings,
-)
+from skstump._learners.forest import ForestSettings
 
 
 def resume(
