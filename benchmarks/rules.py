@@ -1,6 +1,7 @@
 """Switch each rule of `skstump._rules` off in turn, and see what that costs.
 
-A rule is tried on the simplest estimator that reads it. Each figure is the geometric mean, over the
+A rule is tried on the first of `--models` that reads it. Those for long tables need more `--rows`.
+Each figure is the geometric mean, over the
 cases whose predictions changed, of the value with the rule off over that with it on. So a rule
 earns its place by a figure that is clearly above 1.
 """
@@ -25,11 +26,12 @@ from benchmarks import report
 from benchmarks.datasets import load, real_tasks
 from skstump import _rules
 
-RECORDS = {name: getattr(_rules, name.upper()) for name in ("core", "forest", "booster", "blend")}
+FAMILIES = ["core", "forest", "booster", "blend"]
 #: Simplest first.
 MODELS = {
     "forest": ("BreimanForest", {"n_estimators": 200}),
     "stumps": ("StumpBoost", {}),
+    "median": ("StumpBoost", {"loss": "quantile"}),
     "debiased": ("DebiasedForest", {"n_estimators": 100}),
     "pairs": ("StumpBoost", {"interactions": "auto"}),
     "bins": ("StumpBoost", {"max_bins": 6}),
@@ -64,7 +66,7 @@ def judge(kind: str, case: Case) -> dict[str, float]:
     """Return the error (the root of a squared one, or log loss), interval score and CPU time."""
     family, settings = MODELS[kind]
     make = getattr(skstump, family + ("Classifier" if case.classify else "Regressor"), None)
-    if make is None:
+    if make is None or (case.classify and "loss" in settings):
         return {}
     start = time.process_time()
     model = make(n_jobs=1, **settings).fit(case.X, case.y, sample_weight=case.weights)
@@ -83,7 +85,8 @@ def judge(kind: str, case: Case) -> dict[str, float]:
 
 
 def list_rules() -> Iterator[tuple[str, Any, dataclasses.Field]]:
-    for family, record in RECORDS.items():
+    for family in FAMILIES:
+        record = getattr(_rules, family.upper())
         for field in dataclasses.fields(record):
             yield f"{family}.{field.name}", record, field
 
@@ -92,14 +95,13 @@ def rules_read(call: Any) -> set[str]:
     """Make a call, and return the rules that it looked at."""
     read = set()
 
-    def spy(family: str, record: Any, name: str) -> Any:
-        read.add(f"{family}.{name}")
+    def spy(record: Any, name: str) -> Any:
+        read.add(f"{type(record).__name__.removesuffix('Rules').lower()}.{name}")
         return object.__getattribute__(record, name)
 
     with contextlib.ExitStack() as stack:
-        for family, record in RECORDS.items():
-            watched = functools.partialmethod(lambda record, f, name: spy(f, record, name), family)
-            stack.enter_context(mock.patch.object(type(record), "__getattribute__", watched))
+        for kind in {type(record) for _, record, _ in list_rules()}:
+            stack.enter_context(mock.patch.object(kind, "__getattribute__", spy))
         call()
     return read
 
@@ -112,13 +114,16 @@ def ablate(name: str | int, options: argparse.Namespace) -> dict[str, dict[str, 
     for kind in options.models:
         read = rules_read(functools.partial(judge, kind, case))  # this also compiles
         own = [rule for rule in waiting if rule[0] in read]
-        waiting = [rule for rule in waiting if rule[0] not in read]
+        waiting = [rule for rule in waiting if rule not in own]
         usual = judge(kind, case) if own else {}
         for rule, record, field in own:
             with mock.patch.object(record, field.name, field.metadata["off"]):
                 off = judge(kind, case)
             logs = {figure: np.log(off[figure] / usual[figure]) for figure in off}
-            if any(abs(logs.get(figure, 0)) > 1e-9 for figure in FIGURES[:2]) or logs["time"] > 0.3:
+            if (
+                any(abs(logs.get(figure, 0)) > 1e-9 for figure in FIGURES[:2])
+                or abs(logs["time"]) > 0.3
+            ):
                 ratios[rule] = logs
     return ratios
 

@@ -8,29 +8,33 @@ rows of a group err together, so they count as one. This is Wald's test, with a 
 import math
 
 import numpy as np
+from scipy.linalg import norm  # it scales, where squares could overflow
 
 from skstump._core.objective import Objective
-from skstump._rules import CORE
-
-
-def slopes(objective: Objective, scores: np.ndarray, change: np.ndarray) -> np.ndarray:
-    """Return how fast the loss of each group, or else each row, falls along `change`."""
-    by_row = -(objective.derivatives(scores)[0] * change).sum(axis=0)
-    return by_row if objective.groups is None else np.bincount(objective.groups, by_row)
-
-
-def standard_error(objective: Objective, scores: np.ndarray, change: np.ndarray) -> float:
-    """Return by how much the total slope at `scores` would differ on other rows."""
-    noise = slopes(objective, scores + change, change)
-    size = np.abs(noise).max() or 1.0  # the squares themselves could overflow
-    return float(size * np.sqrt(np.square(noise / size).sum()))
 
 
 def evidence(objective: Objective, scores: np.ndarray, change: np.ndarray) -> float:
     """Return by how many standard errors adding `change` to `scores` helps these rows."""
-    slope = float(slopes(objective, scores, change).sum())
-    return slope / max(standard_error(objective, scores, change), 1e-9 * abs(slope), math.ulp(0.0))
+    fall = slope(objective, scores, change)
+    return fall / max(standard_error(objective, scores, change), 1e-9 * abs(fall), math.ulp(0.0))
 
 
-def beats_chance(objective: Objective, scores: np.ndarray, change: np.ndarray) -> bool:
-    return evidence(objective, scores, change) > CORE.clear_evidence
+def slope(objective: Objective, scores: np.ndarray, change: np.ndarray) -> float:
+    """Return how fast the sum of the losses falls along `change`."""
+    return -float((objective.derivatives(scores)[0] * change).sum())
+
+
+def standard_error(objective: Objective, scores: np.ndarray, change: np.ndarray) -> float:
+    """Return by how much the slope at `scores` would differ on other rows."""
+    groups, weights = objective.groups, objective.weights
+    gradients = objective.derivatives(scores + change)[0]
+
+    def by_group(rows: np.ndarray) -> np.ndarray:
+        return rows if groups is None else np.array([np.bincount(groups, row) for row in rows])
+
+    own = norm(by_group(gradients * change).sum(axis=0), check_finite=False)
+    # A change that suits one heavy group hides its noise, which is then that of a typical group.
+    (totals,) = by_group(weights[None])
+    errors = by_group(gradients)[:, totals > 0] / totals[totals > 0]
+    typical = norm(errors.ravel(), check_finite=False) / math.sqrt(errors.size)
+    return float(max(own, typical * norm(by_group(weights * change).ravel(), check_finite=False)))

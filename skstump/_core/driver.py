@@ -80,7 +80,6 @@ class Stopping:
 
 class Outcome(NamedTuple):
     curve: np.ndarray
-    n_kept: int
     #: Whether the loss was still falling at the limit.
     is_cut_short: bool
 
@@ -96,6 +95,5 @@ def drive(learner: Learner, stopping: Stopping) -> Outcome:
             has_ended = stopping.has_converged(curve) or stopping.is_hopeless(curve)
             verdict_at += stopping.wait(verdict_at)
     is_judged = stopping.patience is not None
-    n_kept = int(curve.argmin()) if is_judged else len(curve) - 1
-    learner.rewind(n_kept)
-    return Outcome(curve, n_kept, is_judged and not has_ended)
+    learner.rewind(int(curve.argmin()) if is_judged else len(curve) - 1)
+    return Outcome(curve, is_judged and not (has_ended or stopping.has_converged(curve)))

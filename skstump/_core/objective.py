@@ -148,7 +148,7 @@ class Objective:
         total, _ = differentiate_rows(
             formula, padded(scores).ravel(), targets, weights, weights, cells.ravel()
         )
-        return total, cells.transpose(2, 0, 1)[..., : len(self.targets)]
+        return total, np.ascontiguousarray(cells.transpose(2, 0, 1)[..., : len(self.targets)])
 
     def row_losses(self, scores: np.ndarray) -> np.ndarray:
         """Return each row's loss, unweighted. Under softmax only a row's own class counts."""

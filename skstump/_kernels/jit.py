@@ -34,3 +34,10 @@ def flattened(matrix: np.ndarray) -> tuple[np.ndarray, int, int]:
     by_column = n_rows > 1 and matrix.flags.f_contiguous
     cells = frozen(np.asarray(matrix).ravel("F" if by_column else "C"))
     return (cells, 1, n_rows) if by_column else (cells, n_columns, 1)
+
+
+def aligned_zeros(size: int) -> np.ndarray:
+    """Return float64 zeros that start on a cache line, so that no vector straddles two."""
+    space = np.zeros(size + 8)
+    start = -space.__array_interface__["data"][0] % 64 // 8
+    return space[start : start + size]

@@ -6,6 +6,7 @@ from skstump._kernels.boosting import rounds
 from skstump._kernels.boosting.derivatives import CHUNK, SUMMARY_SIZE
 from skstump._kernels.boosting.levels import N_GRADES
 from skstump._kernels.boosting.state import Histogram, Record, RoundRules, Rows, Splits
+from skstump._kernels.jit import aligned_zeros
 from skstump._kernels.llvm.lanes import WIDTH
 from skstump._kernels.llvm.vectors import SUMS_SIZE
 from skstump._parallel import run_threads
@@ -14,13 +15,6 @@ from skstump.stumps.buckets import Buckets
 #: One scanning task covers about this many entries, so that claiming it costs little.
 _ENTRIES_PER_TASK = 8000
 _N_OFFSETS = 2**14
-
-
-def aligned_zeros(size: int) -> np.ndarray:
-    """Return float64 zeros that start on a cache line, so that no vector straddles two."""
-    space = np.zeros(size + 8)
-    start = -space.__array_interface__["data"][0] % 64 // 8
-    return space[start : start + size]
 
 
 class StumpSearch:

@@ -12,7 +12,7 @@ from scipy import sparse
 from scipy.special import roots_legendre
 
 from skstump._kernels.forest.nodes import COLUMN_MASK
-from skstump._kernels.jit import frozen
+from skstump._kernels.jit import aligned_zeros, frozen
 from skstump._kernels.llvm.lanes import WIDTH
 from skstump._kernels.shapley.finished import Finished
 from skstump._kernels.shapley.keys import extract_values, make_keys
@@ -20,7 +20,6 @@ from skstump._kernels.shapley.plan import Plan, Subtrees, plan_tree
 from skstump._kernels.shapley.sweep import Credits, Path, Quadrature, sweep
 from skstump._parallel import progress, stop_if_cancelled, stream_threads, threads_for
 from skstump.extractors.source import FeatureSource
-from skstump.stumps.search import aligned_zeros
 from skstump.trees.walker import Walker, count_rows
 
 _BLOCK_ROWS = 4 * WIDTH

@@ -1,8 +1,12 @@
 import numpy as np
 import pytest
 
-from skstump._core.chance import beats_chance, evidence
+from skstump._core.chance import evidence
 from tests.problems import pose
+
+
+def beats_chance(*given):
+    return evidence(*given) > 2
 
 
 def objective_of(y, weights=None, groups=None):
@@ -17,7 +21,9 @@ def test_the_evidence_is_that_of_a_regression_with_clustered_errors(seed):
     y = objective.targets
     slope = (weights * x) @ y / ((weights * x) @ x)
     scores = [(weights * x * (y - slope * x))[groups == group].sum() for group in range(30)]
-    error = np.linalg.norm(scores) / ((weights * x) @ x)
+    means = [np.average((y - slope * x)[groups == g], 0, weights[groups == g]) for g in set(groups)]
+    typical = np.sqrt(np.mean(np.square(means))) * np.linalg.norm(np.bincount(groups, weights * x))
+    error = max(np.linalg.norm(scores), typical) / ((weights * x) @ x)
     assert evidence(objective, objective.start, slope * x[None]) == pytest.approx(
         abs(slope) / error
     )
@@ -43,3 +49,13 @@ def test_a_perfect_change_is_clear_and_none_is_not():
     objective = objective_of(np.array([1.0, 2.0, 6.0]))
     assert beats_chance(objective, objective.start, objective.targets[None])
     assert evidence(objective, objective.start, np.zeros((1, 3))) == 0
+
+
+def test_a_change_that_was_fitted_to_a_few_heavy_rows_seldom_beats_chance():
+    rng, n_passed = np.random.default_rng(0), 0
+    for _ in range(200):
+        (x, y), weights = rng.normal(size=(2, 120)), rng.lognormal(0, 3, 120)
+        objective = objective_of(y, weights)
+        step = max((weights * x) @ objective.targets / ((weights * x) @ x), 0)
+        n_passed += beats_chance(objective, objective.start, step * x[None])
+    assert n_passed <= 10

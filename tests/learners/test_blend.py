@@ -65,3 +65,9 @@ def test_a_long_table_gets_fewer_folds_and_deeper_trees_that_draw_less(n_classes
     assert long[:2] == (3, BLEND.depth + 1)
     assert 1 < long[2] * 50_000 / (short[2] * 2000) < 25 / 2
     assert long[3] < short[3]
+
+
+@pytest.mark.parametrize("n_rows", [30, 400])
+def test_classes_that_can_be_separated_do_not_swell_the_weights(n_rows):
+    X = table(n_rows)[0]
+    assert 0.5 < sum(fit_blend(read(X, X[:, 0] > 0), BlendSettings(40, 0, 1)).weights.values()) < 2

@@ -45,7 +45,7 @@ def fit_in_bins(problem: Problem, settings: StumpSettings, request: BinSettings)
     if not features:
         return fit_stumps(problem, replace(settings, n_rounds=0))
     fit = _fit_recoded(problem, settings, pilot.features, features, recoded | binned, flags, binned)
-    return replace(fit, special=special)
+    return replace(fit, special=special, is_cut_short=fit.is_cut_short or pilot.is_cut_short)
 
 
 def _fit_recoded(

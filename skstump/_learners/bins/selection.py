@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from skstump._core.chance import evidence, slopes
+from skstump._core.chance import evidence, slope
 from skstump._learners.stumps import StumpFit
 from skstump._rules import BOOSTER, CORE
 
@@ -56,6 +56,6 @@ def _measure(fit: StumpFit) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     scores = sum(map(contribution, features.tolist()), judges.start + means.T)
     gains, evidences = np.zeros((2, len(features)))
     for i, step in enumerate(map(contribution, features.tolist())):
-        gains[i] = slopes(judges, scores - step, step).sum()
+        gains[i] = slope(judges, scores - step, step)
         evidences[i] = max(evidence(judges, base, step) for base in (scores - step, judges.start))
     return features, gains, evidences

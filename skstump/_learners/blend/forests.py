@@ -66,7 +66,7 @@ class Forests:
             runs.append(run._replace(factor=1 / BLEND.n_runs, gain=1 / BLEND.n_runs))
         shares = np.where(counts, totals / np.maximum(counts, 1), prior)[self.given_order]
         term, gains = join_runs(runs, rows.training.schema)
-        trials = [self._score_votes(term, gains, shares, prior, s) for s in BLEND.smoothings]
+        trials = (self._score_votes(term, gains, shares, prior, s) for s in BLEND.smoothings)
         return max(trials, key=lambda member: member.gains.sum())
 
     def _score_votes(

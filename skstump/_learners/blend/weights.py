@@ -46,7 +46,9 @@ def fit_weights(objective: Objective, members: np.ndarray, pull: float = 0.0) ->
 def _dispersion(objective: Objective, change: np.ndarray) -> float:
     """Return what the sum of the losses must be divided by to be a negative log-likelihood."""
     curvature = (objective.derivatives(objective.start + change)[1] * change**2).sum()
-    return standard_error(objective, objective.start, change) ** 2 / (curvature or 1.0)
+    dispersion = standard_error(objective, objective.start, change) ** 2 / (curvature or 1.0)
+    # Classes that a member separates leave no noise, and nothing else would limit the weights.
+    return max(dispersion, 1.0) if objective.classify else dispersion
 
 
 def _add_up(weights: np.ndarray, members: np.ndarray) -> np.ndarray:

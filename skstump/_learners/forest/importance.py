@@ -15,7 +15,7 @@ _ENOUGH_NODES = 2**15
 _NODES_A_FEATURE = 2**9
 _FEWEST_TREES = 8
 _LEAVES_AT_ONCE = 2**20
-_FEW_ROWS = 2**13
+_FEW_ROWS = 2**13  # too few for the walk to share among threads
 
 
 def measure_importances(bagging: Bagging, forest: Forest, first_tree: int = 0) -> Forest:

@@ -30,12 +30,8 @@ class IteratedBagging(Generic[Trees]):
         self.level = objective.level()
         #: Each stage's trees, its step, and by how much it lowered the mean loss.
         self.stages: list[tuple[Trees, float, float]] = []
-        self._scores = [objective.start]
-
-    @property
-    def scores(self) -> np.ndarray:
-        """Each row's out-of-bag score after the stages, as (1, rows)."""
-        return self._scores[-1]
+        #: Each row's out-of-bag score after the stages, as (1, rows).
+        self.scores = objective.start
 
     def advance(self, n_steps: int) -> np.ndarray:
         objective, before = self.objective, self.scores
@@ -46,11 +42,11 @@ class IteratedBagging(Generic[Trees]):
         # A row's own target lowers its neighbours' residuals, so a step back only undoes a leak.
         is_clear = best > 0 and evidence(objective, before, best * change) > self.least_evidence
         step = self.rate * float(best) if is_clear else 0.0
-        self._scores.append(before + step * change)
+        self.scores = before + step * change
         gain = objective.mean_loss(before) - objective.mean_loss(self.scores)
         self.stages.append((trees, step, gain))
         return np.array([-gain])
 
     def rewind(self, n_steps: int) -> None:
-        del self._scores[n_steps + 1 :]
-        self.stages = [stage for stage in self.stages[:n_steps] if stage[1]]
+        """Every step but one of 0 lowers the loss, so only those are ever undone."""
+        self.stages = [stage for stage in self.stages if stage[1]]

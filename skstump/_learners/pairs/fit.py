@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from skstump._core.chance import beats_chance
+from skstump._core.chance import evidence
 from skstump._core.driver import Stopping, drive
 from skstump._core.problem import Problem
 from skstump._kernels.pairs.state import PairRules
@@ -18,7 +18,7 @@ from skstump._learners.pairs.settings import PairSettings
 from skstump._learners.pairs.tables import add_pairs, sum_crosses
 from skstump._learners.stumps import Boosted, StumpFit, StumpSettings
 from skstump._parallel import progress, run_threads, threads_for
-from skstump._rules import BOOSTER
+from skstump._rules import BOOSTER, CORE
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,7 @@ def _beat_chance(problem: Problem, folds: list[PairRounds]) -> bool:
     parts = list(zip(folds, problem.held_out_rows, strict=True))
     before = np.hstack([fold.objective.start[:, rows] for fold, rows in parts])
     change = np.hstack([fold.changes()[:, rows] for fold, rows in parts])
-    return beats_chance(problem.judges(), before, change)
+    return evidence(problem.judges(), before, change) > CORE.clear_evidence
 
 
 def _start_folds(
