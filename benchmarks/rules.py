@@ -120,10 +120,7 @@ def ablate(name: str | int, options: argparse.Namespace) -> dict[str, dict[str, 
             with mock.patch.object(record, field.name, field.metadata["off"]):
                 off = judge(kind, case)
             logs = {figure: np.log(off[figure] / usual[figure]) for figure in off}
-            if (
-                any(abs(logs.get(figure, 0)) > 1e-9 for figure in FIGURES[:2])
-                or abs(logs["time"]) > 0.3
-            ):
+            if any(abs(logs[figure]) > (0.3 if figure == "time" else 1e-9) for figure in logs):
                 ratios[rule] = logs
     return ratios
 

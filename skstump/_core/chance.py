@@ -16,7 +16,7 @@ from skstump._core.objective import Objective
 def evidence(objective: Objective, scores: np.ndarray, change: np.ndarray) -> float:
     """Return by how many standard errors adding `change` to `scores` helps these rows."""
     fall = slope(objective, scores, change)
-    return fall / max(standard_error(objective, scores, change), 1e-9 * abs(fall), math.ulp(0.0))
+    return fall / max(_standard_error(objective, scores, change), 1e-9 * abs(fall), math.ulp(0.0))
 
 
 def slope(objective: Objective, scores: np.ndarray, change: np.ndarray) -> float:
@@ -24,7 +24,7 @@ def slope(objective: Objective, scores: np.ndarray, change: np.ndarray) -> float
     return -float((objective.derivatives(scores)[0] * change).sum())
 
 
-def standard_error(objective: Objective, scores: np.ndarray, change: np.ndarray) -> float:
+def _standard_error(objective: Objective, scores: np.ndarray, change: np.ndarray) -> float:
     """Return by how much the slope at `scores` would differ on other rows."""
     groups, weights = objective.groups, objective.weights
     gradients = objective.derivatives(scores + change)[0]

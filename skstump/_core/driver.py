@@ -66,7 +66,7 @@ class Stopping:
         fall = curve[0] - min(earlier, recent)
         tolerance = self.tolerance + self.price * window + (len(curve) / CORE.tiring_steps) ** 3
         size = min(abs(earlier), CORE.most_loss_per_fall * fall)
-        return not recent < earlier - tolerance * size - CORE.tolerance_of_fall * fall
+        return not recent < earlier - tolerance * size
 
     def is_hopeless(self, curve: np.ndarray) -> bool:
         """Tell whether time is up, or a long run at the last half's pace would miss the goal."""

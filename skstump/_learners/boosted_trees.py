@@ -11,6 +11,7 @@ from scipy import sparse
 
 from skstump._core.driver import Stopping, drive
 from skstump._core.holdout import HELD_OUT
+from skstump._core.objective import MAX_STEP
 from skstump._core.problem import Problem
 from skstump._kernels.blend.leaves import find_leaves, sum_by_leaf
 from skstump._kernels.forest.nodes import SPAN_SHIFT
@@ -38,10 +39,8 @@ def boost_trees(
         for run, gain in zip(fold.runs[: learner.n_runs], -np.diff(curve), strict=False)
     ]
     term, gains = join_runs(runs, problem.training.schema)
-    trained, held = np.mean([fold.training_losses[last] for fold in learner.folds]), curve[last + 1]
-    overfit = float(1 - trained / held) if held > trained else 0.0
     scores = problem.by_row(fold.held_out[last] for fold in learner.folds)
-    return Member(term, scores - problem.objective.start, gains, overfit=overfit)
+    return Member(term, scores - problem.objective.start, gains)
 
 
 class TreeLearner:
@@ -94,7 +93,6 @@ class _Fold:
         self.n_left, self.lock = n_trees, threading.Lock()
         self.runs: list[TreeRun] = []
         self.held_out: list[np.ndarray] = []  # their scores after each run
-        self.training_losses: list[float] = []
 
     def advance(self) -> int:
         """Add the next run, and return its number of trees."""
@@ -103,7 +101,6 @@ class _Fold:
             self.n_left -= n_trees
             self.runs.append(self._grow_run(n_trees))
             self.held_out.append(self.scores[:, self.rows.held_out].copy())
-            self.training_losses.append(self.objective.mean_loss(self.scores[:, self.rows.trained]))
         return n_trees
 
     def _grow_run(self, n_trees: int) -> TreeRun:
@@ -130,8 +127,8 @@ class _Fold:
             batch = grower.grow(tree)
             leaves = _find_leaves(batch.trees, table)
             steps = BLEND.tree_rate * self._find_steps(batch.trees, leaves, derivatives)
-            if objective.classify:
-                steps = steps.clip(-BLEND.longest_step, BLEND.longest_step)
+            if objective.classify:  # a rare class's Newton step has no limit of its own
+                steps = steps.clip(-MAX_STEP, MAX_STEP)
             self.scores += steps.take(leaves, axis=1)
             gains[: len(batch.gains)] += batch.gains
             joiner.add(batch._replace(trees=_with_leaves(batch.trees, steps.T), gains=gains[:0]))
@@ -148,7 +145,7 @@ class _Fold:
             self.rows.draw_seed(),
             1,
             max_samples=BLEND.share_of_rows * thinning,
-            min_samples_leaf=math.ceil(BLEND.leaf_rows(n_rows) / BLEND.leaf_divisor),
+            min_samples_leaf=2,
             max_depth=BLEND.depth + int(-math.log2(thinning) * BLEND.extra_depth),
         )
         return Job.of(training, table.ranked, settings, settings.sample(training))
@@ -168,7 +165,7 @@ class _Fold:
 
 def _drawing_from(job: Job, width: int) -> Job:
     """Return the job with its nodes drawing from only the first `width` columns."""
-    n_drawn = min(max(round(BLEND.drawn * math.sqrt(width)), BLEND.fewest_drawn), width)
+    n_drawn = min(max(round(math.sqrt(width)), BLEND.fewest_drawn), width)
     limits = job.limits._replace(n_features=width, max_candidates=width, n_candidates=n_drawn)
     return replace(job, limits=limits)
 

@@ -16,5 +16,3 @@ class Member(NamedTuple):
     #: By column: about how much of the mean loss it removes.
     gains: np.ndarray
     offset: np.ndarray | float = 0.0
-    #: If measured: the share of its held-out loss that its training rows do not show.
-    overfit: float = 0.0

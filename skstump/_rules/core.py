@@ -12,13 +12,20 @@ class CoreRules:
     clear_evidence: float = rule(2.0, off=1e-9)
 
     # Stopping
+    #: Patience is at least this share of the steps so far, since a long run gains slowly and
+    #: noisily.
     patience_share: float = rule(0.25, off=0.0)
-    tolerance_of_fall: float = rule(1e-5, off=0.0)
+    #: A run must gain (steps / this) ** 3 of its loss more: 0.1% at 5,000 steps, 0.8% at 10,000.
     tiring_steps: float = rule(50_000, off=inf)
+    #: The loss counts for at most so many times its fall, since an outlier can make it any size.
     most_loss_per_fall: float = rule(50, off=1e100)
 
     # Copies
+    #: Fewer distinct rows than this say too little about what chance would do.
     fewest_distinct_rows: int = rule(20, off=3)
+    #: Ties are put down to chance where it would explain this share of them.
     chance_share: float = rule(0.2, off=0.1)
+    #: Most rows of a table are not copied more often than this.
     usual_copies: float = rule(8, off=inf)
+    #: A row so many times commoner than the others is a default value, and no copy.
     default_row_factor: float = rule(5, off=inf)

@@ -9,28 +9,39 @@ from skstump._rules.rule import rule
 @dataclass
 class ForestRules:
     # Drawing rows
+    #: On a small table a tree draws up to so many times, looking at so many units in all, and takes
+    #: the draw with the truest classes. Otherwise noise scores worse than chance out of bag.
     most_attempts: int = rule(32, off=1)
     attempted_units: int = rule(2048, off=1024)
+    #: Thinning a light class leaves it about so many rows in a tree.
     fewest_kept: float = rule(10, off=0)
+    #: This share of a class's heaviest rows does not make the class itself heavy.
     heaviest_share: float = rule(0.05, off=0.0)
+    #: Classes are thinned as by a weighted bootstrap of this share of the rows.
     weighted_bootstrap: float = rule(0.25, off=1.0)
 
     # The debiased forest
+    #: A stage that removes a smaller share of the error is the last, since each costs a forest.
     worth_another_stage: float = rule(0.1, off=0.0)
 
     # Intervals
+    #: A cell of fewer rows would show its tails too poorly.
     cell_rows: int = rule(200, off=10**9)
+    #: This share of a typical spread is added to each, since a few trees may agree by luck.
     spread_floor: float = rule(0.1, off=0.0)
+    #: It rises by this over the number of trees that voted.
     floor_trees: float = rule(8, off=0)
-    least_noise: float = rule(0.02, off=1e-6)
+    #: No error counts as more typical ones than this, or wild targets would shape the noise forest.
     most_noise: float = rule(10.0, off=inf)
+    #: The noise forest is small and smooth, so that it adds little to the time and the file.
     noise_tree_share: float = rule(0.05, off=0.025)
-    fewest_noise_trees: int = rule(6, off=3)
-    most_noise_trees: float = rule(50, off=inf)
-    noise_rows: float = rule(10_000, off=inf)
     noise_leaf_rows: int = rule(40, off=20)
-    most_noise_leaves: float = rule(100, off=inf)
+    most_noise_leaves: int = rule(200, off=10**9)
+    #: An out-of-bag mean has fewer trees behind it than a prediction. At most this share of its
+    #: squared error is put down to that, since the estimate is poor when trees are very few.
     most_sampling_share: float = rule(0.4, off=0.0)
+    #: Likewise its scale is less steady, which fattens the tails by this times its variance.
     unsteady_scale: float = rule(1.35, off=0.0)
-    leak: float = rule(0.08, off=0.0)
+    most_unsteady: float = rule(0.1, off=inf)
+    #: A target with so many rows for each of its values takes only those values.
     rows_a_grade: float = rule(25, off=inf)

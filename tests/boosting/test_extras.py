@@ -19,7 +19,7 @@ AUTO = dict.fromkeys(["learning_rate", "subsample", "max_features", "l2_regulari
 def a_short_table_counts_as_long(request, monkeypatch):
     monkeypatch.setattr("skstump._rules.BOOSTER.rows_a_stump", request.param)
     monkeypatch.setattr("skstump._rules.BOOSTER.most_rounds", 24)
-    monkeypatch.setattr("skstump._learners.stumps.fit._head_start", lambda *_: 1e9)  # no rival wins
+    monkeypatch.setattr("skstump._rules.BOOSTER.head_start", 1e9)  # no rival wins
 
 
 @pytest.fixture(scope="module")

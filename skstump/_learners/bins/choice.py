@@ -53,10 +53,7 @@ class BinChooser:
         # The hessians measure a small change of score rightly, but they overlook rows that the fit
         # is sure of, which a large change would cost dearly. So plain weights are tried too.
         curved = hessians.sum(axis=0) + 1e-9 * plain
-        _, bins = min(
-            map(merge, [curved, plain][: 1 + BOOSTER.tries_plain_weights]),
-            key=lambda result: result[0],
-        )
+        _, bins = min(merge(curved), merge(plain), key=lambda result: result[0])
         if bins.thresholds is None or j in self.request.cuts:
             return bins
         _, steps = function.as_intervals()

@@ -25,22 +25,12 @@ def merge_levels(
     groups = np.full(len(function.scores) + 1, np.nan)
     levels, counts, totals, scores = _weigh_steps(function, values, weights)
     # For one score, the best groups are runs of the sorted levels. Several scores are sorted
-    # along the direction in which they vary most, which is only a start.
+    # along the direction in which they vary most.
     direction = np.linalg.svd(scores * np.sqrt(totals)[:, None], full_matrices=False)[2][0]
     order = (scores @ (direction * np.sign(direction[0] or 1))).argsort(kind="stable")
     levels, counts, totals, scores = levels[order], counts[order], totals[order], scores[order]
     starts = best_segments(scores, totals, counts, max_bins, min_rows)
-    members = starts.searchsorted(np.arange(len(levels)), "right")
-    for _ in range(BOOSTER.regroupings if scores.shape[1] > 1 else 0):  # as in k-means
-        means = [
-            np.average(scores[members == k], 0, totals[members == k])
-            for k in range(len(starts) + 1)
-        ]
-        nearest = np.argmin([((scores - mean) ** 2).sum(axis=1) for mean in means], axis=0)
-        if np.bincount(nearest, counts, len(means)).min() < min_rows:
-            break
-        members = nearest
-    groups[levels] = members
+    groups[levels] = starts.searchsorted(np.arange(len(levels)), "right")
     return groups
 
 

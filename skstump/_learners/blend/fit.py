@@ -42,8 +42,6 @@ class Blended:
     importances: np.ndarray
     #: Each training row's raw score when it is held out.
     held_out: np.ndarray
-    #: Of the boosted trees: see `Member`.
-    overfit: float
     ranked: RankedData
 
 
@@ -73,7 +71,6 @@ def fit_blend(training: TrainingSet, settings: BlendSettings) -> Blended:
         weights,
         gains / (gains.sum() or 1.0),
         np.ascontiguousarray(held_out.T if len(held_out) > 1 else held_out[0]),
-        max((member.overfit for member in members.values()), default=0.0),
         ranked,
     )
 
@@ -88,7 +85,7 @@ def fit_members(
     is_one_unit = training.groups is not None and not training.groups.any()
     if is_one_unit or training.y.min() == training.y.max():
         return {}
-    n_folds = 5 if len(training.y) < BLEND.few_rows else 3
+    n_folds = BLEND.n_folds if len(training.y) < BLEND.few_rows else 3
     problem = replace(problem, folds=deal_folds(n_folds, training, problem.rng))
     trees = boost_trees(problem, ranked, size, report)
     members: dict[str, Member | None] = {"stumps": boost_stumps(problem, size, rival=trees)}

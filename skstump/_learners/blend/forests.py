@@ -14,7 +14,6 @@ from skstump._learners.forest import Bagging, ForestSettings, RankedData, vote_o
 from skstump._learners.iterated_bagging import IteratedBagging
 from skstump._learners.member import Member
 from skstump._learners.sums import TreeRows, TreeRun, join_runs
-from skstump._model import Term
 from skstump._model.votes import Votes, votes_to_scores
 from skstump._rules import BLEND
 
@@ -66,22 +65,14 @@ class Forests:
             runs.append(run._replace(factor=1 / BLEND.n_runs, gain=1 / BLEND.n_runs))
         shares = np.where(counts, totals / np.maximum(counts, 1), prior)[self.given_order]
         term, gains = join_runs(runs, rows.training.schema)
-        trials = (self._score_votes(term, gains, shares, prior, s) for s in BLEND.smoothings)
-        return max(trials, key=lambda member: member.gains.sum())
-
-    def _score_votes(
-        self, term: Term, gains: np.ndarray, shares: np.ndarray, prior: np.ndarray, smoothing: float
-    ) -> Member:
-        """Return the member with this smoothing, and the factor on its logs that suits it."""
-        objective, centre = self.problem.objective, votes_to_scores(prior[None], smoothing)[0]
-        change = np.ascontiguousarray((votes_to_scores(shares, smoothing) - centre).T)
-        factor = float(fit_weights(objective, change[None], pull=0.1)[0])
-        before, after = (
-            objective.differentiate(objective.start + f * change)[0] for f in (0, factor)
-        )
-        gains = gains * max(before - after, 0.0) / len(shares)
-        term = replace(term, factor=factor, smoothing=smoothing)
-        return Member(term, factor * change, gains, -factor * centre)
+        centre = votes_to_scores(prior[None], BLEND.smoothing)[0]
+        change = np.ascontiguousarray((votes_to_scores(shares, BLEND.smoothing) - centre).T)
+        # The logs of votes have no natural size, so they get the one that suits them alone.
+        given = self.problem.objective
+        factor = float(fit_weights(given, change[None], pull=1.0)[0])
+        gain = given.level() - given.mean_loss(given.start + factor * change)
+        term = replace(term, factor=factor, smoothing=BLEND.smoothing)
+        return Member(term, factor * change, max(gain, 0.0) * gains, -factor * centre)
 
     def _grow(
         self, y: np.ndarray, min_leaf: int, trees: float, sums: float, drawn: float, share: float

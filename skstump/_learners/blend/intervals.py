@@ -29,4 +29,4 @@ def calibrate_blend(
     bagging = Bagging.of(training, blended.ranked, small)
     forest = bagging.grow()
     votes = vote_out_of_bag(bagging, forest, unit_of(training.y))
-    return forest, calibrate(bagging, [votes], prediction, BLEND.excess * blended.overfit**2)
+    return forest, calibrate(bagging, [votes], prediction)

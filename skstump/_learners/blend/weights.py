@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import optimize
 
-from skstump._core.chance import evidence, standard_error
+from skstump._core.chance import evidence
 from skstump._core.objective import Objective
 from skstump._rules import BLEND, CORE
 
@@ -11,10 +11,7 @@ from skstump._rules import BLEND, CORE
 def choose_weights(objective: Objective, members: np.ndarray) -> np.ndarray:
     """Return a weight for each of `members`, (members, outputs, rows); 0 if it adds nothing."""
     weights, is_kept = np.zeros(len(members)), members.any(axis=(1, 2))
-    if not is_kept.any():
-        return weights
-    best = _add_up(fit_weights(objective, members[is_kept]), members[is_kept])
-    pull = BLEND.prior_precision * _dispersion(objective, best)
+    pull = BLEND.pull * objective.classify
     while is_kept.any():
         weights[is_kept] = fit_weights(objective, members[is_kept], pull)
         is_slight = is_kept & (weights < BLEND.least_weight)
@@ -22,7 +19,7 @@ def choose_weights(objective: Objective, members: np.ndarray) -> np.ndarray:
             break
         weights[is_slight], is_kept = 0.0, is_kept & ~is_slight
     # The blend is a constant unless it beats chance, and soon has its full size once it does.
-    clarity = evidence(objective, objective.start, best) / CORE.clear_evidence
+    clarity = evidence(objective, objective.start, _add_up(weights, members)) / CORE.clear_evidence
     return weights * (1 - max(clarity, 1.0) ** -4)
 
 
@@ -41,14 +38,6 @@ def fit_weights(objective: Objective, members: np.ndarray, pull: float = 0.0) ->
     # The default method wakes BLAS's threads, which then spin beside ours for a tenth of a second.
     options = {"method": "TNC", "bounds": optimize.Bounds(0, np.inf), "options": {"gtol": 1e-8}}
     return optimize.minimize(cost, equal, jac=True, **options).x
-
-
-def _dispersion(objective: Objective, change: np.ndarray) -> float:
-    """Return what the sum of the losses must be divided by to be a negative log-likelihood."""
-    curvature = (objective.derivatives(objective.start + change)[1] * change**2).sum()
-    dispersion = standard_error(objective, objective.start, change) ** 2 / (curvature or 1.0)
-    # Classes that a member separates leave no noise, and nothing else would limit the weights.
-    return max(dispersion, 1.0) if objective.classify else dispersion
 
 
 def _add_up(weights: np.ndarray, members: np.ndarray) -> np.ndarray:

@@ -24,18 +24,18 @@ from skstump.trees import Forest
 
 #: More rows would not make the cells any surer.
 _MOST_ROWS = 50_000
+_LEAST_NOISE = 0.02  # so that no scale is 0
 _MOST_GRADES = 128
 _OUTER_TAIL = 0.1
 
 
 def calibrate(
-    bagging: Bagging, stages: list[Votes], prediction: np.ndarray | None = None, excess: float = 0.0
+    bagging: Bagging, stages: list[Votes], prediction: np.ndarray | None = None
 ) -> Calibration:
     """Calibrate on the out-of-bag votes of the forests whose sum predicts the target.
 
     If the prediction is something else than that sum, give its held-out values for the training
-    rows. The votes then say only how hard a row is. `excess` is the share by which the errors of
-    those values are known to exceed a new row's.
+    rows. The votes then say only how hard a row is.
     """
     y, weights = bagging.training.y, bagging.training.weights
     votes, sampling_variance = _as_if_all_voted(stages, bagging.settings.n_estimators)
@@ -43,7 +43,6 @@ def calibrate(
     errors, spreads = in_units(y, votes.mean, votes.unit), np.sqrt(votes.variance)
     rows, spread_floor = np.flatnonzero(~np.isnan(errors + spreads)), 1.0
     if typical := _typical(spreads):
-        # The fewer the trees, the less their spread says.
         share = FOREST.spread_floor + FOREST.floor_trees / stages[0].counts[rows].mean()
         spread_floor = max(float(typical * share), 1e-20)
     if len(rows) > _MOST_ROWS:
@@ -54,20 +53,15 @@ def calibrate(
     votes = votes.take(rows)
     centre = float(np.quantile(votes.mean, 0.5, method="lower")) if len(rows) else 0.0
     known = ~np.isnan(noise)
-    traits = describe(votes, centre, spread_floor, noise + FOREST.least_noise)[:, known]
+    traits = describe(votes, centre, spread_floor, noise + _LEAST_NOISE)[:, known]
     rows, scales = rows[known], traits[SCALE]
 
-    errors = errors[rows] / scales / (1 + excess)
+    errors = errors[rows] / scales
     # An out-of-bag mean has fewer trees behind it than a prediction, so it errs a little more.
     if square := (errors * errors).sum():
         from_sampling = (sampling_variance[rows] / scales / scales).sum()
         errors *= math.sqrt(1 - min(from_sampling / square, FOREST.most_sampling_share))
-    # Likewise its scale is less steady than a prediction's, which fattens the tails.
-    errors /= 1 + FOREST.unsteady_scale * min(noise_variance, 0.1)
-    if len(stages) > 1:
-        # A row's own target lowers its neighbours' residuals, so later stages err more out of bag.
-        first = in_units(y[rows], stages[0].mean[rows], votes.unit) / scales
-        errors /= 1 + FOREST.leak * max(1 - square / max((first * first).sum(), 1e-300), 0.0)
+    errors /= 1 + FOREST.unsteady_scale * min(noise_variance, FOREST.most_unsteady)
 
     weights = np.ones(len(rows)) if weights is None else np.maximum(weights[rows], 1e-30)
     cuts, cells, overall = make_cells(traits, errors, weights)
@@ -78,7 +72,7 @@ def calibrate(
         unit=votes.unit,
         spread_floor=spread_floor,
         noise=noise_forest,
-        noise_floor=FOREST.least_noise,
+        noise_floor=_LEAST_NOISE,
         cuts=cuts,
         cells=cells,
         overall=overall,
@@ -151,21 +145,13 @@ def _learn_noise(
     sizes /= _typical(sizes) or 1.0
     targets = np.minimum(np.nan_to_num(sizes, copy=False, nan=1.0), FOREST.most_noise, out=sizes)
     sampling, settings = bagging.sampling, bagging.settings
-    share = min(0.5, FOREST.noise_rows / sampling.n_rows)
     small_and_smooth = ForestSettings(
-        n_estimators=int(
-            min(
-                max(settings.n_estimators * FOREST.noise_tree_share, FOREST.fewest_noise_trees),
-                FOREST.most_noise_trees,
-            )
-        ),
+        n_estimators=max(int(settings.n_estimators * FOREST.noise_tree_share), 6),
         seed=sampling.seed ^ 1,
         n_jobs=settings.n_jobs,
         max_features=settings.max_features,
-        min_samples_leaf=max(
-            FOREST.noise_leaf_rows, int(share * sampling.n_rows / FOREST.most_noise_leaves)
-        ),
-        max_samples=max(int(share * sampling.bag.n_units), 1),
+        min_samples_leaf=max(FOREST.noise_leaf_rows, sampling.n_rows // FOREST.most_noise_leaves),
+        max_samples=0.5,
     )
     training = replace(bagging.training, y=targets, constraints=None)
     bagging = Bagging.of(training, bagging.ranked, small_and_smooth)
@@ -174,7 +160,7 @@ def _learn_noise(
     if len(noise.packed.leaf_weights) > len(noise.trees):
         votes = vote_out_of_bag(bagging, noise, unit=1.0, rows=rows)
         _, variance = _as_if_all_voted([votes], len(noise.trees))
-        relative = variance / (votes.mean + FOREST.least_noise) ** 2
+        relative = variance / (votes.mean + _LEAST_NOISE) ** 2
         return noise, votes.mean, np.nansum(relative) / max(np.sum(votes.counts > 1), 1)
     # No tree has a split, so no row needs to be left out.
     return noise, noise.walker.mean(bagging.training.X, settings.n_jobs)[rows], 0.0

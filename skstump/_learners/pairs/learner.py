@@ -8,7 +8,6 @@ import numpy as np
 
 from skstump._learners.pairs.rounds import TEST, Pair, PairRounds
 from skstump._parallel import NANOSECONDS_A_BATCH, run_threads, threads_for
-from skstump._rules import BOOSTER
 
 
 class PairLearner:
@@ -42,7 +41,7 @@ def drop_unhelpful(folds: list[PairRounds]) -> list[Pair]:
         for pair in fold.numbers:
             if len(fold.rounds_of(pair)):
                 falls[pair] = falls.get(pair, 0.0) + fold.fall_of(pair)[TEST]
-    least, kept = BOOSTER.least_pair_share * sum(falls.values()), []
+    kept = []
     losses = np.array([_held_out_loss(fold) for fold in folds])
     for pair in sorted(falls, key=falls.__getitem__):
         rounds = {i: own for i, fold in enumerate(folds) if len(own := fold.rounds_of(pair))}
@@ -50,7 +49,7 @@ def drop_unhelpful(folds: list[PairRounds]) -> list[Pair]:
         for i, own in rounds.items():
             folds[i].add(own, -1.0)
             without[i] = _held_out_loss(folds[i])
-        if (without - losses).sum() > least:
+        if (without - losses).sum() > 0:
             kept.append(pair)
             for i, own in rounds.items():
                 folds[i].add(own, 1.0)

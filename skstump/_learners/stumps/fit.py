@@ -109,7 +109,8 @@ def fit_stumps(problem: Problem, settings: StumpSettings) -> StumpFit:
         lowest, effort = outcome.curve.min(), (len(outcome.curve) - 1) * first.effort
         for recipe in rivals:
             deadline = recipe.allowance * effort / recipe.effort
-            rival, outcome = run(recipe, goal := Goal(lowest - _head_start(best, lowest), deadline))
+            goal = Goal(lowest - BOOSTER.head_start * abs(lowest), deadline)
+            rival, outcome = run(recipe, goal)
             if outcome.curve.min() < goal.loss:
                 best, lowest = rival, outcome.curve.min()
     return best
@@ -132,14 +133,3 @@ def _stopping(
         patience = max(patience / recipe.n_stumps**0.5, fewest)
         price = BOOSTER.price_of_a_sweep * recipe.n_stumps**2 / rounds_a_turn
     return Stopping(settings.most_rounds or limit, patience, BOOSTER.tolerance, price, goal)
-
-
-def _head_start(fit: StumpFit, loss: float) -> float:
-    """Return by how much a later recipe must beat this fit's held-out loss.
-
-    The loss is that of single folds. Averaging them helps an earlier, noisier recipe more, and the
-    more so the wider the gap between its held-out and its training loss.
-    """
-    gap = fit.losses[1, -1] - fit.losses[0, -1] if fit.n_rounds else 0.0
-    least, most = BOOSTER.least_head_start * abs(loss), BOOSTER.most_head_start * abs(loss)
-    return float(np.clip(gap / 2, least, most))

@@ -11,9 +11,6 @@ recipes are tried and the held-out rows choose between them:
 
 from typing import Any, NamedTuple
 
-import numpy as np
-from scipy import sparse
-
 from skstump._core.problem import Problem
 from skstump._input.parameters import count_features
 from skstump._learners.stumps.settings import StumpSettings
@@ -75,7 +72,7 @@ def _smooth_recipes(problem: Problem, settings: StumpSettings, n_features: int) 
     rate, l2_rows = BOOSTER.class_rate, BOOSTER.class_l2_rows
     if not objective.classify:
         rate, fewest = BOOSTER.number_rate, BOOSTER.number_l2_rows
-        l2_rows = min(max(BOOSTER.number_l2_share * n_rows, fewest), 300.0)
+        l2_rows = min(max(BOOSTER.number_l2_share * n_rows, fewest), BOOSTER.most_l2_rows)
     rate *= min(max(n_rows / BOOSTER.rate_rows, 1.0) ** 0.25, 2.0)
     if objective.loss.robust and objective.loss.degree == 1:
         rate = BOOSTER.corner_rate
@@ -83,10 +80,11 @@ def _smooth_recipes(problem: Problem, settings: StumpSettings, n_features: int) 
     smooth = Recipe(rate, few, l2_rows=l2_rows, subsample=BOOSTER.subsample)
     if problem.training.schema is None:
         return [smooth._replace(n_drawn=n_features)]
-    if n_features >= BOOSTER.many_words:
-        n_non_zero = X.count_nonzero() if sparse.issparse(X) else np.count_nonzero(X)
-        if n_non_zero < 0.05 * n_rows * n_features:
-            return [Recipe(0.5, few, l2_rows=10.0)]
+    if (
+        n_features >= BOOSTER.many_words
+        and (X != 0).sum() < BOOSTER.few_filled * n_rows * n_features
+    ):
+        return [Recipe(BOOSTER.greedy_rate, few, l2_rows=BOOSTER.class_l2_rows)]
 
     share = BOOSTER.selective_share / len(objective.constant)  # the classes' draws compete
     many = min(max(count_features(share, n_features), 2 * few), BOOSTER.most_selected + 2 * few)
