@@ -33,7 +33,7 @@ def _standard_error(objective: Objective, scores: np.ndarray, change: np.ndarray
         return rows if groups is None else np.array([np.bincount(groups, row) for row in rows])
 
     own = norm(by_group(gradients * change).sum(axis=0), check_finite=False)
-    # A change that suits one heavy group hides its noise, which is then that of a typical group.
+    # A change that suits one heavy group hides its noise, so assume at least a typical group's.
     (totals,) = by_group(weights[None])
     errors = by_group(gradients)[:, totals > 0] / totals[totals > 0]
     typical = norm(errors.ravel(), check_finite=False) / math.sqrt(errors.size)

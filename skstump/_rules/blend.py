@@ -9,7 +9,7 @@ from skstump._rules.rule import rule
 @dataclass
 class BlendRules:
     # Long tables
-    #: A table with fewer rows than this misses those that a fold holds out. Longer ones get three
+    #: A short table cannot spare a third of its rows, so it gets five folds. A longer one gets three
     #: folds.
     n_folds: int = rule(5, off=3)
     few_rows: float = rule(10_000, off=0)
@@ -27,7 +27,7 @@ class BlendRules:
     share_of_rows: float = rule(0.6, off=1.0)
     #: A node draws the square root of the columns, but on a narrow table that would miss too many.
     fewest_drawn: int = rule(4, off=1)
-    #: A leaf is shrunk as if it had so many more rows, so a rare class's step stays finite.
+    #: A leaf is shrunk as if it had so many more rows, so a leaf of few rows takes a short step.
     l2_rows: float = rule(2.0, off=1e-9)
     #: A run of trees shares one set of sums. So many runs in a row may fail before a member ends.
     trees_a_run: int = rule(20, off=40)
@@ -58,7 +58,8 @@ class BlendRules:
     # Forests
     #: A forest is grown in so many runs, each on fresh sums.
     n_runs: int = rule(8, off=4)
-    #: A leaf of numbers needs a quarter of this power of the rows, which saves time and size.
+    #: A leaf of numbers needs a quarter of this power of the rows, or of `plenty_of_rows` if that
+    #: is less. This saves time and size.
     leaf_power: float = rule(0.4, off=0.0)
     #: A run's step is shortened, to leave something for later runs and their better sums.
     forest_rate: float = rule(0.8, off=1.0)

@@ -33,7 +33,7 @@ class BoosterRules:
     corner_rate: float = rule(1.0, off=0.5)
     #: From so many rows a step is surer, and the rate rises to at most twice its size.
     rate_rows: float = rule(10_000, off=inf)
-    #: Its penalty, in rows of the mean hessian. Numbers have heavier tails than classes, so they
+    #: Their penalty, in rows of the mean hessian. Numbers have heavier tails than classes, so they
     #: get more: a share of the rows, within limits.
     class_l2_rows: float = rule(10.0, off=0.0)
     number_l2_rows: float = rule(100.0, off=10.0)
@@ -54,6 +54,7 @@ class BoosterRules:
     #: The more stumps a round, the more random cuts compete for each, which saves rounds.
     tries_by_stumps: int = rule(1, off=0)
     #: A table so wide and so empty is like counts of words, most of which a subsample would miss.
+    #: Its columns take turns, at the greedy rate and with the smaller penalty.
     many_words: float = rule(1000, off=inf)
     few_filled: float = rule(0.05, off=0.0)
     #: In the selective recipe a share of the columns compete, up to a number. Winners are lucky, so
@@ -91,7 +92,8 @@ class BoosterRules:
 
     # Bins
     #: Up to this share of the features, and so many, fail to help by bad luck alone. Each further
-    #: one is a sign of noise in the table, and raises by 1 the evidence that the others need.
+    #: one is a sign of noise in the table, and raises by 1 the evidence that the others need, up
+    #: to what the luckiest column of noise would have.
     unlucky_share: float = rule(0.25, off=0.0)
     most_unlucky: float = rule(5, off=inf)
     #: Without clear evidence, a feature stays only if it brings this share of the whole gain, and
@@ -104,8 +106,8 @@ class BoosterRules:
     refining_sweeps: int = rule(10, off=0)
 
     # Pairs
-    #: From so many rows a step is surer, and the rate rises to at most twice its size.
     pair_rate: float = rule(0.3, off=0.6)
+    #: From so many rows a step is surer, and the rate rises to at most twice its size.
     pair_rate_rows: float = rule(3000, off=inf)
     #: A quadrant is shrunk as if it had so many more rows, with no residual.
     pair_l2_rows: float = rule(10.0, off=0.0)

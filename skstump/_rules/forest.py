@@ -10,7 +10,7 @@ from skstump._rules.rule import rule
 class ForestRules:
     # Drawing rows
     #: On a small table a tree draws up to so many times, looking at so many units in all, and takes
-    #: the draw with the truest classes. Otherwise noise scores worse than chance out of bag.
+    #: the draw with the fairest classes. Otherwise noise scores worse than chance out of bag.
     most_attempts: int = rule(32, off=1)
     attempted_units: int = rule(2048, off=1024)
     #: Thinning a light class leaves it about so many rows in a tree.
@@ -31,7 +31,7 @@ class ForestRules:
     spread_floor: float = rule(0.1, off=0.0)
     #: It rises by this over the number of trees that voted.
     floor_trees: float = rule(8, off=0)
-    #: No error counts as more typical ones than this, or wild targets would shape the noise forest.
+    #: An error counts as at most so many typical ones, or wild targets would shape the noise forest.
     most_noise: float = rule(10.0, off=inf)
     #: The noise forest is small and smooth, so that it adds little to the time and the file.
     noise_tree_share: float = rule(0.05, off=0.025)
@@ -42,6 +42,7 @@ class ForestRules:
     most_sampling_share: float = rule(0.4, off=0.0)
     #: Likewise its scale is less steady, which fattens the tails by this times its variance.
     unsteady_scale: float = rule(1.35, off=0.0)
+    #: That variance counts up to this, beyond which it is measured poorly.
     most_unsteady: float = rule(0.1, off=inf)
     #: A target with so many rows for each of its values takes only those values.
     rows_a_grade: float = rule(25, off=inf)

@@ -48,5 +48,5 @@ class IteratedBagging(Generic[Trees]):
         return np.array([-gain])
 
     def rewind(self, n_steps: int) -> None:
-        """Every step but one of 0 lowers the loss, so only those are ever undone."""
+        """Drop the stages whose step was 0. The others lowered the loss, so all are kept."""
         self.stages = [stage for stage in self.stages if stage[1]]
