@@ -1,7 +1,7 @@
 """What every learner that boosts is given."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from skstump._core.holdout import HELD_OUT, TRAINING, Validation
 from skstump._core.objective import Objective
+from skstump._core.say import as_judge
 from skstump._core.scaling import make_objective, with_more_rows
 from skstump._input import TrainingSet
 from skstump._input.matrices import ColumnReader, column_reader
@@ -67,9 +68,21 @@ class Problem:
         readers = list(map(open_table, self.tables))
         return lambda column: np.concatenate([read(column) for read in readers])
 
+    @cached_property
+    def judge(self) -> Objective:
+        """The objective by which held-out rows are judged. A user's `X_val` counts as it is."""
+        return as_judge(self.objective) if self.X_val is None else self.objective
+
+    def in_fold(self, roles: np.ndarray) -> Objective:
+        """Return the objective with the judge's weights on the rows that a fold holds out."""
+        if self.judge is self.objective:
+            return self.objective
+        weights = np.where(roles == HELD_OUT, self.judge.weights, self.objective.weights)
+        return replace(self.objective, weights=weights)
+
     def judges(self) -> Objective:
         """Return the objective of each fold's held-out rows in turn."""
-        return self.objective.take(np.concatenate(self.held_out_rows))
+        return self.judge.take(np.concatenate(self.held_out_rows))
 
     def by_row(self, held_out: Iterable[np.ndarray]) -> np.ndarray:
         """Return each row's mean over the folds that held it out, given their (outputs, rows)."""

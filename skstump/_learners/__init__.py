@@ -7,6 +7,7 @@
     booster            those three in turn
     sums               what lets trees split on sums of columns
     boosted_trees      gradient boosting of shallow trees
+    wild_targets       what keeps a typing error in y from deciding a fit
     blend              a weighted sum of the others, each a `member`
 
 Others use a learner only through the names in its `__init__.py`.

@@ -9,8 +9,7 @@ from skstump._rules.rule import rule
 @dataclass
 class BlendRules:
     # Long tables
-    #: A short table cannot spare a third of its rows, so it gets five folds. A longer one gets three
-    #: folds.
+    #: A short table cannot spare a third of its rows, so it gets five folds. A long one, three.
     n_folds: int = rule(5, off=3)
     few_rows: float = rule(10_000, off=0)
     #: From so many rows a tree draws a smaller share, so that time grows more slowly than the

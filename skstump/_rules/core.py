@@ -10,6 +10,19 @@ from skstump._rules.rule import rule
 class CoreRules:
     #: A gain is more than chance from this many standard errors.
     clear_evidence: float = rule(2.0, off=1e-9)
+    #: When held-out rows judge, none has more say than one of so many times the root of the rows
+    #: of its class. A tiny class of great weight is limited by the second, among all rows.
+    judges_a_root: float = rule(2.0, off=0.0)
+    fewest_judges: float = rule(50, off=0)
+
+    # Wild targets
+    #: A target is wild if it is so many times further from the median than all but this share of
+    #: the targets. A long tail seldom leaves such a gap, unless it has fewer rows than the third.
+    wild_gap: float = rule(5.0, off=inf)
+    wild_share: float = rule(0.01, off=1e-9)
+    fewest_tame_targets: int = rule(20, off=2)
+    #: It is real if other rows predict this share of its distance.
+    foreseen_share: float = rule(0.25, off=inf)
 
     # Stopping
     #: Patience is at least this share of the steps so far, since a long run gains slowly and

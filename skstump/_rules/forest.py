@@ -31,7 +31,7 @@ class ForestRules:
     spread_floor: float = rule(0.1, off=0.0)
     #: It rises by this over the number of trees that voted.
     floor_trees: float = rule(8, off=0)
-    #: An error counts as at most so many typical ones, or wild targets would shape the noise forest.
+    #: The noise forest counts an error as at most so many typical ones, since a target may be wild.
     most_noise: float = rule(10.0, off=inf)
     #: The noise forest is small and smooth, so that it adds little to the time and the file.
     noise_tree_share: float = rule(0.05, off=0.025)

@@ -10,6 +10,7 @@ from skstump._estimators.out_of_bag import OutOfBag
 from skstump._input import TrainingSet
 from skstump._input.parameters import check_integer, check_verbose
 from skstump._learners.blend import Blended, BlendSettings, fit_blend
+from skstump._learners.wild_targets import tame_wild_targets
 from skstump._model import Link, Model
 from skstump._parallel import count_threads
 from skstump._random import draw_seed
@@ -45,7 +46,8 @@ class BlendedForest(OutOfBagMixin):
         """
         settings = self._read_settings()
         training = self._read_training(X, y, sample_weight, groups)
-        blended, link = fit_blend(training, settings), self._make_link(training)
+        tame = tame_wild_targets(training, settings.seed) if training.classes is None else training
+        blended, link = fit_blend(tame, settings), self._make_link(training)
         scale = {"offset": blended.offset, "origin": blended.origin, "unit": blended.unit}
         model = Model.of(training, blended.terms, link, **scale)
         out_of_bag = self._calibrate(training, link, settings, blended)

@@ -19,10 +19,11 @@ from skstump._estimators.levels import forget_levels
 from skstump._input.matrices import column_reader
 from skstump._learners.booster import fit_booster
 from skstump._learners.stumps import stages
+from skstump._learners.wild_targets import tame_wild_targets
 from skstump._model import Link, Model, Term
 from skstump._random import draw_seed
 from skstump._record import ReadOnlyDict
-from skstump.losses import Loss
+from skstump.losses import Loss, SquaredError
 from skstump.steps import PairFunction, StepFunction
 
 
@@ -79,6 +80,8 @@ class StumpBooster(Estimator):
         settings = read_settings(self, training)
         rows = self._read_validation(training, X_val, y_val)
         validation = weigh_validation(training, rows, sample_weight, sample_weight_val)
+        if settings.stumps.n_rounds is None and type(loss) is SquaredError:
+            training = tame_wild_targets(training, seed)
         boosted = fit_booster(Problem.of(training, loss, seed, self.n_jobs, validation), settings)
         if boosted.is_cut_short:
             message = (

@@ -57,7 +57,7 @@ def fit_blend(training: TrainingSet, settings: BlendSettings) -> Blended:
         members = fit_members(problem, ranked, settings.n_estimators, report)
 
     changes = np.reshape([m.held_out for m in members.values()], (-1, *objective.start.shape))
-    shares = choose_weights(objective, changes)
+    shares = choose_weights(problem.judge, changes)
     weights = {name: float(w) for name, w in zip(members, shares, strict=True) if w}
     kept = [(weight, members[name]) for name, weight in weights.items()]
     gains = sum((weight * member.gains for weight, member in kept), np.zeros(ranked.n_features))
@@ -79,7 +79,7 @@ def fit_members(
     problem: Problem, ranked: RankedData, size: int, report: Callable[[int], object]
 ) -> dict[str, Member]:
     """Return every member by its name; none if there is nothing to learn from."""
-    training, objective = problem.training, problem.objective
+    training, objective = problem.training, problem.judge
     if training.given_groups is not None and not training.given_groups.any():
         raise ValueError("groups must have at least two values, so that some can be left out.")
     is_one_unit = training.groups is not None and not training.groups.any()

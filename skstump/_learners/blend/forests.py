@@ -68,7 +68,7 @@ class Forests:
         centre = votes_to_scores(prior[None], BLEND.smoothing)[0]
         change = np.ascontiguousarray((votes_to_scores(shares, BLEND.smoothing) - centre).T)
         # The logs of votes have no natural size, so they get the one that suits them alone.
-        given = self.problem.objective
+        given = self.problem.judge
         factor = float(fit_weights(given, change[None], pull=1.0)[0])
         gain = given.level() - given.mean_loss(given.start + factor * change)
         term = replace(term, factor=factor, smoothing=BLEND.smoothing)

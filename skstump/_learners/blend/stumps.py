@@ -15,7 +15,7 @@ from skstump._rules import BLEND
 
 def boost_stumps(problem: Problem, size: int, rival: Member) -> Member:
     """Fit a short trial. Go on to many rounds only if its loss comes near the rival's."""
-    objective, n_rows = problem.objective, len(problem.training.y)
+    objective, n_rows = problem.judge, len(problem.training.y)
 
     def held_out(fit: StumpFit | PairFit) -> np.ndarray:
         parts = enumerate(problem.held_out_rows)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skstump._core.driver import Stopping, drive
+from skstump._core.say import as_judge
 from skstump._core.scaling import make_objective
 from skstump._learners.forest import Bagging, measure_importances, vote_out_of_bag
 from skstump._learners.iterated_bagging.learner import IteratedBagging
@@ -28,7 +29,7 @@ class Debiased(NamedTuple):
 
 def fit_debiased(bagging: Bagging, max_stages: int, report: Callable[..., object]) -> Debiased:
     training, n_trees = bagging.training, bagging.settings.n_estimators
-    objective, unit = make_objective(SquaredError(), training), unit_of(training.y)
+    objective, unit = as_judge(make_objective(SquaredError(), training)), unit_of(training.y)
     first_trees = itertools.count(0, n_trees)
 
     def grow(y: np.ndarray) -> tuple[Batch, Votes]:

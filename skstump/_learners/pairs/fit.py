@@ -128,11 +128,17 @@ def _start_folds(
         l2_rows=BOOSTER.pair_l2_rows if settings.l2 is None else 0.0,
         min_leaf=float(settings.min_leaf),
     )
-    starts = [objective.after(stumps.changes(fold)) for fold in range(len(stumps.stumps))]
+    changes = [stumps.changes(fold) for fold in range(len(stumps.stumps))]
     # Stumps that were fitted once, on all rows, are the start of every fold.
-    starts *= len(problem.folds) // len(starts)
+    changes *= len(problem.folds) // len(changes)
     rounds = PairRounds if objective.is_compiled else NumpyPairRounds
     return [
-        rounds(start, grid, rules, roles, int(problem.rng.integers(2**63)))
-        for start, roles in zip(starts, problem.folds, strict=True)
+        rounds(
+            problem.in_fold(roles).after(start),
+            grid,
+            rules,
+            roles,
+            int(problem.rng.integers(2**63)),
+        )
+        for start, roles in zip(changes, problem.folds, strict=True)
     ]

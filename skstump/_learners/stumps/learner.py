@@ -40,21 +40,21 @@ class StumpLearner:
         report: Callable[[int], Any],
     ) -> None:
         self.problem, self.features, self.report = problem, features, report
-        objective, weights = problem.objective, problem.training.weights
+        objective = problem.objective
         self.rules, own = _make_rules(problem, settings, recipe), slice(len(problem.training.y))
         start = StumpRounds if objective.is_compiled else NumpyStumpRounds
         self.folds = [
             start(
-                objective.take(own),
+                problem.in_fold(roles).take(own),
                 self.rules,
-                weights,
                 roles[own],
                 problem.rng,
                 recipe.first_share,
             )
             for roles in problem.folds
         ]
-        self.level = float(np.mean([objective.take(r).level() for r in problem.held_out_rows]))
+        self.level = float(np.mean([problem.judge.take(r).level() for r in problem.held_out_rows]))
+        self.total_weight = objective.weights[own].sum()
         self.n_done, self.is_exhausted = 0, False
         self.batches, self.batch_losses = list[Stumps](), [np.zeros((0, 3))]
         # The kernel never sees X_val, or its values would decide where the cuts may fall.
@@ -73,9 +73,10 @@ class StumpLearner:
         results = self._run(buckets, count, work)
         n_done = max(result.n_done for result in results) if features.is_fixed else 1
 
-        total_weight = self.folds[0].weights.sum()
         for record, _, _ in results:
-            self.batches.append(read_record(record, buckets, self.rules, self.n_done, total_weight))
+            self.batches.append(
+                read_record(record, buckets, self.rules, self.n_done, self.total_weight)
+            )
             self.batches[-1]["feature"] = features.register(self.batches[-1]["feature"])
         losses = np.mean([result.losses for result in results], axis=0)[:n_done]
         if self.validation is not None:

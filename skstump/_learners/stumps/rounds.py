@@ -31,7 +31,6 @@ class StumpRounds:
         self,
         objective: Objective,
         rules: RoundRules,
-        weights: np.ndarray | None,
         roles: np.ndarray,
         rng: np.random.Generator,
         first_share: float,
@@ -39,6 +38,7 @@ class StumpRounds:
         n_rows, targets = len(roles), objective.targets
         self.objective, self.roles = objective, roles
         self.weights = objective.weights
+        weights = None if (self.weights == 1).all() else self.weights
         self.search = StumpSearch(rules, n_rows, rng, weights, first_share)
         self.search.rows.targets[:n_rows] = targets
         self.search.rows.roles[:n_rows] = roles

@@ -1,0 +1,61 @@
+"""Keep a target that is far from all others, and that nothing explains, from deciding a fit.
+
+Under squared error, one price typed in cents outweighs the rest of the table. Every step that fits
+it harms its neighbours, so the held-out rows would ask for a constant. A rare flag can make targets
+just as large, but then they predict each other, and they are left alone.
+"""
+
+import warnings
+from dataclasses import replace
+
+import numpy as np
+
+from skstump._input import TrainingSet
+from skstump._learners.forest import Bagging, ForestSettings, rank_data, vote_out_of_bag
+from skstump._rules import CORE
+
+_N_TREES, _OTHER_ROWS = 40, 2000
+
+
+def tame_wild_targets(training: TrainingSet, seed: int) -> TrainingSet:
+    """Return the rows with any such target moved to the nearest of the others, and say so."""
+    y = training.y
+    centre = np.quantile(y, 0.5, method="lower")
+    wild = _beyond_a_gap(np.abs(y / 2 - centre / 2), training.groups)
+    if len(wild) and training.schema is not None:
+        foreseen = _predict_out_of_bag(training, wild, seed) / 2 - centre / 2
+        wild = wild[~(foreseen / (y[wild] / 2 - centre / 2) > CORE.foreseen_share)]
+    if not len(wild):
+        return training
+    others, row = np.delete(y, wild), wild[0] if training.kept is None else training.kept[wild[0]]
+    warnings.warn(
+        f"y has {len(wild)} value(s) far from all others, which X does not explain, such as "
+        f"{y[wild[0]]:g} in row {row}. They are fitted as if they lay within {others.min():g} to "
+        f"{others.max():g}. Correct them if they are typing errors.",
+        stacklevel=3,
+    )
+    return replace(training, y=y.clip(others.min(), others.max()))
+
+
+def _beyond_a_gap(distances: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
+    """Return the few rows that are several times further out than all the others."""
+    own = distances
+    if groups is not None:  # copies of a wild row count once
+        own = distances[np.unique(groups + 1j * distances, return_index=True)[1]]
+    own = own[own > 0]
+    if len(own) < CORE.fewest_tame_targets:
+        return np.empty(0, np.int64)
+    n_most = int(np.ceil(CORE.wild_share * len(own)))
+    furthest = np.sort(np.partition(own, -n_most - 1)[-n_most - 1 :])
+    limits = furthest[:-1][furthest[1:] / CORE.wild_gap > furthest[:-1]]
+    return np.flatnonzero(distances > limits.min(initial=np.inf))
+
+
+def _predict_out_of_bag(training: TrainingSet, rows: np.ndarray, seed: int) -> np.ndarray:
+    """Predict some rows by a small forest that gives each row a leaf, on them and a sample."""
+    others = np.random.default_rng(seed).permutation(len(training.y))[:_OTHER_ROWS]
+    chosen = np.union1d(rows, others)
+    sample = replace(training, weights=None, constraints=None).take(chosen)
+    settings = ForestSettings(_N_TREES, seed, 1, bootstrap=True)
+    bagging = Bagging.of(sample, rank_data(sample, settings), settings)
+    return vote_out_of_bag(bagging, bagging.grow()).mean[chosen.searchsorted(rows)]
