@@ -8,9 +8,8 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from skstump._core.holdout import find_copies, join_groups
+from skstump._core.holdout import form_units
 from skstump._input import TrainingSet, samples, targets
-from skstump._input.levels import pool_single_levels
 from skstump._input.names import read_constraints
 from skstump._input.schema import learn_schema
 from skstump._input.tables import open_table, take_rows
@@ -123,8 +122,7 @@ class Estimator(BaseEstimator):
         if _reads_columns(self.feature_extractor):
             table = table if kept is None else table.take(kept)
             schema, X = learn_schema(table, self.categorical_features)
-            copies = find_copies(X, y) if self._holds_rows_out() or schema.n_levels.any() else None
-            schema, X = pool_single_levels(schema, X, copies)
+            numbers = X if self._holds_rows_out() else None
             names, n_columns = schema.names, table.shape[1]
             constraints = read_constraints(self.monotonic_cst, names, schema.n_levels)
             if constraints is not None and classes is not None and len(classes) > 2:
@@ -136,11 +134,11 @@ class Estimator(BaseEstimator):
             X = X if kept is None else take_rows(X, kept)
             labels = y.copy() if classes is None else classes[y]
             extractor = fit_extractor(self.feature_extractor, X, labels)
-            copies = find_copies(samples.as_matrix(X), y) if self._holds_rows_out() else None
+            numbers = samples.as_matrix(X) if self._holds_rows_out() else None
             X = FeatureSource(extractor, X)
-        return TrainingSet(
+        training = TrainingSet(
             X=X,
-            groups=join_groups(groups, copies),
+            groups=groups,
             given_groups=groups,
             n_given=n_given,
             schema=schema,
@@ -150,6 +148,7 @@ class Estimator(BaseEstimator):
             n_columns=n_columns,
             **outcomes._asdict(),
         )
+        return form_units(training, numbers)
 
     def _holds_rows_out(self) -> bool:
         """Say whether a fit has bags or folds, in which copies of a row must stay together."""

@@ -33,7 +33,7 @@ def pool_single_levels(
         warnings.warn(
             "No value of X occurs in two different rows, so as categories they teach nothing. "
             "Check the separator if X came from a file. Free text needs a feature_extractor.",
-            stacklevel=4,
+            stacklevel=5,
         )
     return _keep_levels(schema, keep), _recode(X, keep)
 

@@ -20,9 +20,9 @@ class TrainingSet:
     y: np.ndarray
     #: Positive, with mean 1 and class weights included; None if all are equal.
     weights: np.ndarray | None
-    #: Rows that stay together: the user's groups, and copies of a row. int64 from 0, without gaps.
+    #: Rows that stay together: the user's groups, or else copies. int64 from 0, without gaps.
     groups: np.ndarray | None
-    #: Where these rows are in the user's input; None if that is all of them.
+    #: Where these rows are in the user's input; None if that is each of them once.
     kept: np.ndarray | None
     n_given: int
     #: None if there is a feature extractor.

@@ -34,11 +34,16 @@ class CoreRules:
     most_loss_per_fall: float = rule(50, off=1e100)
 
     # Copies
-    #: Fewer distinct rows than this say too little about what chance would do.
-    fewest_distinct_rows: int = rule(20, off=3)
-    #: Ties are put down to chance where it would explain this share of them.
-    chance_share: float = rule(0.2, off=0.1)
-    #: Most rows of a table are not copied more often than this.
-    usual_copies: float = rule(8, off=inf)
-    #: A row so many times commoner than the others is a default value, and no copy.
+    #: Ties in X are natural if this share of them differ in y, or if chance would give a row so
+    #: many twins. A table is one of counts only if this share of its rows tie.
+    chance_share: float = rule(0.1, off=inf)
+    #: If a smaller share of the rows is single, new rows may well repeat the others. Below the
+    #: second, a table whose categories name its rows is taken for a list of cases.
+    doubtful_share: float = rule(0.1, off=0.0)
+    closed_share: float = rule(0.02, off=0.0)
+    #: A row so many times commoner than the third commonest is a default, such as all zeros.
     default_row_factor: float = rule(5, off=inf)
+    #: A count is dealt into so many parts, so that nearly every bag and fold holds some of it.
+    count_parts: int = rule(5, off=1)
+    #: A short table gets more, up to so many rows, since the searches weigh evidence by the rows.
+    count_rows: int = rule(3000, off=0)

@@ -8,8 +8,15 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from skstump import BreimanForestRegressor
-from skstump._core.holdout.copies import find_copies
+from skstump import (
+    BlendedForestClassifier,
+    BlendedForestRegressor,
+    BreimanForestClassifier,
+    BreimanForestRegressor,
+    StumpBoostClassifier,
+    StumpBoostRegressor,
+)
+from skstump._core.holdout import copies
 from skstump.extractors import FeatureExtractor
 from tests.input.readers import Regressor
 
@@ -17,6 +24,10 @@ from tests.input.readers import Regressor
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
+
+
+def find_copies(X, y):
+    return copies.find_copies(X, y, np.empty(0, int)).copies
 
 
 def numbered(origins):
@@ -69,14 +80,74 @@ def test_the_zeros_of_idle_customers_are_not_copies(rng):
     assert find_copies(X, X[:, 0]) is None
 
 
-def test_copies_join_the_groups_that_were_given(rng):
+def test_groups_that_are_given_decide(rng):
     X = rng.normal(size=(40, 2))[np.r_[:40, 0]]
     given_groups = np.r_[np.arange(40) // 4, 9]
-    training = Regressor().fit(X, X[:, 0], groups=given_groups).training_
-    assert_array_equal(training.groups, given_groups % 9)
-    assert_array_equal(training.given_groups, given_groups)
-    two_sites = np.arange(41) // 21
-    assert_array_equal(Regressor().fit(X, X[:, 0], groups=two_sites).training_.groups, two_sites)
+    assert_array_equal(
+        Regressor().fit(X, X[:, 0], groups=given_groups).training_.groups, given_groups
+    )
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("n_copies", [2, 9, 40])
+@pytest.mark.parametrize("n_values", [3, 1000])
+@pytest.mark.parametrize("n_classes", [2, 10**6])
+def test_a_table_that_was_repeated_whole(rng, n_copies, n_values, n_classes):
+    X, y = rng.integers(n_values, size=(300, 4)), rng.integers(n_classes, size=300)
+    rows = np.arange(300).repeat(n_copies)
+    assert_array_equal(Regressor().fit(X[rows], y[rows]).training_.groups, rows)
+
+
+def catalogue(rng, rows):
+    items = pd.DataFrame({"item": [f"item {i}" for i in range(150)], "litres": rng.random(150)})
+    return items.iloc[rows], rng.gamma(2, 10, 150)[rows]
+
+
+@pytest.mark.parametrize(
+    "make", [BlendedForestRegressor, BreimanForestRegressor, StumpBoostRegressor]
+)
+def test_a_catalogue_is_learnt_and_the_doubt_is_named(rng, make):
+    X, y = catalogue(rng, rng.choice(150, 3000, p=rng.dirichlet(np.full(150, 4))))
+    with pytest.warns(UserWarning, match="taken for cases.*groups"):
+        assert make().fit(X, y).score(X, y) > 0.9
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_lone_column_of_names_is_a_list_however_long_its_tail(rng):
+    X, y = catalogue(rng, rng.zipf(1.3, 500) % 150)
+    assert Regressor().fit(X[["item"]], y).training_.groups is None
+
+
+def test_a_join_with_names_keeps_none_unless_the_groups_say_that_they_come_again(rng):
+    rows = np.arange(150).repeat(rng.integers(1, 6, 150))
+    X, y = catalogue(rng, rows)
+    with pytest.warns(UserWarning, match="taken for copies.*groups"):
+        assert_array_equal(Regressor().fit(X, y).training_.groups, rows)
+    n_levels = [
+        len(Regressor().fit(X, y, groups=groups).training_.schema.columns[0].levels)
+        for groups in (rows, range(len(y)))
+    ]
+    assert n_levels == [1, np.sum(np.bincount(rows) > 1)]
+
+
+@pytest.mark.parametrize(
+    "make", [BlendedForestClassifier, BreimanForestClassifier, StumpBoostClassifier]
+)
+@pytest.mark.parametrize("sizes", [[6], [5, 4], [3, 3, 3, 3]])
+def test_counts_give_the_rates_that_their_rows_would(rng, make, sizes):
+    cells = np.indices(sizes).reshape(len(sizes), -1).T
+    rates = 1 / (
+        1 + np.exp(1 - sum(rng.normal(size=k)[c] for k, c in zip(sizes, cells.T, strict=True)))
+    )
+    yes = rng.binomial(800, rates)
+    model = make(categorical_features=range(len(sizes)))
+    model.fit(np.tile(cells, (2, 1)), np.repeat([1, 0], len(cells)), np.r_[yes, 800 - yes] / 7)
+    assert np.abs(model.predict_proba(cells)[:, 1] - rates).mean() < 0.04
+
+
+def test_weights_of_measured_targets_are_not_counts(rng):
+    X, y = rng.integers(3, size=(200, 2)), rng.normal(size=200)
+    assert len(Regressor().fit(X, y, rng.integers(1, 9, 200)).training_.y) == 200
 
 
 class Anything(FeatureExtractor):

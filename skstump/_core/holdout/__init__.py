@@ -1,12 +1,13 @@
 """Keeping rows away from the models that they will judge.
 
-Rows are held out in units: a user's `groups`, joined with the `copies` of each row. Boosting deals
-the units into `folds`, and is given further rows as `validation`. Trees draw them into `bags`.
+Rows are held out in `units`: a user's groups, or else the `copies` of a row, or the parts of its
+`counts`. Boosting deals the units into `folds`, or is given further rows as `validation`. Trees
+draw them into `bags`.
 """
 
 from skstump._core.holdout.bags import DrawnRows, Sampling
-from skstump._core.holdout.copies import find_copies, join_groups
 from skstump._core.holdout.folds import HELD_OUT, TRAINING, check_cv, deal_folds, follow_splitter
+from skstump._core.holdout.units import form_units
 from skstump._core.holdout.validation import Validation, weigh_validation
 
 __all__ = [
@@ -17,8 +18,7 @@ __all__ = [
     "Validation",
     "check_cv",
     "deal_folds",
-    "find_copies",
     "follow_splitter",
-    "join_groups",
+    "form_units",
     "weigh_validation",
 ]
