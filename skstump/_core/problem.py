@@ -25,7 +25,8 @@ class Problem:
 
     training: TrainingSet
     objective: Objective
-    #: For each fold, every row's role: TRAINING, HELD_OUT or 0 for neither.
+    #: For each fold, every row's role: TRAINING, HELD_OUT or 0 for neither. The last of several
+    #: may hold nothing out. It takes as many steps as the others choose, and is alone the model.
     folds: list[np.ndarray]
     rng: np.random.Generator
     n_jobs: int | None
@@ -55,9 +56,23 @@ class Problem:
         return [X for X in (self.training.X, self.X_val) if X is not None]
 
     @cached_property
+    def has_final_fold(self) -> bool:
+        return self.has_held_out and HELD_OUT not in self.folds[-1]
+
+    @property
+    def judged(self) -> slice:
+        """The folds whose held-out rows decide."""
+        return slice(-1 if self.has_final_fold else None)
+
+    @property
+    def averaged(self) -> slice:
+        """The folds whose mean is the model."""
+        return slice(-1 if self.has_final_fold else None, None)
+
+    @cached_property
     def held_out_rows(self) -> list[np.ndarray]:
-        """The rows that each fold holds out."""
-        return [np.flatnonzero(roles == HELD_OUT) for roles in self.folds]
+        """The rows that each of the `judged` folds holds out."""
+        return [np.flatnonzero(roles == HELD_OUT) for roles in self.folds[self.judged]]
 
     @property
     def has_held_out(self) -> bool:

@@ -57,7 +57,10 @@ def _choose_folds(cv: Any, training: TrainingSet, rng: np.random.Generator) -> l
 
 
 def _is_long(training: TrainingSet) -> bool:
+    """Tell whether a tenth of the rows would hold enough cases of every kind."""
     y, groups = training.y, training.groups
-    n_groups = len(y) if groups is None else groups.max() + 1
-    n_cases = min(np.sum(y != np.median(y)), n_groups)
-    return len(y) >= BOOSTER.many_rows and n_cases >= BOOSTER.many_cases
+    if len(y) < BOOSTER.many_rows:
+        return False
+    kinds = [y != np.median(y)] if training.classes is None else (y == k for k in np.unique(y))
+    cases = (rows.sum() if groups is None else len(np.unique(groups[rows])) for rows in kinds)
+    return bool(min(cases) >= BOOSTER.many_cases)

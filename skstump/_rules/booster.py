@@ -18,7 +18,7 @@ class BoosterRules:
     rows_worth_repeats: int = rule(3000, off=1500)
     repeat_rows_a_column: int = rule(5, off=0)
     #: From so many rows two folds, each holding out a tenth, do as well as five. That needs so many
-    #: groups, and rows outside the commonest class or value.
+    #: rows, or groups, in each class, or outside a regressor's commonest value.
     many_rows: float = rule(80_000, off=inf)
     many_cases: int = rule(2000, off=0)
 

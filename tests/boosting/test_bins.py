@@ -14,6 +14,7 @@ from skstump import StumpBoostClassifier, StumpBoostRegressor
 from skstump._learners.bins.choice import round_thresholds
 from skstump._learners.bins.merging import best_segments
 from skstump.extractors import LinearCombinations
+from skstump.losses import LogLoss
 
 
 @pytest.fixture
@@ -296,3 +297,12 @@ def test_a_special_value_that_float32_has_rounded_is_refused():
     X = np.float32([[-999.9], [1], [2]] * 10)
     with pytest.raises(ValueError, match=r"-999\.9.*float64"):
         StumpBoostRegressor(2, special_values=[-999.9]).fit(X, range(30))
+
+
+def test_bins_suit_classes_that_are_each_fitted_against_the_rest(rng):
+    class AgainstTheRest(LogLoss):
+        softmax = False
+
+    X = rng.uniform(0, 4, size=(400, 1))
+    y = X[:, 0].astype(int)
+    assert StumpBoostClassifier(loss=AgainstTheRest(), max_bins=4).fit(X, y).score(X, y) > 0.97

@@ -106,6 +106,27 @@ def test_a_splitter_may_leave_rows_out(table):
     assert StumpBoostClassifier(cv=TimeSeriesSplit(3)).fit(X, y).score(X, y) > 0.65
 
 
+@pytest.mark.parametrize("cv", [TimeSeriesSplit(4), [(np.arange(300), np.arange(300, 400))]])
+@pytest.mark.parametrize("options", [{}, {"max_bins": 4}, {"interactions": "auto"}])
+def test_rows_that_train_in_no_split_still_train_the_model(cv, options):
+    rng = np.random.default_rng(0)
+    X = np.c_[np.arange(500), rng.integers(2, size=500)]
+    mean = 10 * X[:, 1] + 5 * (X[:, 0] >= 50) + 5 * (X[:, 0] >= 450)
+    model = StumpBoostRegressor(cv=cv, **options).fit(X, mean + 0.1 * rng.normal(size=500))
+    assert np.mean((model.predict(X) - mean)[450:]) > -1
+
+
+@pytest.mark.parametrize("n_rounds", ["auto", 50])
+@pytest.mark.parametrize("interactions", ["auto", [(0, 1)]])
+def test_pairs_learn_from_rows_that_train_in_no_split(n_rounds, interactions):
+    rng = np.random.default_rng(0)
+    X = rng.choice([-1.0, 1.0], size=(600, 2))
+    y = X[:, 0] * X[:, 1] * np.repeat([1, 1, 4], 200) + 0.1 * rng.normal(size=600)
+    cv = [(np.arange(200), np.arange(200, 400))]
+    model = StumpBoostRegressor(n_rounds, cv=cv, interactions=interactions).fit(X, y)
+    assert np.mean(model.predict(X) * X[:, 0] * X[:, 1]) == pytest.approx(2, abs=0.2)
+
+
 def test_noise_gives_nearly_a_constant():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(2000, 10)), rng.normal(size=2000)
@@ -126,14 +147,13 @@ def test_impossible_folds_are_refused(cv, groups, message, table):
         StumpBoostRegressor(cv=cv).fit(*table, groups=groups)
 
 
-def test_several_classes_share_each_cut():
+def test_several_classes_share_each_cut(monkeypatch):
+    monkeypatch.setattr("skstump._rules.BOOSTER.head_start", 1e9)  # the smooth recipe wins
     rng = np.random.default_rng(0)
     X = np.c_[rng.integers(6, size=300), rng.normal(size=300)]
     y = (X[:, 0] + (X[:, 1] > 0)).astype(int) % 3
-    model = StumpBoostClassifier(
-        cv=[(np.arange(200), np.arange(200, 300))], categorical_features=[0]
-    )
-    stumps = list(model.fit(X, y).stumps_)
+    model = StumpBoostClassifier(categorical_features=[0])
+    stumps = list(model.fit(X[:200], y[:200], X_val=X[200:], y_val=y[200:]).stumps_)
     assert set(np.bincount(model.stumps_.round)) <= {0, 3}
     assert {stump.feature for stump in stumps} == {0, 1}
     for first in range(0, len(stumps), 3):

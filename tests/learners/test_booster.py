@@ -24,3 +24,8 @@ def test_pairs_get_folds_whether_or_not_the_stumps_had_any(n_rounds):
 def test_the_default_folds_suit_the_table(n_rows, n_rare, n_folds):
     training = read(table(n_rows)[0], np.arange(n_rows) < n_rare)
     assert len(booster._choose_folds("auto", training, np.random.default_rng(0))) == n_folds
+
+
+def test_a_rare_class_among_several_gets_five_folds():
+    training = read(table(80_000)[0], np.repeat([0, 1, 2], [40_000, 39_990, 10]))
+    assert len(booster._choose_folds("auto", training, np.random.default_rng(0))) == 5

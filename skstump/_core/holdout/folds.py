@@ -33,7 +33,11 @@ def deal_folds(n_folds: int, training: TrainingSet, rng: np.random.Generator) ->
 
 
 def follow_splitter(cv: Any, training: TrainingSet) -> list[np.ndarray]:
-    """Splits count all the rows that were given, those of zero weight too."""
+    """Return each split's roles. Splits count all the rows given, those of zero weight too.
+
+    Where some rows train more often than others, as old rows do in a split by time, the folds' mean
+    would slight the others. Then one last fold is added, in which every row trains.
+    """
     n_rows, kept = training.n_given, slice(None) if training.kept is None else training.kept
     if hasattr(cv, "split"):  # the dropped rows get some class, and a group of their own
         y, groups = np.full(n_rows, training.y[0]), {}
@@ -60,4 +64,6 @@ def follow_splitter(cv: Any, training: TrainingSet) -> list[np.ndarray]:
             folds.append(roles[kept])
     if not folds:
         raise ValueError("cv must give at least one split with rows of positive weight.")
+    if np.ptp(sum(roles == TRAINING for roles in folds)):
+        folds.append(np.full_like(folds[0], TRAINING))
     return folds

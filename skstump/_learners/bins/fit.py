@@ -65,7 +65,8 @@ def _fit_recoded(
     is_free += [isinstance(column, Flag) or column.feature in binned for column in columns]
     min_leaf = np.where(is_free, 1, settings.min_leaf)
     posed = recoding.pose(problem, source)
-    if binned and problem.objective.classify and problem.objective.formula.kind == LOGISTIC:
+    has_two_classes = problem.objective.classify and len(problem.objective.constant) == 1
+    if binned and has_two_classes and problem.objective.formula.kind == LOGISTIC:
         posed = _smooth_pure_bins(posed, np.flatnonzero(is_free))
     fit = fit_stumps(posed, replace(settings, min_leaf=min_leaf))
     stumps = list(map(recoding.restore, fit.stumps))

@@ -40,7 +40,7 @@ def _measure(fit: StumpFit) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """
     judges, parts = fit.problem.judges(), fit.problem.held_out_rows
     read, n_outputs = fit.problem.reader(fit.features.reader), len(judges.constant)
-    models = list(map(fit.model_of, fit.stumps))
+    models = list(map(fit.model_of, fit.stumps[fit.problem.judged]))
     functions = [model.functions_by_column() for model in models]
     features = np.unique(np.concatenate([model.features for model in models]))
 

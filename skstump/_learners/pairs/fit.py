@@ -13,7 +13,7 @@ from skstump._learners.bins import BinSettings
 from skstump._learners.pairs.grid import Grid
 from skstump._learners.pairs.learner import PairLearner, drop_unhelpful
 from skstump._learners.pairs.ranking import choose_candidates, choose_columns
-from skstump._learners.pairs.rounds import TRAIN, NumpyPairRounds, Pair, PairRounds
+from skstump._learners.pairs.rounds import TEST, TRAIN, NumpyPairRounds, Pair, PairRounds
 from skstump._learners.pairs.settings import PairSettings
 from skstump._learners.pairs.tables import add_pairs, sum_crosses
 from skstump._learners.stumps import Boosted, StumpFit, StumpSettings
@@ -30,6 +30,8 @@ class PairFit:
     folds: list[PairRounds]
     pairs: list[Pair]
     is_cut_short: bool
+    #: False if the stumps held no rows out, and so have no such loss to add to.
+    reports_held_out: bool
 
     def changes(self, fold: int) -> np.ndarray:
         """Return what one fold's stumps and pairs add to every row's start, as (outputs, rows)."""
@@ -42,16 +44,16 @@ class PairFit:
         additive, objective = self.additive, self.problem.objective
         if not self.pairs:
             return additive
-        tables = {p: objective.unit * sum_crosses(self.folds, p) for p in self.pairs}
+        averaged, judged = self.folds[self.problem.averaged], self.folds[self.problem.judged]
+        tables = {p: objective.unit * sum_crosses(averaged, p) for p in self.pairs}
         model = add_pairs(additive.model, self.folds[0].grid, tables, self.problem.training.weights)
-        losses = np.mean([fold.mean_losses(fold.scores) for fold in self.folds], axis=0)
-        training_loss, held_out_loss = objective.restore(losses)
-        has_held_out = self.problem.has_held_out
+        training_loss = objective.restore(_mean_loss(averaged, TRAIN))
+        held_out_loss = [objective.restore(_mean_loss(judged, TEST))] * self.reports_held_out
         return replace(
             additive,
             model=model,
             training_loss=np.append(additive.training_loss, training_loss),
-            held_out_loss=np.append(additive.held_out_loss, [held_out_loss] * has_held_out),
+            held_out_loss=np.append(additive.held_out_loss, held_out_loss),
             importances=self._importances(),
             is_cut_short=additive.is_cut_short or self.is_cut_short,
             pair_intercept=model.intercept - additive.model.intercept,
@@ -59,11 +61,11 @@ class PairFit:
 
     def _importances(self) -> np.ndarray:
         """Share out the fall in the training loss: the stumps' by gain, a pair's in halves."""
-        start = self.problem.objective.start
-        falls = sum(f.mean_losses(start) - f.mean_losses(f.objective.start) for f in self.folds)
+        start, folds = self.problem.objective.start, self.folds[self.problem.averaged]
+        falls = sum(f.mean_losses(start) - f.mean_losses(f.objective.start) for f in folds)
         shares = self.additive.importances * max(np.nan_to_num(falls)[TRAIN], 0.0)
         for pair in self.pairs:
-            fall = sum(fold.fall_of(pair)[TRAIN] for fold in self.folds)
+            fall = sum(fold.fall_of(pair, TRAIN) for fold in folds)
             shares[self.folds[0].grid.columns[list(pair)]] += max(fall, 0.0) / 2
         return shares / (shares.sum() or 1.0)
 
@@ -86,7 +88,8 @@ def fit_pairs(
     else:
         columns = np.unique(wanted.listed)
     grid = Grid(problem, additive.model, columns.tolist(), bins, settings.min_leaf)
-    folds = _start_folds(problem, stumps, settings, grid)
+    every_fold = _start_folds(problem, stumps, settings, grid)
+    folds = every_fold[problem.judged]
     limit = min(settings.most_rounds or BOOSTER.most_pair_rounds, BOOSTER.most_pair_rounds)
     stopping = Stopping(limit, BOOSTER.pair_patience, BOOSTER.tolerance)
 
@@ -105,7 +108,15 @@ def fit_pairs(
             for fold in folds:
                 fold.begin(np.array(pairs), np.arange(len(pairs)))
             outcome = drive(learner, stopping)
-    return PairFit(stumps.problem, additive, folds, pairs, outcome.is_cut_short)
+    if problem.has_final_fold and pairs:
+        learner.repeat_in(every_fold[-1], pairs)
+    reports_held_out = stumps.problem.has_held_out
+    return PairFit(problem, additive, every_fold, pairs, outcome.is_cut_short, reports_held_out)
+
+
+def _mean_loss(folds: list[PairRounds], part: int) -> np.ndarray:
+    parts = (fold.select(part, fold.scores) for fold in folds)
+    return np.array([objective.mean_loss(scores) for objective, scores in parts]).mean()
 
 
 def _beat_chance(problem: Problem, folds: list[PairRounds]) -> bool:

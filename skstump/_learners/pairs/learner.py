@@ -24,11 +24,22 @@ class PairLearner:
         n_threads = threads_for(work * count, self.n_jobs)
         falls = run_threads(methodcaller("advance", count), self.folds, n_threads)
         self.report(count)
-        return -np.mean(falls, axis=0)
+        return -np.mean(
+            [f / fold.totals[TEST] for f, fold in zip(falls, self.folds, strict=True)], axis=0
+        )
 
     def rewind(self, n_steps: int) -> None:
         for fold in self.folds:
             fold.rewind(n_steps)
+
+    def repeat_in(self, final: PairRounds, pairs: list[Pair]) -> None:
+        """Let a fold that holds nothing out give each pair about as many rounds as these did."""
+        counts = [sum(len(fold.rounds_of(pair)) for fold in self.folds) for pair in pairs]
+        final.begin(np.array(pairs), np.repeat(np.arange(len(pairs)), counts))
+        n_rounds = -(-sum(counts) // len(self.folds))
+        batch = 1 + NANOSECONDS_A_BATCH // (5 * final.scores.size)
+        while final.n_rounds < n_rounds:
+            final.advance(min(batch, n_rounds - final.n_rounds))
 
 
 def drop_unhelpful(folds: list[PairRounds]) -> list[Pair]:
@@ -40,7 +51,7 @@ def drop_unhelpful(folds: list[PairRounds]) -> list[Pair]:
     for fold in folds:
         for pair in fold.numbers:
             if len(fold.rounds_of(pair)):
-                falls[pair] = falls.get(pair, 0.0) + fold.fall_of(pair)[TEST]
+                falls[pair] = falls.get(pair, 0.0) + fold.fall_of(pair, TEST)
     kept = []
     losses = np.array([_held_out_loss(fold) for fold in folds])
     for pair in sorted(falls, key=falls.__getitem__):

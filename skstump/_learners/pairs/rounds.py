@@ -71,10 +71,10 @@ class PairRounds:
         )
 
     def advance(self, count: int) -> np.ndarray:
-        """Do more rounds, and return the fall in the mean held-out loss in each."""
+        """Do more rounds, and return the fall in the sum of the held-out losses in each."""
         first, self.n_rounds = self.n_rounds, self.n_rounds + count
         self._run(first, self.n_rounds)
-        return self.falls[first : self.n_rounds, TEST] / self.totals[TEST]
+        return self.falls[first : self.n_rounds, TEST]
 
     def rewind(self, n_rounds: int) -> None:
         """Keep only the first rounds."""
@@ -91,9 +91,9 @@ class PairRounds:
             some = rounds[first : first + size]
             add_crosses(rows, self.rules.n_outputs, self.fold, self.crosses, some, sign)
 
-    def fall_of(self, pair: Pair) -> np.ndarray:
-        """Return how far a pair's rounds lowered the two mean losses."""
-        return self.falls[self.rounds_of(pair)].sum(axis=0) / self.totals
+    def fall_of(self, pair: Pair, part: int) -> float:
+        """Return how far a pair's rounds lowered the mean training or held-out loss."""
+        return float(self.falls[self.rounds_of(pair), part].sum() / self.totals[part])
 
     def differentiate(self) -> np.ndarray:
         """Update the derivatives, and return the two sums of losses, up to a constant."""

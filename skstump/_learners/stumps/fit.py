@@ -71,7 +71,8 @@ class StumpFit:
 
     def average(self, unit: float = 1.0) -> Stumps:
         """Return the stumps whose sum is the mean of the folds, times `unit`."""
-        stumps, factor = join(self.stumps, self.n_rounds), unit / len(self.stumps)
+        folds = self.stumps[self.problem.averaged]
+        stumps, factor = join(folds, self.n_rounds), unit / len(folds)
         return stumps | {side: stumps[side] * factor for side in ("left_value", "right_value")}
 
     def finish(self) -> Boosted:

@@ -78,7 +78,9 @@ class StumpLearner:
                 read_record(record, buckets, self.rules, self.n_done, self.total_weight)
             )
             self.batches[-1]["feature"] = features.register(self.batches[-1]["feature"])
-        losses = np.mean([result.losses for result in results], axis=0)[:n_done]
+        by_fold = np.array([result.losses[:n_done] for result in results])
+        losses = by_fold[self.problem.judged].mean(axis=0)
+        losses[:, 0] = by_fold[self.problem.averaged, :, 0].mean(axis=0)
         if self.validation is not None:
             rounds = range(self.n_done, self.n_done + n_done)
             later = stages(StumpTable(**self.batches[-1]), self.read, self.scores, rounds)
