@@ -3,7 +3,11 @@ import numpy as np
 import pytest
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import (
+    FixedThresholdClassifier,
+    GridSearchCV,
+    TunedThresholdClassifierCV,
+)
 
 from skstump import BreimanForestRegressor, StumpBoostClassifier, export, inspection
 from skstump._estimators.wrappers import unwrap
@@ -34,6 +38,22 @@ def test_a_wrapper_without_a_fitted_estimator_is_refused():
             unwrap(model)
     with pytest.raises(ValueError, match="refit=True"):
         unwrap(make_search(refit=False).fit(X, y))
+
+
+def test_a_threshold_keeps_the_scores_but_not_the_labels():
+    booster = StumpBoostClassifier(3).fit(X, y > 0)
+    for wrapper in (
+        TunedThresholdClassifierCV(booster, cv=2).fit(X, y > 0),
+        TunedThresholdClassifierCV(booster, cv="prefit", refit=False).fit(X, y > 0),
+        FixedThresholdClassifier(booster, threshold=0.9).fit(X, y > 0),
+        FixedThresholdClassifier(FrozenEstimator(booster), threshold=0.9),
+    ):
+        assert export.to_sql(wrapper) == export.to_sql(booster)
+        np.testing.assert_equal(inspection.explain(wrapper, X).values, booster.contributions(X))
+        with pytest.raises(ValueError, match="threshold"):
+            export.to_onnx(FrozenEstimator(wrapper))
+    with pytest.raises(NotFittedError):
+        unwrap(TunedThresholdClassifierCV(booster))
 
 
 def write_dlib(model, folder):

@@ -1,8 +1,9 @@
-"""Find the fitted estimator, or its model, inside the wrappers that do not change its answers."""
+"""Find the fitted estimator, or its model, inside the wrappers that do not change its scores."""
 
 from typing import Any
 
 from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.utils.validation import check_is_fitted
 
 from skstump._estimators.base import Estimator
@@ -11,14 +12,24 @@ from skstump.steps import StepModel
 from skstump.trees import Forest
 
 
-def unwrap(model: Any) -> Any:
-    """Return the estimator inside any searches and `FrozenEstimator`s, as it is fitted now.
+def unwrap(model: Any, *, for_labels: bool = False) -> Any:
+    """Return the estimator inside any searches, thresholds and `FrozenEstimator`s, as it is now.
 
     A later refit does not change the result. Anything that is not one of our estimators is returned
-    as it is, for the caller to accept or refuse.
+    as it is, for the caller to accept or refuse. A threshold keeps the scores but moves the labels,
+    so it is refused if the estimator is wanted `for_labels`.
     """
     if isinstance(model, FrozenEstimator):
-        return unwrap(model.estimator)
+        return unwrap(model.estimator, for_labels=for_labels)
+    if isinstance(model, FixedThresholdClassifier | TunedThresholdClassifierCV):
+        if for_labels:
+            raise ValueError(
+                f"The labels would ignore the threshold of this {type(model).__name__}. Pass the "
+                "estimator inside it, and apply the threshold to the probabilities."
+            )
+        if isinstance(model, TunedThresholdClassifierCV):  # a fixed one needs no fit of its own
+            check_is_fitted(model)
+        return unwrap(getattr(model, "estimator_", model.estimator))
     if isinstance(model, Estimator):
         fitted = model._snapshot()
         check_is_fitted(fitted)
@@ -29,7 +40,7 @@ def unwrap(model: Any) -> Any:
             raise ValueError(
                 f"This {type(model).__name__} holds no fitted estimator. Fit it with refit=True."
             )
-        return unwrap(model.best_estimator_)
+        return unwrap(model.best_estimator_, for_labels=for_labels)
     return model
 
 

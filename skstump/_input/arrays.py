@@ -26,6 +26,11 @@ def as_array(values: Any, name: str) -> np.ndarray:
             array = np.asarray(values)
         except ValueError as error:
             raise ValueError(f"The rows of {name} must all have the same length.") from error
+        except NotImplementedError:  # pandas can only list the values of some types of Arrow's
+            lists = (
+                values.to_list() if values.ndim == 1 else [c.to_list() for _, c in values.items()]
+            )
+            array = np.array(lists, object).T
         if array.dtype.kind in "USmM" and isinstance(values, list | tuple):
             array = np.array(values, dtype=object)  # NumPy has coerced the numbers among them
     refuse_complex(array.dtype, name)

@@ -184,6 +184,8 @@ def read_scalar(value: Any) -> tuple[str, Any]:
         return "number", bool(value)
     if isinstance(value, Integral):
         return "number", int(value)
+    if isinstance(value, Decimal) and 2**53 <= abs(float(value)) < math.inf and value == int(value):
+        return "number", int(value)  # a database's long identifier
     if isinstance(value, Real | Decimal):
         return ("number", float(value)) if value == value else ("missing", None)
     if isinstance(value, dt.datetime):

@@ -1,5 +1,6 @@
 """What a fitted model knows of one column, and how it turns that column's cells into numbers."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import repeat
@@ -7,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from skstump._input import text
+from skstump._input import spellings, text
 from skstump._input.arrays import as_floats
-from skstump._input.cells import Cells, read_scalar, write_date
+from skstump._input.cells import Cells, read_scalar
 
 KINDS = ("number", "date", "duration", "category", "ordered", "empty")
 
@@ -52,12 +53,23 @@ class Column:
         return bool(self.levels) and isinstance(self.levels[0], str)
 
     @cached_property
-    def has_date_levels(self) -> bool:
-        return self.has_text_levels and all(map(text.is_date, self.levels))
+    def level_kind(self) -> str | None:
+        """What the levels stand for, if they are dates, durations or bands as text."""
+        return spellings.find_kind(self.levels) if self.has_text_levels else None
+
+    @cached_property
+    def level_values(self) -> dict[Hashable, str]:
+        """The level for each such date, duration or band. Of several spellings, the first."""
+        kind = self.level_kind
+        return {spellings.read_value(x, kind): x for x in reversed(self.levels)} if kind else {}
 
     @cached_property
     def has_long_integers(self) -> bool:
         return any(isinstance(level, int) and abs(level) > 2**53 for level in self.levels)
+
+    @cached_property
+    def _has_rounded_levels(self) -> bool:
+        return any(map(_is_rounded, self.levels)) and not self.has_long_integers
 
     @cached_property
     def placeholder(self) -> Any:
@@ -75,7 +87,7 @@ class Column:
         if self.has_text_levels and cells.levels and not self.codes.keys() >= set(cells.levels):
             for level in cells.coded().levels or ():
                 known = self._by_plain_spelling.get(str(level).strip().casefold())
-                if known and str(level) not in self.codes:
+                if known and self._as_known(str(level)) not in self.codes:
                     return level, known
         return None
 
@@ -84,11 +96,7 @@ class Column:
         try:
             if type(value) is str and self.has_text_levels:
                 is_new = value.strip().casefold() not in self._by_plain_spelling
-                return (
-                    self.other_code
-                    if is_new and not self.has_date_levels
-                    else self.codes.get(value)
-                )
+                return self.codes.get(self._as_known(value), self.other_code if is_new else None)
             if type(value) is str and self.kind in ("date", "duration"):
                 return text.parse_one(value, self.kind)
             kind, value = read_scalar(value)
@@ -105,7 +113,8 @@ class Column:
         if self.kind == "empty" or cells.is_empty():
             return np.full(len(cells.values), np.nan)
         if self.levels:
-            if cells.kind in ("date", "duration") and not text.starts_with_digit(self.levels[0]):
+            may_be_times = self.level_kind == cells.kind or text.starts_with_digit(self.levels[0])
+            if cells.kind in ("date", "duration") and not may_be_times:
                 raise self._mismatch(f"{cells.kind}s")
             cells = cells.coded()
             return cells.spread(self._look_up(cells))
@@ -119,26 +128,30 @@ class Column:
     def _look_up(self, cells: Cells) -> np.ndarray:
         levels: Any = cells.levels
         is_text = isinstance(levels[0], str)
-        if self.has_text_levels and not is_text:
+        if not self.has_text_levels:
+            if is_text and not cells.spelled:
+                raise self._mismatch(f"text such as {levels[0]!r}")
+            return self._look_up_numbers(list(map(_parse_exactly, levels)) if is_text else levels)
+        if not is_text:
             if not self.spelled:
                 raise self._mismatch(f"numbers such as {levels[0]!r}")
             levels = map(str, levels)
-        elif is_text and not self.has_text_levels:
-            if not cells.spelled:
-                raise self._mismatch(f"text such as {levels[0]!r}")
-            numbers = text.parse(levels, "number")  # NaN for blank text
-            return np.array([self.codes.get(x, self.other_code) if x == x else x for x in numbers])
-        elif is_text and self.has_date_levels:
-            levels = map(self._as_known_date, levels)
-        elif not is_text and self.has_long_integers and any(map(_is_rounded, levels)):
-            raise ValueError("its levels are integers too long to be passed as floats.")
+        elif self.level_kind:
+            levels = map(self._as_known, levels)
         return np.fromiter(map(self.codes.get, levels, repeat(self.other_code)), np.float64)
 
-    def _as_known_date(self, level: str) -> str:
-        """One instant has many spellings, such as 2024-02-01 and 2024-02-01T00:00:00Z."""
-        if level in self.codes or not text.is_date(level):
+    def _look_up_numbers(self, numbers: list) -> np.ndarray:
+        if self.has_long_integers and any(map(_is_rounded, numbers)):
+            raise ValueError("its levels are integers too long to be passed as floats.")
+        if self._has_rounded_levels:  # fit saw floats, so the last digits tell nothing
+            numbers = list(map(float, numbers))
+        return np.array([self.codes.get(x, self.other_code) if x == x else x for x in numbers])
+
+    def _as_known(self, level: str) -> str:
+        """Return the spelling that a date, a duration or a band had in fit."""
+        if level in self.codes or not self.level_kind:
             return level
-        return write_date(round(text.parse_one(level, "date") * 10**6))
+        return self.level_values.get(spellings.read_value(level, self.level_kind), level)
 
     def _quantities(self, cells: Cells) -> list:
         levels: Any = cells.levels
@@ -158,6 +171,13 @@ class Column:
             f"it was fitted on {fitted}, but now holds {given}. "
             "Pass it in the form that it had in fit."
         )
+
+
+def _parse_exactly(level: str) -> float:
+    """Read a number, and every digit of a whole one. Blank text is NaN."""
+    number = text.parse_one(level, "number")
+    whole = level.strip().removesuffix(".0")
+    return int(whole) if whole.lstrip("+-").isdigit() else number
 
 
 def _is_rounded(level: float) -> bool:

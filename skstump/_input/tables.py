@@ -126,10 +126,13 @@ class PandasTable(Table):
         return read_series(self.data.iloc[:, column])
 
     def rows(self) -> list | None:
-        # Picking one row is several times quicker, but only text keeps it from casting the values.
-        if self.shape[0] == 1 and any(map(_holds_objects, self.data.dtypes.tolist())):
-            return [self.data.iloc[0].tolist()]
-        return self.data.to_numpy(object).tolist()
+        try:
+            # Picking one row is several times quicker, but only text keeps it from casting values.
+            if self.shape[0] == 1 and any(map(_holds_objects, self.data.dtypes.tolist())):
+                return [self.data.iloc[0].tolist()]
+            return self.data.to_numpy(object).tolist()
+        except NotImplementedError:  # pandas cannot convert every type of Arrow's
+            return None
 
 
 class ArrowTable(Table):

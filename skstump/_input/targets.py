@@ -32,7 +32,7 @@ class CodedStrings:
 
 def open_labels(y: Any, n_rows: int, name: str = "y") -> np.ndarray | CodedStrings:
     """Return a classifier's y, ready for `read_labels`."""
-    if is_series(y) and len(y) == n_rows and isinstance(np.asarray(y.head(1))[0], str):
+    if is_series(y) and len(y) == n_rows and isinstance(as_array(y.head(1), name)[0], str):
         column = read_series(y)
         if column.levels and not column.spelled and column.values.min() >= 0:
             return CodedStrings(column.values, np.array(column.levels, object))

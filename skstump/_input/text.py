@@ -11,14 +11,21 @@ import re
 import numpy as np
 
 from skstump._input.cells import seconds_since_epoch
+from skstump._input.durations import read_duration
 
 #: Up to this many distinct values, little is lost by treating numbers as categories.
 FEW_LEVELS = 10
+#: The dates that are read, here and in SQL. The groups are the day, the time, its seconds, and
+#: the zone's minus sign, hours, minutes and seconds.
+ISO_PATTERN = (
+    r"(\d{4}-\d\d-\d\d)(?:([T ]\d\d:\d\d)(?:(:\d\d(?:[.,]\d{1,6})?)\d*)?"
+    r" ?(?:Z|(?:\+|(-))(\d\d)(?::?(\d\d))?(?::?(\d\d))?)?)?"
+)
 
 _BLANKS = frozenset(["", "nan", "NaN", "NaT", "None"])
 _NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.I | re.A)
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?", re.A)
-_ISO_DURATION = re.compile(r"P(?=.*\d)(?:(-?\d+)D)?(?:T(?:(\d+)H)?(?:(\d+)M)?(?:([\d.]+)S)?)?")
+_READABLE_DATE = re.compile(ISO_PATTERN, re.A)
 _LOOKS_NUMERIC = re.compile(
     r"(?!\W?[\d.]+ ?(-|, ) ?[\d.]+\W?$)"  # a band, such as 10-19, is a category
     r"\W*+\d[\d\W]*+(\w[\d\W]*+){0,3}"  # a digit first and three letters at most: $1,200 or 3 kg
@@ -63,15 +70,13 @@ def parse_one(level: str, kind: str) -> float:
     try:
         if kind == "number" and _NUMBER.fullmatch(value):
             return float(value)
-        if kind == "date" and _ISO_DATE.fullmatch(value):
+        if kind == "date" and _READABLE_DATE.fullmatch(value):
             return seconds_since_epoch(dt.datetime.fromisoformat(value))
-        if kind == "duration" and (match := _ISO_DURATION.fullmatch(value)):
-            days, hours, minutes, seconds = map(float, match.groups("0"))
-            span = dt.timedelta(days, seconds, minutes=minutes, hours=hours)
+        if kind == "duration" and (span := read_duration(value)) is not None:
             return seconds_since_epoch(dt.datetime(1970, 1, 1) + span)
         if kind == "duration" and ":" in value:
             return parse_one(f"1970-01-01T{value}", "date")
-    except ValueError:
+    except (ValueError, OverflowError):
         pass
     example = {"number": "1234.5", "date": "2024-12-31", "duration": "PT1H30M or 01:30:00"}[kind]
     raise ValueError(f"it holds {kind}s, and {level!r} is not one of the form {example}.")

@@ -5,19 +5,15 @@ The model's reading is that of the values which the engine's usual Python driver
 
 import math
 from collections.abc import Callable, Sequence
-from decimal import Decimal
 from typing import NamedTuple
 
 import numpy as np
 
+from skstump._input.text import ISO_PATTERN
+
 #: Engines limit the depth of nesting, so a search is written as a shallow, bushy tree.
 _BRANCHES = 8
-#: A time of day followed by its zone.
-_HAS_ZONE = "':[0-9.]+ ?(Z|[+-][0-9:]+)$'"
 _BLANKS = "'', 'nan', 'nat', 'none', 'null', 'na', 'n/a'"
-_NUMBER_WORDS = {"true": 1.0, "false": 0.0} | {
-    sign + word: float(sign + word) for sign in ("", "+", "-") for word in ("inf", "infinity")
-}
 
 #: Gives the SQL for what a number, or NaN, is to yield.
 ResultOf = Callable[[float], str]
@@ -43,8 +39,9 @@ class Dialect:
     binary = '"C"'
     #: What a list stands between when it is written as text.
     brackets: str
-    #: Patterns for the names of the engine's types.
-    date_types: str
+    #: A regular expression for a character that `str.strip` removes.
+    space: str
+    #: A pattern for the names of the engine's types.
     duration_types: str
 
     def identifier(self, name: str) -> str:
@@ -68,8 +65,7 @@ class Dialect:
     def as_real(self, number: str) -> str:
         return f"CAST({number} AS {self.real})"
 
-    def as_text(self, column: str, levels: Sequence[str] = ()) -> str:
-        """The column as text, to be compared with these levels."""
+    def as_text(self, column: str) -> str:
         return f"CAST({column} AS TEXT) COLLATE {self.binary}"
 
     def as_number(self, column: str, may_be_text: bool, levels: Sequence[float] = ()) -> Reading:
@@ -78,13 +74,7 @@ class Dialect:
 
     def as_date(self, column: str, may_be_text: bool) -> Reading:
         """Microseconds since 1970 in UTC, whatever the session's time zone."""
-        value = self._microseconds(column)
-        if may_be_text:
-            text = self._unless_blank(column)
-            zoned, plain = (self._microseconds(f"CAST({text} AS TIMESTAMP{z})") for z in ("TZ", ""))
-            cell = f"trim({self.as_text(column)})"
-            has_no_zone = f"regexp_replace({cell}, {_HAS_ZONE}, '') = {cell}"
-            value = f"CASE WHEN {has_no_zone} THEN {plain} ELSE {zoned} END"
+        value = self._written_date(column) if may_be_text else self._microseconds(column)
         words = {"infinity": math.inf, "-infinity": -math.inf}
         return Reading(value, f"{value} IS NULL", self.as_text(column), words, is_time=True)
 
@@ -98,12 +88,11 @@ class Dialect:
 
     def as_time_level(self, column: str, kind: str) -> str:
         """Microseconds if the column holds dates or durations, as `kind` says, and else NULL."""
-        type_ = self._type(column)
         if kind == "date":
-            fits, reading = f"{type_} SIMILAR TO '{self.date_types}'", self.as_date(column, True)
-        else:
-            fits, reading = f"{type_} SIMILAR TO '{self.duration_types}'", self.as_duration(column)
-        return f"CASE WHEN {fits} THEN {reading.value} END"
+            fits = f"{self._date_text(column)} ~ {self.string(f'^{ISO_PATTERN}$')}"
+            return f"CASE WHEN {fits} THEN {self._written_date(column)} END"
+        fits = f"{self._type(column)} SIMILAR TO '{self.duration_types}'"
+        return f"CASE WHEN {fits} THEN {self.as_duration(column).value} END"
 
     def match(self, value: str, results: dict[str, str], otherwise: str) -> str:
         """Give the result for the constant that `value` equals."""
@@ -116,6 +105,11 @@ class Dialect:
             for result, constants in by_result.items()
         ]
         return f"CASE {' '.join(clauses)} ELSE {otherwise} END" if clauses else otherwise
+
+    def match_text(self, column: str, results: dict[str, str], otherwise: str) -> str:
+        """Give the result for the level that the column holds."""
+        constants = {self.string(level): result for level, result in results.items()}
+        return self.match(self.as_text(column), constants, otherwise)
 
     def guard(self, reading: Reading, plain: str, result_of: ResultOf) -> str:
         """Give `plain`, except for a missing value or a word."""
@@ -150,8 +144,28 @@ class Dialect:
         return Reading(value, f"NULLIF({value}, {self.exact(math.nan)}) IS NULL")
 
     def _unless_blank(self, column: str) -> str:
-        text = f"trim({self.as_text(column)})"
+        text = self._trim(self.as_text(column))
         return f"CASE WHEN lower({text}) NOT IN ({_BLANKS}) THEN {text} END"
+
+    def _trim(self, text: str) -> str:
+        return f"regexp_replace({text}, {self.string(f'^{self.space}+|{self.space}+$')}, '', 'g')"
+
+    def _date_text(self, column: str) -> str:
+        """Text as it is, and a date of any type in ISO 8601."""
+        return self._trim(self.as_text(column))
+
+    def _written_date(self, column: str) -> str:
+        """Engines know few ways to write a zone or a fraction, so the text is taken apart here."""
+        text = self._date_text(column)
+
+        def rewrite(pattern: str, form: str) -> str:
+            return f"regexp_replace({text}, {self.string(pattern)}, {self.string(form)})"
+
+        local = rewrite(f"^{ISO_PATTERN}$", r"\1\2\3")
+        # A 0 follows each sign, so that an absent part is a number too.
+        zone = rewrite(f"^(?:{ISO_PATTERN}|-?infinity)$", r"\40\5 hour \40\6 minute \40\7 second")
+        moment = f"CAST(replace({local}, ',', '.') AS TIMESTAMP) - CAST({zone} AS INTERVAL)"
+        return f"CASE WHEN lower({text}) NOT IN ({_BLANKS}) THEN {self._microseconds(moment)} END"
 
     def _type(self, column: str) -> str:
         """The name of the column's type, in lower case."""
@@ -166,7 +180,8 @@ class Dialect:
 
 class DuckDB(Dialect):
     real, brackets = "DOUBLE", "[]"
-    date_types, duration_types = "date|timestamp.*", "interval|time( .*|_ns)?"
+    space = r"[\t-\r\x1c-\x1f\x85\pZ]"
+    duration_types = "interval|time( .*|_ns)?"
 
     def score(self, value: float) -> str:
         # Without an exponent this would be a DECIMAL, whose conversion is not exact.
@@ -181,7 +196,8 @@ class DuckDB(Dialect):
 
 class Postgres(Dialect):
     brackets = "{}"
-    date_types, duration_types = "date|timestamp%", "interval|time %"
+    space = r"[\t-\r\u001c- \u0085\u00a0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]"
+    duration_types = "interval|time %"
 
     def identity(self, name: str) -> bytes:
         return name.encode()[:63]
@@ -191,11 +207,24 @@ class Postgres(Dialect):
         plain = super().string(text)
         return "E" + plain.replace("\\", "\\\\") if "\\" in text else plain
 
-    def as_text(self, column: str, levels: Sequence[str] = ()) -> str:
-        # A cast drops the padding of CHAR(n). Drivers keep it, and so does concat.
-        if any(level.endswith(" ") for level in levels):
-            column = f"CASE WHEN {column} IS NOT NULL THEN concat({column}) END"
-        return super().as_text(column)
+    def match_text(self, column: str, results: dict[str, str], otherwise: str) -> str:
+        """A CHAR(n) is first taken with its padding, as drivers fetch it, and then without."""
+        named = {level: result for level, result in results.items() if result != otherwise}
+        padded = {
+            level: result
+            for level, result in results.items()
+            if level.endswith(" ") and (level in named or level.rstrip(" ") in named)
+        }
+        if not padded:
+            return super().match_text(column, named, otherwise)
+        bare = {
+            x.rstrip(" "): result for x, result in padded.items() if x.rstrip(" ") not in results
+        }
+        is_char = f"{self._type(column)} = 'character'"
+        if_char = super().match_text(column, bare, otherwise)
+        rest = f"CASE WHEN {is_char} THEN {if_char} ELSE {otherwise} END"
+        rest = super().match_text(column, {x: named[x] for x in named if x not in padded}, rest)
+        return super().match_text(f"concat({column})", padded, rest)  # a cast drops the padding
 
     def as_number(self, column: str, may_be_text: bool, levels: Sequence[float] = ()) -> Reading:
         # A driver reads a number's digits, so a REAL 0.1 arrives as 0.1 and not as 0.10000000149.
@@ -218,6 +247,10 @@ class Postgres(Dialect):
         table = f"CAST(ARRAY[{', '.join(results)}] AS {self.real}[])"
         return f"COALESCE(({table})[{place} + 1], {result_of(math.nan)})"
 
+    def _date_text(self, column: str) -> str:
+        # A cast to text would follow the session's DateStyle.
+        return super()._date_text(f"to_json({column}) #>> '{{}}'")
+
     def _type(self, column: str) -> str:
         return f"CAST(pg_typeof(COALESCE({column}, NULL)) AS TEXT)"
 
@@ -229,72 +262,6 @@ class Postgres(Dialect):
         return f"({self._microseconds(interval)} - EXTRACT(YEAR FROM {interval}) * 21600000000)"
 
 
-class SQLite(Dialect):
-    """Any cell may hold text, as every cell of an imported CSV file does."""
-
-    real = "REAL"
-    binary = "BINARY"
-
-    def identifier(self, name: str) -> str:
-        # In double quotes, a column that does not exist is silently taken for a string.
-        return "`" + name.replace("`", "``") + "`"
-
-    def exact(self, value: float) -> str:
-        """SQLite can misread a decimal by a bit, so most are written as m times a power of 2."""
-        if math.isinf(value):
-            return "9e999" if value > 0 else "-9e999"
-        if abs(value) < 1e9 and Decimal(value) == round(Decimal(value), 5):
-            return repr(value)
-        fraction, exponent = math.frexp(value)
-        operator, shift = "*" if exponent > 53 else "/", abs(exponent - 53)
-        powers = [2**62] * (shift // 62) + [2 ** (shift % 62)]
-        return f" {operator} ".join([f"{int(fraction * 2**53)}.0", *map(str, powers)])
-
-    def item(self, scores: list[float], position: str) -> str:
-        # There are no arrays, so the scores are padded to one width. Unlike a text, a blob is cut
-        # without reading up to the place, but how many bytes a character takes is up to the file.
-        width = max(len(repr(score)) for score in scores)
-        listed = "".join(repr(score).ljust(width) for score in scores)
-        size = f"{width} * length(CAST('0' AS BLOB))"
-        item = f"substr(CAST('{listed}' AS BLOB), {position} * {size} + 1, {size})"
-        return f"CAST(CAST({item} AS TEXT) AS REAL)"
-
-    def as_number(self, column: str, may_be_text: bool, levels: Sequence[float] = ()) -> Reading:
-        # A cast makes 0 of any word, whereas a comparison converts only text that is a number.
-        is_odd = f"(CAST({column} AS NUMERIC) = {column}) IS NOT 1"
-        return Reading(self.as_real(column), is_odd, f"lower(trim({column}))", _NUMBER_WORDS)
-
-    def as_date(self, column: str, may_be_text: bool) -> Reading:
-        written = self._microseconds(f"trim({column})")
-        value = f"CASE typeof({column}) WHEN 'text' THEN {written} ELSE round({column} * 1e6) END"
-        return Reading(value, f"{value} IS NULL", is_time=True)
-
-    def as_duration(self, column: str) -> Reading:
-        raise ValueError(
-            f"SQLite has no type for durations, so the unit of {column} would be a guess. "
-            "Fit on that column as a number."
-        )
-
-    def as_time_level(self, column: str, kind: str) -> str:
-        if kind == "date":
-            return self.as_date(column, True).value
-        return self._microseconds(f"'1970-01-01 ' || {column}")
-
-    def _microseconds(self, moment: str) -> str:
-        # strftime rounds to milliseconds, and knows zones only in the form +01:00.
-        clock = f"substr({moment}, 12)"
-        zone = f"ltrim({clock}, '0123456789:. ')"
-        local = f"strftime('%s', substr({moment}, 1, min(19, length({moment}) - length({zone}))))"
-        hours = f"substr({zone}, 1, 3)"
-        minutes = f"(substr({zone}, 1, 1) || substr(replace({zone}, ':', ''), 4, 2))"
-        fraction = f"('0' || substr(ltrim({clock}, '0123456789:'), 1, 7))"
-        seconds = f"{local} - 3600 * {hours} - 60 * {minutes}"
-        return f"(({seconds}) * 1000000 + CAST(round({fraction} * 1e6) AS INTEGER))"
-
-
 def _is_float32(value: float) -> bool:
     with np.errstate(over="ignore"):
         return float(np.float32(value)) == value
-
-
-DIALECTS = {"sqlite": SQLite(), "duckdb": DuckDB(), "postgres": Postgres()}

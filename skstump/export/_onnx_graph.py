@@ -11,6 +11,8 @@ ML = "ai.onnx.ml"
 _OPSETS = {"": 21, ML: 5}
 _IR_VERSION = 10
 _TENSOR_ATTRIBUTES = ("nodes_modes", "nodes_splits", "membership_values", "leaf_weights")
+#: onnxruntime drops such an operator if its constant, rounded to float32, is this number.
+_NEUTRAL = {"Add": 0, "Sub": 0, "Mul": 1, "Div": 1}
 
 
 class Graph:
@@ -36,6 +38,8 @@ class Graph:
 
     def add(self, operator: str, *inputs: Any, domain: str = "", **attributes: Any) -> str:
         """Add an operator, and return the name of its result."""
+        if operator in _NEUTRAL and _seems_to_be(inputs[1], _NEUTRAL[operator]):
+            return self._add_in_disguise(operator, inputs[0], np.asarray(inputs[1]))
         names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
         result = self._unused(f"{operator}_{len(self.taken)}")
         node = self.model.graph.node.add(
@@ -54,6 +58,12 @@ class Graph:
     def clip(self, values: str, lowest: float, highest: float) -> str:
         return self.add("Min", self.add("Max", values, float(lowest)), float(highest))
 
+    def _add_in_disguise(self, operator: str, values: str, constant: np.ndarray) -> str:
+        """Give the very same result by operators that onnxruntime keeps."""
+        if operator in ("Mul", "Div"):
+            return self.add(operator, self.add("Neg", values), -constant)
+        return self.add("Sum", values, constant if operator == "Add" else -constant)
+
     def _constant(self, value: Any) -> str:
         name = self._unused(f"constant_{len(self.taken)}")
         tensor = self.onnx.numpy_helper.from_array(np.asarray(value), name)
@@ -69,3 +79,11 @@ class Graph:
             name += "_"
         self.taken.add(name)
         return name
+
+
+def _seems_to_be(value: Any, number: int) -> bool:
+    """Say whether this is one constant that equals `number` only as a float32."""
+    if isinstance(value, str) or np.size(value) != 1:
+        return False
+    with np.errstate(over="ignore", under="ignore"):
+        return bool(np.float32(value) == number and value != number)

@@ -38,7 +38,7 @@ def to_onnx(model: Any) -> Any:
     >>> [output.name for output in exported.graph.output]
     ['label', 'probabilities']
     """
-    fitted, schema = open_model(unwrap(model), "to_onnx")
+    fitted, schema = open_model(unwrap(model, for_labels=True), "to_onnx")
     graph = Graph(schema.names)
     scores = add_scores(graph, fitted, schema)
     if fitted.link.classes is None:

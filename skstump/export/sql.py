@@ -1,24 +1,23 @@
 """A booster or a scorecard as one SQL expression: a lookup for each feature and pair, added up."""
 
 import math
-import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from skstump._estimators.wrappers import find_steps, unwrap
-from skstump._input import Column, text
+from skstump._input import Column
 from skstump._input.cells import first_microsecond
 from skstump._input.names import find_columns
 from skstump._input.parameters import check_choice, check_integer
 from skstump._model.names import NamedFunction, column_names, name_functions
-from skstump.export._dialects import DIALECTS, Dialect
+from skstump.export._dialects import Dialect, DuckDB, Postgres
+from skstump.export._sqlite import SQLite
 from skstump.inspection import Scorecard
 from skstump.steps import PairFunction, StepFunction
 
+DIALECTS = {"sqlite": SQLite(), "duckdb": DuckDB(), "postgres": Postgres()}
 #: Engines limit the length of a chain of operators, so a long sum is written in groups.
 _SUMMANDS = 32
-#: As `str` writes a `timedelta`, which is how a duration or a time of day becomes a level.
-_DURATION = re.compile(r"(?:(-?\d+) days?, )?(\d\d?):(\d\d):(\d\d)(?:\.(\d{6}))?", re.ASCII)
 
 
 def to_sql(
@@ -164,16 +163,17 @@ def _match_levels(name: str, column: Column, results: list[str], missing: str, s
     levels = column.levels
     other = results[-1] if column.kind == "category" else missing  # as `Column.other_code` says
 
-    def match(value: str, constants: Iterable[str], otherwise: str = other) -> str:
-        return sql.match(value, dict(zip(constants, results, strict=False)), otherwise)
+    def match(value: str, constants: Iterable[str]) -> str:
+        return sql.match(value, dict(zip(constants, results, strict=False)), other)
 
     if column.has_text_levels:
         if any("\0" in level for level in levels):
             raise ValueError(f"A level of {name} holds a NUL character, which SQL cannot write.")
-        known = match(sql.as_text(name, levels), map(sql.string, levels))
-        kind, instants = _read_time_levels(levels)
-        if len(set(instants)) == len(levels):  # a database has its own ways to write one instant
-            known = match(sql.as_time_level(name, kind), map(str, instants), known)
+        known = sql.match_text(name, dict(zip(levels, results, strict=False)), other)
+        kind, values = column.level_kind, column.level_values
+        if kind in ("date", "duration") and len(values) == len(levels):
+            by_time = {str(time): results[int(column.codes[x])] for time, x in values.items()}
+            known = sql.match(sql.as_time_level(name, kind), by_time, known)
     elif column.has_long_integers:
         known = match(name, map(str, levels))
     else:
@@ -182,19 +182,6 @@ def _match_levels(name: str, column: Column, results: list[str], missing: str, s
         by_value = dict(zip(levels, results, strict=False))
         return sql.guard(reading, known, lambda x: by_value.get(x, other) if x == x else missing)
     return f"CASE WHEN {name} IS NULL THEN {missing} ELSE {known} END"
-
-
-def _read_time_levels(levels: Sequence[str]) -> tuple[str, list[int]]:
-    """Return "date" or "duration", and the levels as microseconds: none, if they are other text."""
-    if all(map(text.is_date, levels)):
-        return "date", [round(seconds * 10**6) for seconds in text.parse(list(levels), "date")]
-    counts = []
-    for level in levels:
-        if not (match := _DURATION.fullmatch(level)):
-            return "duration", []
-        days, hours, minutes, seconds, fraction = map(int, match.groups("0"))
-        counts.append((((days * 24 + hours) * 60 + minutes) * 60 + seconds) * 10**6 + fraction)
-    return "duration", counts
 
 
 def _add(parts: list[str]) -> str:

@@ -66,8 +66,7 @@ def explain(model: Any, X: Any) -> Any:
         base_values=np.full((len(values), *values.shape[2:]), fitted.intercept),
         data=data,
         display_data=shown,
-        # A lone dollar sign is drawn as it is, so such a name still finds its column.
-        feature_names=[_as_text(name) if name.count("$") > 1 else name for name in names],
+        feature_names=[_Name(name) if name.count("$") > 1 else name for name in names],
         output_names=outputs,
     )
 
@@ -124,6 +123,29 @@ class _Time(float):
 
     def __repr__(self) -> str:
         return "missing" if np.isnan(self.seconds) else write_value(self.seconds, self.kind)
+
+
+class _Name(str):
+    """A name with dollar signs. It is escaped for matplotlib, yet equal to the column's own."""
+
+    own: str
+
+    def __new__(cls, own: str) -> Self:
+        name = super().__new__(cls, _as_text(own))
+        name.own = own
+        return name
+
+    def __reduce__(self) -> tuple:
+        return _Name, (self.own,)
+
+    def __eq__(self, other: object) -> bool:
+        return self.own == other
+
+    def __ne__(self, other: object) -> bool:
+        return self.own != other
+
+    def __hash__(self) -> int:
+        return hash(self.own)
 
 
 def _as_text(text: str) -> str:

@@ -299,6 +299,16 @@ def test_a_special_value_that_float32_has_rounded_is_refused():
         StumpBoostRegressor(2, special_values=[-999.9]).fit(X, range(30))
 
 
+@pytest.mark.parametrize("code", [-999.9, 99999999])
+def test_a_rounded_special_value_is_looked_for_in_its_own_column(code):
+    X, y = np.c_[np.float32([code, 1, 2] * 10), np.arange(30) / 10], [9, 1, 2] * 10
+    with pytest.raises(ValueError, match="float32"):
+        StumpBoostRegressor(2, special_values={0: [code]}).fit(X, y)
+    StumpBoostRegressor(2, special_values={1: [code]}).fit(X, y)
+    StumpBoostRegressor(2, special_values=[code, X[0, 0]]).fit(X, y)
+    StumpBoostRegressor(2, special_values=[99999999]).fit([[1e8], [0.1], [2]] * 10, y)
+
+
 def test_bins_suit_classes_that_are_each_fitted_against_the_rest(rng):
     class AgainstTheRest(LogLoss):
         softmax = False

@@ -35,6 +35,7 @@ QUANTITIES = {
 }
 CASES = ["a", "A", "b", "B", "é", "É", "e"]
 SERVERS = "duckdb", "postgres"
+SPACES = [chr(code) for code in range(0x10000) if chr(code).isspace()]
 
 
 def fill(database, type_, values):
@@ -70,6 +71,8 @@ def test_values_at_a_threshold(dialect, type_):
         *(in_engine(dialect, "CHAR(4)", ["a", "abcd", "", " b", "c"]) for dialect in SERVERS),
         *(in_engine(dialect, "TEXT", ["9:00:00", "10:00:00", "later"]) for dialect in SERVERS),
         *(in_engine(dialect, "TEXT", ["2024-01-01", "2024-01-02", "soon"]) for dialect in SERVERS),
+        in_engine("postgres", "TEXT", ["NY ", "CA", "CA ", "TX", "NY"]),
+        in_engine("postgres", "TEXT", ["NY ", "CA", "CA "]),
         in_engine("postgres", "TEXT COLLATE pg_temp.blind", CASES),
         in_engine("duckdb", "TEXT COLLATE NOCASE.NOACCENT", CASES),
         in_engine("sqlite", "TEXT COLLATE NOCASE", CASES),
@@ -87,6 +90,8 @@ def test_values_as_levels(dialect, type_, values):
     ("dialect", "type_", "stored", "levels"),
     [
         in_engine("postgres", "CHAR(4)", ["a", "bc"], ["a", "bc"]),
+        in_engine("postgres", "CHAR(4)", ["NY ", "CA", "TX"], ["NY ", "CA", "TX"]),
+        in_engine("postgres", "CHAR(3)", ["NY ", "CA", "TX"], ["NY ", "CA", "TX"]),
         in_engine("postgres", "REAL", [0.1, 0.7], np.float32([0.1, 0.7])),
         in_engine("sqlite", "", ["09:00:00.000000", "10:30"], [dt.time(9), dt.time(10, 30)]),
         in_engine("sqlite", "", ["False", "TRUE"], [False, True]),
@@ -100,9 +105,10 @@ def test_levels_that_were_fitted_before_they_were_stored(dialect, type_, stored,
     assert_array_equal(scores[:-1], model.predict(pd.DataFrame({"x": levels})))
 
 
+@pytest.mark.parametrize("day", [dt.date(2024, 1, 1), "2024-01-01"])
 @pytest.mark.parametrize("dialect", [in_engine(dialect) for dialect in SERVERS])
-def test_endless_dates_lie_beyond_every_threshold(dialect):
-    model = numbered_steps({"x": [dt.date(2024, 1, 1)]}, [0.0])
+def test_endless_dates_lie_beyond_every_threshold(dialect, day):
+    model = numbered_steps({"x": [day]}, [0.0])
     with connect(dialect) as database:
         database.execute("CREATE TEMPORARY TABLE t (x DATE)")
         database.execute("INSERT INTO t VALUES ('-infinity'), ('infinity'), (NULL)")
@@ -124,10 +130,44 @@ def test_sqlite_reads_words_as_a_csv_reader_does(cells):
 
 @pytest.mark.parametrize("dialect", [in_engine(dialect) for dialect in ("sqlite", *SERVERS)])
 def test_dates_as_text_in_any_zone(dialect):
-    zones = ["", "Z", "+01", "-01", "+0530", "-03:30", "-00:30"]
-    clocks = ["T10:00:00", " 10:00:00.25", " 10:00:00.123456"] + [" 10:07"] * (dialect != "duckdb")
+    zones = ["", "Z", "+01", "-01", "+0530", "-03:30", "-00:30", "+23:59", "-04:56:02", "+001932"]
+    clocks = ["T10:00:00", " 10:00:07.25", " 10:00:00.123456", " 10:07", "T10:00:00,9999999"]
     cells = [f"2024-01-01{clock}{zone}" for clock in clocks for zone in zones]
-    X = pd.DataFrame({"x": [*cells, "2024-01-01", "", "NaT"]})
+    cells += ["2024-01-01 10:00:00 +0100", "2024-01-01 10:07 -01:00", "2024-01-01 10:00:01 Z"]
+    cells += [f"{s}{cell}{s}{s}" for s in SPACES for cell in ("2024-01-01", "1960-01-01T10:07-01")]
+    X = pd.DataFrame({"x": [*cells, "2024-01-01", "\t", "NaT\r\n"]})
     values = numbered_steps(X).schema_.read(X)[:-2, 0]
     model = numbered_steps(X, np.unique([values, np.nextafter(values, np.inf)]))
     assert_array_equal(run(dialect, to_sql(model, dialect), X.to_dict("list")), model.predict(X))
+
+
+@pytest.mark.parametrize("dialect", [in_engine(dialect) for dialect in ("sqlite", *SERVERS)])
+def test_numbers_as_text_between_any_blanks(dialect):
+    model = numbered_steps(pd.DataFrame({"x": [f"{i}.5" for i in range(20)]}), [1, 2])
+    data = {"x": [f"{s}{cell}{s}" for s in SPACES for cell in ("1.5", "inf", "")]}
+    assert_array_equal(run(dialect, to_sql(model, dialect), data), model.predict(data))
+
+
+@pytest.mark.parametrize("dialect", [in_engine(dialect) for dialect in ("sqlite", *SERVERS)])
+def test_levels_that_are_dates_in_other_spellings(dialect):
+    model = as_levels(["2024-01-01", "2024-01-01 09:00:00"])
+    cells = ["2024-01-01T00:00Z", "2024-01-01 10:00 +0100\n", "by 2024-01-01", "2024-01-01 x", ""]
+    assert model.predict({"x": cells}).tolist() == [0.5, 1.5, -2.5, -2.5, -2.5]
+    assert run(dialect, to_sql(model, dialect), {"x": cells}).tolist() == [0.5, 1.5, *[-2.5] * 3]
+
+
+@pytest.mark.parametrize("type_", ["TIMESTAMPTZ", "TIMESTAMP", "DATE"])
+@pytest.mark.parametrize(
+    ("dialect", "style"),
+    [in_engine("postgres", style) for style in ("SQL, DMY", "SQL, MDY", "German", "Postgres")],
+)
+def test_dates_do_not_depend_on_how_a_session_prints_them(dialect, style, type_):
+    with connect(dialect) as database:
+        database.execute("SET TimeZone = 'Asia/Kolkata'")  # printed as IST, which is also Israel's
+        X = fill(database, type_, ["2024-02-01 09:00:00.25", "2024-01-02", "1900-05-05 01:02:03"])
+        written = pd.DataFrame({"x": [moment.isoformat() for moment in X.x[:-1]]})
+        values = numbered_steps(written).schema_.read(written)[:, 0]
+        cuts = np.unique([values, np.nextafter(values, np.inf)])
+        database.execute(f"SET DateStyle = '{style}'")
+        for model in numbered_steps(written, cuts), as_levels(written.x):
+            assert_array_equal(select(database, to_sql(model, dialect)), model.predict(X))

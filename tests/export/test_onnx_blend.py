@@ -1,11 +1,13 @@
 """The blend in ONNX agrees with the model, and other exports say why they refuse it."""
 
 import numpy as np
+import onnxruntime
 import pandas as pd
 import pytest
 
 from skstump import BlendedForestRegressor
 from skstump.export import to_dlib, to_onnx, to_shap
+from skstump.export._onnx_graph import Graph
 from tests.blend.tasks import KINDS, fitted, make_model, table
 from tests.export.test_onnx import assert_agrees
 
@@ -50,3 +52,20 @@ def test_refusals_give_the_reason(tmp_path):
         to_shap(fitted("number"))
     with pytest.raises(TypeError, match=r"Blend|blend"):
         to_dlib(fitted("number"), tmp_path / "forest.dat")
+
+
+@pytest.mark.parametrize(
+    ("operator", "constant", "expected"),
+    [
+        ("Add", 2.0**-200, 2.0**-198),
+        ("Sub", [2.0**-200], 2.0**-199),
+        ("Mul", 1 + 2.0**-30, 3 * 2.0**-200 * (1 + 2.0**-30)),
+        ("Div", [1 + 2.0**-30], 3 * 2.0**-200 / (1 + 2.0**-30)),
+    ],
+)
+def test_a_constant_that_float32_takes_for_0_or_1_still_counts(operator, constant, expected):
+    graph = Graph(None)
+    result = graph.add(operator, graph.add("Abs", graph.input("X", float, 1)), constant)
+    graph.output("result", graph.add("Abs", result), float, 1)
+    session = onnxruntime.InferenceSession(graph.model.SerializeToString())
+    assert session.run(None, {"X": np.array([[3 * 2.0**-200]])})[0].item() == expected

@@ -57,6 +57,15 @@ def test_shaps_plots_show_names_levels_and_dates(forest):
     assert "= day" in drawn_text(shap.plots.bar, explanation[row])
 
 
+def test_a_name_with_dollar_signs_finds_its_column_and_is_drawn_as_it_is(forest):
+    explanation = pickle.loads(pickle.dumps(explain(forest, FRAME)))
+    assert explanation.feature_names == list(FRAME)
+    column = explanation[:50][:, "$_ and $"]
+    assert_array_equal(column.values, forest.contributions(FRAME)[:50, 3])
+    assert_array_equal(explanation[:50, ["day", "$_ and $"]].values[:, 1], column.values)
+    assert r"\$_ and \$" in drawn_text(shap.plots.scatter, column)
+
+
 def test_a_new_level_in_a_dict_keeps_its_name(forest):
     record = {"day": "2021-03-04", "band": "new", "size": "l", "$_ and $": 1.5}
     explanation = pickle.loads(pickle.dumps(explain(forest, record)))

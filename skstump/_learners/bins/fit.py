@@ -2,6 +2,7 @@
 
 from collections.abc import Container
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from skstump._kernels.boosting.losses import LOGISTIC
 from skstump._learners.bins.choice import BinChooser
 from skstump._learners.bins.recoding import Flag, Ordinary, Recoding
 from skstump._learners.bins.selection import helpful_features
-from skstump._learners.bins.settings import BinSettings
+from skstump._learners.bins.settings import BinSettings, refuse_rounded_codes
 from skstump._learners.stumps import Features, StumpFit, StumpSettings, fit_stumps
 
 
@@ -100,13 +101,9 @@ def _list_flags(X: Any, special: dict[int, np.ndarray]) -> dict[int, list[Flag]]
             occurs[code] = (X != 0).sum(axis=0) < X.shape[0]
         else:
             occurs[code] = (np.float64(code) == X).sum(axis=0) > 0  # never as float32
-        is_rounded = X.dtype == np.float32 and float(np.float32(code)) != code
-        if is_rounded and (np.float32(code) == X).sum():
-            raise ValueError(
-                f"special_values has {code!r}, which float32 cannot hold. Read X as float64."
-            )
     flags, read = {}, column_reader(X)
     for j, codes in special.items():
+        refuse_rounded_codes(codes, partial(read, j))
         if found := [code for code in codes.tolist() if occurs[code][j]]:
             found += [np.nan] if np.isnan(read(j)).any() else []
             flags[j] = [Flag(j, codes, code) for code in found]

@@ -62,6 +62,20 @@ def read_bins(max_bins: Any, cuts: Any, codes: Any, schema: Schema | None) -> Bi
     return BinSettings(max_bins, by_column("cuts", cuts, _read_cuts), special)
 
 
+def refuse_rounded_codes(codes: np.ndarray, read_column: Callable[[], np.ndarray]) -> None:
+    """Refuse a column that has been float32, and so holds a near miss of a special value."""
+    with np.errstate(over="ignore"):
+        for code, rounded in zip(codes.tolist(), codes.astype(np.float32).tolist(), strict=True):
+            if rounded in codes or np.isinf(rounded) or rounded not in (values := read_column()):
+                continue
+            # A whole number, as 99999999 becomes, may be there in its own right.
+            if rounded % 1 or np.array_equal(values, values.astype(np.float32), equal_nan=True):
+                raise ValueError(
+                    f"special_values has {code!r}, which float32 cannot hold, and X has "
+                    f"{rounded!r}. Read X as float64, or list that number."
+                )
+
+
 def _read_cuts(given: Any, column: Column) -> np.ndarray:
     if column.kind == "category":
         raise ValueError("its levels have no order. Make it an ordered categorical.")
