@@ -82,7 +82,8 @@ def judge_coverage(model: Any, split: Split) -> Figures:
     """Judge 90% sets or intervals. The interval score is the width plus 20 times any miss."""
     y = split.y_test
     if split.n_classes:
-        return {"coverage": 100 * model.predict_set(split.X_test)[np.arange(len(y)), y].mean()}
+        sets = model.predict_set(split.X_test, by_class=False)
+        return {"coverage": 100 * sets[np.arange(len(y)), y].mean()}
     low, high = model.predict(split.X_test, quantiles=[0.05, 0.95]).T
     missed_by = np.maximum(low - y, 0) + np.maximum(y - high, 0)
     interval_score = np.mean(high - low + 20 * missed_by)

@@ -11,7 +11,7 @@ from sklearn.metrics import r2_score
 
 from skstump._estimators.base import Estimator, view
 from skstump._estimators.out_of_bag import OutOfBag
-from skstump._input.parameters import check_real
+from skstump._input.parameters import check_flag, check_real
 from skstump._model.intervals import check_levels
 from skstump._model.sets import SetCalibration
 
@@ -90,8 +90,8 @@ class OutOfBagMixin(Estimator):
 class SetMixin(OutOfBagMixin, Classifier):
     """Sets of classes, calibrated out of bag."""
 
-    def predict_set(self, X: Any, coverage: float = 0.9) -> np.ndarray:
-        """Return the smallest sets of classes that hold the true one as often as asked.
+    def predict_set(self, X: Any, coverage: float = 0.9, by_class: bool = True) -> np.ndarray:
+        """Return sets of classes that hold the true one as often as asked, within each class.
 
         A set always has the most probable class. So if that alone is right more often than
         `coverage`, the sets are too. They are calibrated on out-of-bag rows.
@@ -101,6 +101,10 @@ class SetMixin(OutOfBagMixin, Classifier):
         X : table or sequence of samples
         coverage : float, default=0.9
             The share of new rows whose set should hold their class.
+        by_class : bool, default=True
+            Whether that share holds within each class. Classes with too few rows for it, under 9
+            for 0.9, are pooled, and have no such promise. False gives the smallest sets, which
+            cover on average, and may never hold a rare class. So does a file saved by 0.2.0.
 
         Returns
         -------
@@ -119,7 +123,7 @@ class SetMixin(OutOfBagMixin, Classifier):
         calibration = fitted._out_of_bag("predict_set", ValueError).calibration
         if not isinstance(calibration, SetCalibration):
             raise ValueError("This forest was saved before it could predict sets. Fit it again.")
-        return calibration.predict(probabilities, coverage)
+        return calibration.predict(probabilities, coverage, check_flag("by_class", by_class))
 
     @property
     def oob_decision_function_(self) -> np.ndarray:

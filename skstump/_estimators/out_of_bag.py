@@ -90,6 +90,8 @@ class OutOfBag(CheckedRecord):
         require(self.counts is None or is_array(self.counts, "iu", rows), "out-of-bag count")
         kind = SetCalibration if n_classes else Calibration
         require(calibration is None or isinstance(calibration, kind), "calibration")
+        if isinstance(calibration, SetCalibration):
+            require(len(calibration.classes) in (0, n_classes), "calibration")
         if isinstance(calibration, Calibration):
             forest, noise = self.spread or model.forest, calibration.noise
             require(forest and len(forest.trees) % calibration.n_stages == 0, "calibration")

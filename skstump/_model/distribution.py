@@ -28,6 +28,7 @@ class Distribution(CheckedRecord):
         """Summarise a sample. A new value is as likely to fall in each gap of it, or outside."""
         order = np.argsort(values, kind="stable")
         values, weights = values[order], weights[order].astype(np.float64)
+        weights /= weights.max(initial=1e-300)  # or the squares of a light class's could be 0
         total = weights.sum()
         typical = weights @ weights / total if total else 1.0
         levels = (weights.cumsum() + (typical - weights) / 2) / (total + typical)
@@ -36,6 +37,16 @@ class Distribution(CheckedRecord):
             kept = np.unique(places.round().astype(np.int64))
             levels, values = levels[kept], values[kept]
         return cls(levels, values, float(total / typical))
+
+    @classmethod
+    def join(cls, parts: list[Self]) -> Self:
+        """Summarise several samples together. Each counts by its size."""
+        values, weights = [np.zeros(0)], [np.zeros(0)]
+        for part in parts:
+            shares = np.gradient(np.r_[0, part.levels, 1])[1:-1]
+            values.append(part.values)
+            weights.append(shares / shares.sum() * part.size)
+        return cls.of(np.concatenate(values), np.concatenate(weights), sum(map(len, values)))
 
     def quantiles(self, levels: Any) -> np.ndarray:
         return np.interp(levels, self.levels, self.values)

@@ -1,29 +1,54 @@
 """Sets of classes that hold the true one as often as asked (Sadinle, Lei and Wasserman, 2019).
 
-A set has the most probable class, and every other whose probability reaches a threshold. That is
-the highest threshold that would have covered enough of the held-out rows. No other rule gives
-smaller sets on average, if the probabilities are right.
+A set has the most probable class, and every other whose probability reaches its threshold. That is
+the highest threshold that would have covered enough of the class's held-out rows. One threshold for
+all classes gives the smallest sets, but covers only on average, and may never hold a rare class.
 """
+
+from dataclasses import dataclass
 
 import numpy as np
 
 from skstump._input.parameters import check_real
 from skstump._model.distribution import Distribution
+from skstump._record import CheckedRecord
 
 _RUNNER_UP = 0.5  # the most that a class other than the most probable can have
+_MOST_POINTS = 256
 
 
-class SetCalibration(Distribution):
-    """The distribution of the highest threshold at which a held-out row is covered."""
+@dataclass(frozen=True)
+class SetCalibration(CheckedRecord):
+    """Distributions of the highest threshold at which a held-out row is covered."""
 
-    def predict(self, probabilities: np.ndarray, coverage: float) -> np.ndarray:
+    overall: Distribution
+    #: One for each class. Empty if the classes are not told apart.
+    classes: tuple[Distribution, ...]
+
+    def predict(self, probabilities: np.ndarray, coverage: float, by_class: bool) -> np.ndarray:
         """Return booleans of the same shape as `probabilities`."""
         missed = 1 - check_real("coverage", coverage, 0, 1, closed="neither")
-        self.check_tail(min(missed, 0.5), f"sets with a coverage of {coverage:g}")
-        threshold = self.quantiles(missed)
-        sets = probabilities >= (threshold if threshold < _RUNNER_UP else np.inf)
+        self.overall.check_tail(min(missed, 0.5), f"sets with a coverage of {coverage:g}")
+        by_class = by_class and bool(self.classes)
+        thresholds = self._by_class(missed) if by_class else self.overall.quantiles(missed)
+        sets = probabilities >= np.where(thresholds < _RUNNER_UP, thresholds, np.inf)
         sets[np.arange(len(sets)), probabilities.argmax(axis=1)] = True
         return sets
+
+    def _by_class(self, missed: float) -> np.ndarray:
+        """Return each class's threshold. The last result is kept for reuse.
+
+        Classes with too few rows for this level are pooled; with all rows, if they are still few.
+        """
+        key, thresholds = vars(self).get("_last_thresholds", (None, None))
+        if key != missed:
+            tail = min(missed, 0.5)
+            pool = Distribution.join([own for own in self.classes if not own.reaches(tail)])
+            pool = pool if pool.reaches(tail) else self.overall
+            chosen = (own if own.reaches(tail) else pool for own in self.classes)
+            thresholds = np.array([scores.quantiles(missed) for scores in chosen])
+            vars(self)["_last_thresholds"] = missed, thresholds
+        return thresholds
 
 
 def calibrate_sets(
@@ -35,8 +60,12 @@ def calibrate_sets(
     seen = ~np.isnan(scores)
     scores[probabilities.argmax(axis=1) == y] = _RUNNER_UP
     # Exact scores could be matched with the out-of-bag probabilities, and would tell the classes.
-    fractions, exponents = np.frexp(scores[seen])
+    fractions, exponents = np.frexp(scores)
     scores = np.ldexp(np.floor(fractions * 128) / 128, exponents)
-    return SetCalibration.of(
-        scores, np.ones(len(scores)) if weights is None else weights[seen], 256
-    )
+    weights = np.ones(len(y)) if weights is None else weights
+
+    def summarise(rows: np.ndarray) -> Distribution:
+        return Distribution.of(scores[rows], weights[rows], _MOST_POINTS)
+
+    classes = (summarise(seen & (y == label)) for label in range(probabilities.shape[1]))
+    return SetCalibration(summarise(seen), tuple(classes))

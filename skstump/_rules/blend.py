@@ -106,5 +106,5 @@ class BlendRules:
         return min(self.plenty_of_rows / n_rows, 1.0) ** self.thinning_power
 
     def leaf_rows(self, n_rows: int) -> int:
-        """Return the fewest rows in a leaf of a forest of numbers."""
-        return max(round(min(n_rows, self.plenty_of_rows) ** self.leaf_power / 4), 1)
+        """Return the fewest rows in a leaf of a forest of numbers. One would be its target."""
+        return max(round(min(n_rows, self.plenty_of_rows) ** self.leaf_power / 4), 2)

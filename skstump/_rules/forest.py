@@ -13,6 +13,9 @@ class ForestRules:
     #: the draw with the fairest classes. Otherwise noise scores worse than chance out of bag.
     most_attempts: int = rule(32, off=1)
     attempted_units: int = rule(2048, off=1024)
+    #: A leaf of so many draws or more must hold two rows, or it would be a training target. For
+    #: five, that repeats one draw in 230. For smaller leaves it would no longer be a bootstrap.
+    least_shared_leaf: float = rule(5, off=inf)
     #: Thinning a light class leaves it about so many rows in a tree.
     fewest_kept: float = rule(10, off=0)
     #: This share of a class's heaviest rows does not make the class itself heavy.

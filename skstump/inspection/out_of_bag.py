@@ -25,12 +25,16 @@ _SHARED_ERROR = 1.5
 def oob_permutation_importance(
     forest: FittedForest, X: Any, y: Any, *, n_repeats: int = 5, random_state: Any = 0
 ) -> Bunch:
-    """Measure how much each feature helps on rows that a tree has not seen.
+    """Measure how much the trees rely on each feature, on rows that they have not seen.
 
     This is Breiman's importance: the rise in a tree's out-of-bag error when one feature is shuffled
     among those rows, averaged over the trees. The error is the mean squared error, or for classes
-    the Brier score, which sees the causes of a rare class too. Noise scores about zero, however
-    many values it has. A debiased forest is judged by its first stage.
+    the Brier score, which sees the causes of a rare class too. Independent noise scores about zero,
+    however many values it has. A debiased forest is judged by its first stage.
+
+    It does not show that a feature is needed, or is a cause. One that is only correlated with a
+    useful feature stands in for it, and often scores many standard errors above zero. To learn
+    whether a feature is needed, fit again without it and compare the held-out errors.
 
     Parameters
     ----------

@@ -57,7 +57,7 @@ def test_it_follows_a_slanted_boundary_with_calibrated_probabilities():
     model = BlendedForestClassifier(40).fit(X[:1000], y[:1000])
     X, y, chance = X[1000:], y[1000:], chance[1000:]
     assert log_loss(y, model.predict_proba(X)) < 1.05 * log_loss(y, chance)
-    sets = model.predict_set(X, coverage=0.9)
+    sets = model.predict_set(X, coverage=0.9, by_class=False)
     assert sets.any(axis=1).all()
     assert sets[np.arange(4000), y.astype(int)].mean() == pytest.approx(0.9, abs=0.025)
 

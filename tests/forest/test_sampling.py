@@ -2,12 +2,20 @@
 
 import pickle
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from sklearn.utils.class_weight import compute_sample_weight
 
-from skstump import BreimanForestClassifier, BreimanForestRegressor, load, save
+from skstump import (
+    BlendedForestRegressor,
+    BreimanForestClassifier,
+    BreimanForestRegressor,
+    DebiasedForestRegressor,
+    load,
+    save,
+)
 from skstump.inspection import oob_curve
 
 
@@ -94,3 +102,33 @@ def test_the_rows_of_the_trees_are_drawn_only_on_request():
     assert peak < 1e5
     assert len(samples) == 200
     assert np.array_equal(samples[-1], samples[198:][1])
+
+
+@pytest.mark.parametrize("n_rows", [6, 60, 600])
+@pytest.mark.parametrize(
+    "model", [BreimanForestRegressor(), DebiasedForestRegressor(), BlendedForestRegressor(10)]
+)
+def test_no_default_leaf_is_one_row_s_target(model, n_rows):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(n_rows, 3)), rng.normal(size=n_rows)
+    model.fit(X, y)
+    forest = model.history_.out_of_bag.spread or model.forest_
+    leaves = np.concatenate([tree.leaves for tree in forest.trees])
+    assert not np.isin(y.round(12), leaves.round(12)).any()
+
+
+def test_a_row_is_drawn_too_seldom_to_fill_a_leaf_and_otherwise_as_in_a_bootstrap():
+    X, y = rare(2000)
+
+    def count(**settings):
+        drawn = BreimanForestRegressor(30, **settings).fit(X, y).estimators_samples_
+        return np.array([np.bincount(rows, minlength=2000) for rows in drawn])
+
+    limited, plain = count(), count(min_samples_leaf=1)
+    assert limited.max() == 4 < plain.max()
+    assert (limited.sum(axis=1) == 2000).all()
+    assert np.mean(limited != plain) < 0.01
+    assert (count(max_samples=10_000).sum(axis=1) == 10_000).all()
+    sampling = BreimanForestRegressor(1).fit(X, y).history_.runs[0]
+    with pytest.raises(ValueError, match="damaged"):
+        replace(sampling, n_draws=8001)

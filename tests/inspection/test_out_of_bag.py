@@ -170,3 +170,13 @@ def test_the_causes_of_a_class_that_is_never_predicted():
     y = rng.random(6000) < 0.01 * 3.0 ** X[:, 4:].sum(axis=1)
     result = oob_permutation_importance(BreimanForestClassifier(100).fit(X, y), X, y)
     assert np.flatnonzero(result.importances_mean > 2 * result.importances_std).tolist() == [4, 5]
+
+
+def test_a_stand_in_scores_although_it_is_not_needed():
+    """The manual warns of this."""
+    cause, blur, other, noise = np.random.default_rng(0).normal(size=(4, 1000))
+    X, y = np.column_stack([cause, other, cause + 0.5 * blur]), cause + other + noise
+    model = BreimanForestRegressor(100).fit(X, y)
+    result = oob_permutation_importance(model, X, y)
+    assert result.importances_mean[2] > 3 * result.importances_std[2]
+    assert BreimanForestRegressor(100).fit(X[:, :2], y).oob_score_ > model.oob_score_ - 0.01

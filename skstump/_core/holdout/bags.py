@@ -34,6 +34,7 @@ class Sampling(CheckedRecord):
     weights: np.ndarray | None  # their sample weights; or one for each class, if `by_class`
     by_class: bool = False  # so that weights which follow the class do not give the classes away
     attempts: np.ndarray | None = None  # by the number of a tree: which of its draws it uses
+    most_repeats: int | None = None  # a draw that would give a unit more is made again
 
     def __post_init__(self) -> None:
         sizes = self.seed, self.n_trees, self.n_draws, self.n_given
@@ -50,12 +51,21 @@ class Sampling(CheckedRecord):
         sound = sound and (
             self.attempts is None or (self.attempts.dtype, self.attempts.ndim) == (np.uint8, 1)
         )
+        if sound and self.most_repeats is not None:  # or the drawing would never end
+            most = self.most_repeats * _count_units(self.n_rows, self.groups)
+            sound = self.most_repeats < self.n_draws <= most
         if not (sound and 0 < self.n_draws < 2**31 and 0 < self.n_given < 2**31):
             raise ValueError("The stored record of each tree's rows is damaged.")
 
     @classmethod
     def of(
-        cls, training: TrainingSet, seed: int, n_trees: int, size: float | None, bootstrap: bool
+        cls,
+        training: TrainingSet,
+        seed: int,
+        n_trees: int,
+        size: float | None,
+        bootstrap: bool,
+        most_repeats: int | None = None,
     ) -> Self:
         """Plan bags of `size` units: a number, a share, or None for as many as there are."""
         n_rows = len(training.y)
@@ -76,6 +86,8 @@ class Sampling(CheckedRecord):
         sampling = cls(
             *draws, training.n_given, training.kept, training.groups, *_weights_to_keep(training)
         )
+        if bootstrap and most_repeats and most_repeats < n_draws <= n_units:
+            sampling = replace(sampling, most_repeats=most_repeats)
         return replace(sampling, attempts=_balance_classes(sampling, training))
 
     @property
@@ -86,7 +98,8 @@ class Sampling(CheckedRecord):
     def bag(self) -> Bag:
         n_units = _count_units(self.n_rows, self.groups)
         attempts = np.zeros(0, np.uint8) if self.attempts is None else self.attempts
-        return Bag(self.seed, n_units, self.n_draws, bool(self.replace), frozen(attempts))
+        most = self.most_repeats or self.n_draws
+        return Bag(self.seed, n_units, self.n_draws, bool(self.replace), most, frozen(attempts))
 
     @property
     def draws_all(self) -> bool:

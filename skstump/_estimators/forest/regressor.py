@@ -24,7 +24,7 @@ class BreimanForestRegressor(QuantileMixin, BreimanForest):
         can split the node, it keeps drawing.
     min_samples_leaf : int or float, default=5
         The fewest draws in a leaf; a row that was drawn twice counts twice. A float is a fraction
-        of the rows.
+        of the rows. From 5 up, no row is drawn often enough to fill a leaf alone.
     min_samples_split : int or float, default=2
         The fewest draws in a node that is split.
     min_weight_fraction_leaf : float, default=0.0

@@ -38,12 +38,15 @@ def count_draws(bag: Bag, tree: int, counts: np.ndarray) -> int:
     state = first_state = scramble(bag.seed + (tree + (attempt << 32)) * GOLDEN)
     for unit in range(bag.n_units):
         counts[unit] = 0
+    wanted = bag.n_draws
     if bag.replace:
-        for _ in range(bag.n_draws):
+        while wanted:
             state += GOLDEN
-            counts[random_below(state, bag.n_units)] += 1
+            unit = random_below(state, bag.n_units)
+            is_allowed = counts[unit] < bag.most_repeats
+            counts[unit] += is_allowed
+            wanted -= is_allowed
     else:
-        wanted = bag.n_draws
         for unit in range(bag.n_units):
             state += GOLDEN
             counts[unit] = random_below(state, bag.n_units - unit) < wanted

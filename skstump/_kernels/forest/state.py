@@ -35,6 +35,7 @@ class Bag(NamedTuple):
     n_units: int
     n_draws: int
     replace: bool
+    most_repeats: int  # of one unit
     attempts: np.ndarray  # (trees,): which of its candidate draws each tree uses; 0 past the end
 
 

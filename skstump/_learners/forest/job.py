@@ -11,7 +11,7 @@ from skstump._input import TrainingSet
 from skstump._input.parameters import count_features
 from skstump._kernels.forest import state
 from skstump._learners.forest.ranked_data import RankedData
-from skstump._learners.forest.settings import ForestSettings
+from skstump._learners.forest.settings import ForestSettings, node_size
 from skstump._rules import FOREST
 
 LIGHTEST = 1e-150  # weights have mean 1, and are raised to at least this
@@ -105,7 +105,7 @@ def _make_limits(
     )
     n_features, max_candidates = columns.count_pool(n_candidates)
     min_leaf, min_split = (
-        math.ceil(size * data.n_rows) if isinstance(size, float) else min(size, _LARGE)
+        min(node_size(size, data.n_rows), _LARGE)
         for size in (settings.min_samples_leaf, settings.min_samples_split)
     )
     n_groups = max(data.n_classes, data.n_outputs)

@@ -16,6 +16,7 @@ from skstump._estimators.booster.history import BoosterHistory
 from skstump._estimators.forest.history import ForestHistory
 from skstump._estimators.out_of_bag import OutOfBag
 from skstump._model import Link, Model, Term
+from skstump._model.distribution import Distribution
 from skstump._persistence.state import Fields, build_record
 from skstump._record import is_array, require
 from skstump.losses import LogLoss
@@ -141,5 +142,7 @@ _FAMILIES: dict[str, Callable[..., tuple]] = {
     "BlendedForestClassifier": _blend,
 }
 STEPS: dict[str, Callable[[Fields], Fields]] = {
-    kind: functools.partial(_estimator, family) for kind, family in _FAMILIES.items()
+    **{kind: functools.partial(_estimator, family) for kind, family in _FAMILIES.items()},
+    "Sampling": lambda fields: fields | {"most_repeats": None},
+    "SetCalibration": lambda fields: {"overall": _build(Distribution, **fields), "classes": ()},
 }
