@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import itertools
+import multiprocessing
 import os
 import sys
 import threading
@@ -24,7 +25,6 @@ NANOSECONDS_A_THREAD = 300_000
 #: A kernel returns to Python after about this much work, so that Ctrl-C is noticed.
 NANOSECONDS_A_BATCH = 200_000_000
 
-_count_cores = functools.cache(joblib.cpu_count)
 #: The pool's failures and the task's number, for this task and each that it is part of.
 _running: ContextVar[tuple] = ContextVar("running", default=())
 
@@ -48,12 +48,25 @@ def threads_for(nanoseconds: float, n_jobs: int | None) -> int:
 
 def _count_own_cores() -> int:
     """Count the cores that no other worker of a search or a cross-validation is meant to use."""
-    limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    limits = [os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()]
     if getattr(active_backend(), "nesting_level", 0):
-        # loky tells each process its share. No other backend says how many workers there are.
-        is_told = limit.isdigit() and threading.current_thread() is threading.main_thread()
-        limit = limit if is_told else "1"
-    return min(_count_cores(), int(limit)) if limit.isdigit() else _count_cores()
+        # loky tells each process its share, in those of several variables that the user has not
+        # set, so a little-known one is read. No other backend says how many workers there are.
+        is_loky = multiprocessing.current_process().name.startswith("Loky")
+        is_told = is_loky and threading.current_thread() is threading.main_thread()
+        limits.append(os.environ.get("BLIS_NUM_THREADS", "1") if is_told else "1")
+    return min([_count_cores(), *(int(limit) for limit in limits if limit.isdigit())])
+
+
+def _count_cores() -> int:
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None
+    return _ask_for_cores(os.getpid(), allowed)
+
+
+@functools.lru_cache(1)
+def _ask_for_cores(process: int, allowed: int | None) -> int:
+    """joblib reads files to answer, so it is asked again only after a fork or a new affinity."""
+    return joblib.cpu_count()
 
 
 def active_backend() -> Any:

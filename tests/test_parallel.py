@@ -1,3 +1,4 @@
+import os
 import signal
 import subprocess
 import sys
@@ -77,15 +78,32 @@ def test_omp_num_threads_caps_only_negative_n_jobs(eight_cores, monkeypatch, set
     assert (count_threads(-1), count_threads(5)) == (expected, 5)
 
 
-def test_workers_of_a_search_share_the_machine(monkeypatch):
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")
+def test_a_new_affinity_is_noticed(monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    before, allowed = count_threads(-1), os.sched_getaffinity(0)
+    try:
+        os.sched_setaffinity(0, [min(allowed)])
+        assert count_threads(-1) == 1
+    finally:
+        os.sched_setaffinity(0, allowed)
+    assert count_threads(-1) == before
+
+
+@pytest.mark.parametrize("setting", [None, "64"])
+def test_workers_of_a_search_share_the_machine(monkeypatch, setting):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    if setting:
+        monkeypatch.setenv("OMP_NUM_THREADS", setting)
     shares = joblib.Parallel(2)(joblib.delayed(count_threads)(-1) for _ in range(2))
     assert shares == [max(joblib.cpu_count() // 2, 1)] * 2
 
 
 @pytest.mark.parametrize("backend", ["threading", "multiprocessing"])
+@pytest.mark.parametrize("setting", ["", "8"])
 @pytest.mark.filterwarnings("ignore:.*fork")
-def test_workers_that_are_told_no_share_take_one_core(backend, eight_cores):
+def test_workers_that_are_told_no_share_take_one_core(backend, setting, eight_cores, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", setting)
     workers = joblib.Parallel(2, backend=backend)
     assert workers(joblib.delayed(count_threads)(n_jobs) for n_jobs in (-1, -1, 3)) == [1, 1, 3]
     with joblib.parallel_config(backend=backend):

@@ -251,6 +251,18 @@ class Postgres(Dialect):
         # A cast to text would follow the session's DateStyle.
         return super()._date_text(f"to_json({column}) #>> '{{}}'")
 
+    def _written_date(self, column: str) -> str:
+        # Taking text apart is slow here, so the usual forms are left to the engine.
+        text = f"(to_json({column}) #>> '{{}}') COLLATE {self.binary}"
+        day, time = r"\d{4}-\d\d-\d\d", r"[T ]\d\d:\d\d:\d\d(\.\d{1,6})?"
+        usual = {"TIMESTAMP": f"{day}({time})?", "TIMESTAMPTZ": rf"{day}{time}(Z|[+-]0\d:\d\d)"}
+        clauses = [
+            f"WHEN {text} ~ {self.string(f'^{form}$')} "
+            f"THEN {self._microseconds(f'CAST({text} AS {type_})')}"
+            for type_, form in usual.items()
+        ]
+        return f"CASE {' '.join(clauses)} ELSE {super()._written_date(column)} END"
+
     def _type(self, column: str) -> str:
         return f"CAST(pg_typeof(COALESCE({column}, NULL)) AS TEXT)"
 
