@@ -10,7 +10,6 @@ import argparse
 import contextlib
 import dataclasses
 import functools
-import runpy
 import time
 import warnings
 from collections.abc import Iterator
@@ -22,7 +21,7 @@ import joblib
 import numpy as np
 
 import skstump
-from benchmarks import report
+from benchmarks import gauntlet, report
 from benchmarks.datasets import load, real_tasks
 from skstump import _rules
 
@@ -55,8 +54,8 @@ class Case(NamedTuple):
 
 def open_case(name: str | int, options: argparse.Namespace) -> Case:
     if isinstance(name, int):
-        traits, *parts = runpy.run_path(options.cases)["make_case"](name)
-        return Case(*parts, classify="class" in traits[1], is_truth=True)
+        case = gauntlet.make_case(name)
+        return Case(case.X, case.y, case.weights, case.X_new, case.truth, case.classify, True)
     split = load(name, options.data).split(options.seed, options.rows)
     new = split.X_test[:5000], split.y_test[:5000]
     return Case(split.X_train, split.y_train, None, *new, split.n_classes > 0, is_truth=False)
@@ -73,7 +72,7 @@ def judge(kind: str, case: Case) -> dict[str, float]:
     figures, y = {"time": time.process_time() - start}, case.y_new
     guess = (model.predict_proba if case.classify else model.predict)(case.X_new)
     if case.is_truth:
-        miss = np.mean(((guess[:, 1] if case.classify else guess) - y) ** 2) / y.var()
+        miss = gauntlet.miss(model, case.X_new, y)
         return figures | {"error": np.sqrt(miss + GOOD_ENOUGH)}
     if case.classify:
         own = (guess * (model.classes_ == y[:, None])).sum(axis=1)
@@ -139,14 +138,13 @@ def main() -> None:
     add("--sets", nargs="*", metavar="NAME", help="use these sets instead")
     add("--rows", type=int, default=3000, help="the most training rows of a set")
     add("--seed", type=int, default=0, help="of the split, and of the first case")
-    add("--cases", metavar="FILE", help="a script whose make_case(seed) gives a known truth")
-    add("--count", type=int, default=30, help="how many of its cases")
+    add("--count", type=int, default=30, help="how many cases of the gauntlet")
     add("--models", nargs="+", default=list(MODELS), choices=MODELS)
     options = parser.parse_args()
     names: list = options.sets
     if names is None:
-        names = list(real_tasks(options.data)) if options.data else ["smooth-2000x10"]
-    names += range(options.seed, options.seed + options.count) if options.cases else ()
+        names = list(real_tasks(options.data)) if options.data else []
+    names += range(options.seed, options.seed + options.count)
     results = joblib.Parallel(-1, batch_size=1)(joblib.delayed(ablate)(n, options) for n in names)
 
     rows = []

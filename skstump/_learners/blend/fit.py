@@ -10,7 +10,7 @@ from skstump._core.problem import Problem
 from skstump._input import TrainingSet
 from skstump._learners.blend.forests import Forests
 from skstump._learners.blend.stumps import boost_stumps
-from skstump._learners.blend.weights import choose_weights
+from skstump._learners.blend.weights import choose_mixture
 from skstump._learners.boosted_trees import boost_trees
 from skstump._learners.forest import ForestSettings, RankedData, rank_data
 from skstump._learners.member import Member
@@ -57,15 +57,15 @@ def fit_blend(training: TrainingSet, settings: BlendSettings) -> Blended:
         members = fit_members(problem, ranked, settings.n_estimators, report)
 
     changes = np.reshape([m.held_out for m in members.values()], (-1, *objective.start.shape))
-    shares = choose_weights(problem.judge, changes)
-    weights = {name: float(w) for name, w in zip(members, shares, strict=True) if w}
+    mixture = choose_mixture(problem.judge, changes)
+    weights = {name: float(w) for name, w in zip(members, mixture.weights, strict=True) if w}
     kept = [(weight, members[name]) for name, weight in weights.items()]
     gains = sum((weight * member.gains for weight, member in kept), np.zeros(ranked.n_features))
     with np.errstate(over="ignore"):
-        held_out = origin + unit * (objective.start + np.einsum("m,mkr->kr", shares, changes))
+        held_out = origin + unit * (objective.start + mixture.add_up(changes))
     return Blended(
         tuple(replace(m.term, factor=weight * m.term.factor) for weight, m in kept),
-        objective.constant + sum(weight * member.offset for weight, member in kept),
+        objective.constant + mixture.shift + sum(weight * member.offset for weight, member in kept),
         origin,
         unit,
         weights,

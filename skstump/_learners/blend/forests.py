@@ -9,7 +9,7 @@ import numpy as np
 from skstump._core.driver import Stopping, drive
 from skstump._core.objective import Objective
 from skstump._core.problem import Problem
-from skstump._learners.blend.weights import fit_weights
+from skstump._learners.blend.weights import fit_mixture
 from skstump._learners.forest import Bagging, ForestSettings, RankedData, vote_out_of_bag
 from skstump._learners.iterated_bagging import IteratedBagging
 from skstump._learners.member import Member
@@ -69,7 +69,7 @@ class Forests:
         change = np.ascontiguousarray((votes_to_scores(shares, BLEND.smoothing) - centre).T)
         # The logs of votes have no natural size, so they get the one that suits them alone.
         given = self.problem.judge
-        factor = float(fit_weights(given, change[None], pull=1.0)[0])
+        factor = float(fit_mixture(given, change[None], pull=1.0).weights[0])
         gain = given.level() - given.mean_loss(given.start + factor * change)
         term = replace(term, factor=factor, smoothing=BLEND.smoothing)
         return Member(term, factor * change, max(gain, 0.0) * gains, -factor * centre)

@@ -1,5 +1,7 @@
 """Weigh the members by their scores for held-out rows."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import optimize
 
@@ -8,37 +10,52 @@ from skstump._core.objective import Objective
 from skstump._rules import BLEND, CORE
 
 
-def choose_weights(objective: Objective, members: np.ndarray) -> np.ndarray:
-    """Return a weight for each of `members`, (members, outputs, rows); 0 if it adds nothing."""
-    weights, is_kept = np.zeros(len(members)), members.any(axis=(1, 2))
-    pull = BLEND.pull * objective.classify
+class Mixture(NamedTuple):
+    """A weight for each member, and a shift for each output."""
+
+    weights: np.ndarray
+    shift: np.ndarray
+
+    def add_up(self, members: np.ndarray) -> np.ndarray:
+        # BLAS would round by its number of threads.
+        return np.einsum("m,mkr->kr", self.weights, members) + self.shift[:, None]
+
+
+def choose_mixture(objective: Objective, members: np.ndarray) -> Mixture:
+    """Weigh `members`, (members, outputs, rows). One that adds nothing gets 0."""
+    weights, shift = np.zeros(len(members)), np.zeros(members.shape[1])
+    is_kept, pull = members.any(axis=(1, 2)), BLEND.pull * objective.classify
     while is_kept.any():
-        weights[is_kept] = fit_weights(objective, members[is_kept], pull)
+        weights[is_kept], shift = fit_mixture(objective, members[is_kept], pull)
         is_slight = is_kept & (weights < BLEND.least_weight)
         if not is_slight.any():
             break
         weights[is_slight], is_kept = 0.0, is_kept & ~is_slight
     # The blend is a constant unless it beats chance, and soon has its full size once it does.
-    clarity = evidence(objective, objective.start, _add_up(weights, members)) / CORE.clear_evidence
-    return weights * (1 - max(clarity, 1.0) ** -4)
+    change = Mixture(weights, shift * is_kept.any()).add_up(members)
+    size = 1 - max(evidence(objective, objective.start, change) / CORE.clear_evidence, 1.0) ** -4
+    return Mixture(size * weights, size * shift)
 
 
-def fit_weights(objective: Objective, members: np.ndarray, pull: float = 0.0) -> np.ndarray:
-    """Return the weights, none negative, that minimise the loss plus a pull to equal shares."""
-    equal, start = np.full(len(members), 1 / len(members)), objective.start
+def fit_mixture(objective: Objective, members: np.ndarray, pull: float = 0.0) -> Mixture:
+    """Minimise the loss plus a pull to equal weights, with none of them negative.
+
+    The shift makes the mean prediction the mean target. Members that are weighed lack that.
+    """
+    n_members, n_outputs, _ = members.shape
+    equal, start = np.full(n_members, 1 / n_members), objective.start
     at_start, (gradients, _) = objective.differentiate(start)
     unit = np.abs(np.einsum("mkr,kr->m", members, gradients)).max() or 1.0  # the cost is about 1
 
-    def cost(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        total, (gradients, _) = objective.differentiate(start + _add_up(weights, members))
-        total += pull / 2 * np.square(weights - equal).sum() - at_start
-        slopes = np.einsum("mkr,kr->m", members, gradients) + pull * (weights - equal)
-        return total / unit, slopes / unit
+    def cost(point: np.ndarray) -> tuple[float, np.ndarray]:
+        mixture = Mixture(*np.split(point, [n_members]))
+        total, (gradients, _) = objective.differentiate(start + mixture.add_up(members))
+        total += pull / 2 * np.square(mixture.weights - equal).sum() - at_start
+        slopes = np.einsum("mkr,kr->m", members, gradients) + pull * (mixture.weights - equal)
+        return total / unit, np.append(slopes, gradients.sum(axis=1)) / unit
 
+    bounds = [(0, None)] * n_members + [(None, None)] * n_outputs
     # The default method wakes BLAS's threads, which then spin beside ours for a tenth of a second.
-    options = {"method": "TNC", "bounds": optimize.Bounds(0, np.inf), "options": {"gtol": 1e-8}}
-    return optimize.minimize(cost, equal, jac=True, **options).x
-
-
-def _add_up(weights: np.ndarray, members: np.ndarray) -> np.ndarray:
-    return np.einsum("m,mkr->kr", weights, members)  # BLAS would round by its number of threads
+    options = {"method": "TNC", "bounds": bounds, "options": {"gtol": 1e-8}}
+    best = optimize.minimize(cost, np.append(equal, np.zeros(n_outputs)), jac=True, **options).x
+    return Mixture(*np.split(best, [n_members]))
