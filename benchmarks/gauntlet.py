@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, special
 from sklearn import ensemble
+from threadpoolctl import threadpool_limits
 
 import skstump
 from benchmarks import report
@@ -156,7 +157,8 @@ def contest(case: Case) -> dict[str, tuple[float, float]]:
     kind, numbers = "Classifier" if case.classify else "Regressor", case.as_numbers()
 
     def rival(family: str, **settings: Any) -> float:
-        return numbers.miss(getattr(ensemble, family + kind)(random_state=0, **settings))
+        with threadpool_limits(1):
+            return numbers.miss(getattr(ensemble, family + kind)(random_state=0, **settings))
 
     # Smaller forests than the defaults, or scikit-learn would take nearly all of the time.
     small = {"n_estimators": 40, "max_samples": 3000 if len(case.y) > 10_000 else None}
