@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.base import clone
 
 from skstump._kernels.llvm.callbacks import CompiledExtract, compile_extract
+from skstump._kernels.llvm.compiler import jit_enabled
 from skstump._parallel import stop_if_cancelled
 from skstump.extractors.base import FeatureExtractor, NumbaFeatureExtractor
 
@@ -40,8 +41,11 @@ class FeatureSource:
         self.name = type(extractor).__name__
         self.n_rows: int = X.shape[0] if hasattr(X, "shape") else len(X)
         self.data = extractor.prepare(X)
-        self.native = isinstance(extractor, NumbaFeatureExtractor)
-        if self.native and not _is_numeric(self.data):
+        self.fills_out = isinstance(extractor, NumbaFeatureExtractor)
+        # Under NUMBA_DISABLE_JIT a user's function stays Python, for their debugger.
+        is_debugged = numba.config.DISABLE_JIT and not numba.extending.is_jitted(extractor.extract)
+        self.native = self.fills_out and not is_debugged
+        if self.fills_out and not _is_numeric(self.data):
             raise TypeError(
                 f"{self.name}.prepare must return a numeric array, or a tuple of numeric arrays "
                 "and numbers. Samples of different sizes need a prepare that pads or packs them."
@@ -109,7 +113,12 @@ class FeatureSource:
     def _extract_in_python(self, rows: np.ndarray, feature: np.ndarray, out: np.ndarray) -> None:
         stop_if_cancelled()
         # Copies, because these are views of scratch space that the extractor might keep or change.
-        values = np.asanyarray(self.extractor.extract(self.data, rows.copy(), feature.copy()))
+        extract: Any = self.extractor.extract
+        if self.fills_out:
+            values = np.full(len(rows), np.nan)
+            extract(self.data, rows.copy(), feature.copy(), values)
+        else:
+            values = np.asanyarray(extract(self.data, rows.copy(), feature.copy()))
         if values.shape != out.shape or values.dtype.kind not in "biuf":
             raise ValueError(
                 f"{self.name}.extract must return one number a row, of shape {out.shape}; "
@@ -141,7 +150,9 @@ def _extract_by_id(source: int, rows: np.ndarray, feature: np.ndarray, out: np.n
     _SOURCES[source]._extract_in_python(rows, feature, out)
 
 
-@numba.njit(boundscheck=False)
-def _call_python(source: int, rows: np.ndarray, feature: np.ndarray, out: np.ndarray) -> None:
-    with numba.objmode():
-        _extract_by_id(source, rows, feature, out)
+with jit_enabled():
+
+    @numba.njit(boundscheck=False)
+    def _call_python(source: int, rows: np.ndarray, feature: np.ndarray, out: np.ndarray) -> None:
+        with numba.objmode():
+            _extract_by_id(source, rows, feature, out)

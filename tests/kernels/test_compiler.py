@@ -1,10 +1,12 @@
 """Most tests here use two tiny kernels, which compile at once."""
 
+import gc
 import json
 import subprocess
 import sys
 
 import pytest
+from numba.core.event import Listener, install_listener
 
 from skstump._kernels.jit import kernel
 from skstump._kernels.llvm import first_use
@@ -79,6 +81,31 @@ def test_code_is_kept_until_a_callee_or_the_bounds_check_changes(program):
     assert program.run() == ([21], 1)
     program.environment["NUMBA_BOUNDSCHECK"] = "1"
     assert program.run() == ([21], 1)
+
+
+def test_kernels_are_compiled_while_a_user_debugs_their_own_code(program):
+    program.environment["NUMBA_DISABLE_JIT"] = "1"
+    assert program.run() == ([14], 1)
+    assert program.run() == ([14], 0)
+
+
+def test_compiling_leaves_the_garbage_collector_alone():
+    seen = []
+
+    class User(Listener):
+        def on_start(self, event):
+            seen.append(gc.isenabled())
+            gc.disable()
+
+        def on_end(self, event):
+            pass
+
+    try:
+        with install_listener("numba:run_pass", User()):
+            kernel(eval("lambda x: 3 * x"))(1)
+        assert seen[0] and not gc.isenabled()
+    finally:
+        gc.enable()
 
 
 def test_no_folder_is_writable(program):

@@ -8,6 +8,7 @@ import numba
 import numpy as np
 from numba.core.errors import NumbaError
 
+from skstump._kernels.llvm.compiler import jit_enabled
 from skstump._kernels.llvm.machine import extract_signature
 
 
@@ -20,11 +21,16 @@ class CompiledExtract(NamedTuple):
 
 
 @functools.cache
+@jit_enabled()
 def compile_extract(extract: Any, data_type: Any, feature_dtype: np.dtype) -> CompiledExtract:
     """Compile a jitted function, with bounds checks unless it declines them, or raise TypeError."""
-    if extract.targetoptions.get("boundscheck") is None:
-        options = {**extract.targetoptions, "boundscheck": True, "nogil": True}
-        extract = numba.jit(**options)(extract.py_func)
+    checks = extract.targetoptions.get("boundscheck")
+    if checks is None or not extract._can_compile:  # a signature closes it to other types
+        options = {**extract.targetoptions, "boundscheck": checks is None or checks, "nogil": True}
+        compiler = extract._compiler.pipeline_class
+        extract = numba.jit(locals=extract.locals, pipeline_class=compiler, **options)(
+            extract.py_func
+        )
     arguments = extract_signature(data_type, numba.from_dtype(feature_dtype)).args
     try:
         extract.compile(arguments)

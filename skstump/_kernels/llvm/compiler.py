@@ -6,10 +6,9 @@ reference counts, which cost time both in hot loops and in the compiler.
 
 import contextlib
 import functools
-import gc
 import hashlib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +16,7 @@ import numba
 from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.core.compiler_lock import global_compiler_lock
 
 _OPTIONS = {
     "nogil": True,
@@ -38,6 +38,17 @@ _IDLE_PASSES = {
 }
 
 
+@contextlib.contextmanager
+def jit_enabled() -> Iterator[None]:
+    """Set NUMBA_DISABLE_JIT aside. It is for the user's code: ours cannot run as Python."""
+    with global_compiler_lock:  # so that no other thread restores it too early
+        before, numba.config.DISABLE_JIT = numba.config.DISABLE_JIT, 0
+        try:
+            yield
+        finally:
+            numba.config.DISABLE_JIT = before
+
+
 class _LeanCompiler(Compiler):
     def define_pipelines(self) -> list:
         (pipeline,) = super().define_pipelines()
@@ -46,6 +57,7 @@ class _LeanCompiler(Compiler):
         return [pipeline]
 
 
+@jit_enabled()
 def compile_step(function: Callable[..., Any]) -> Any:
     options = {"forceinline": True, "no_cpython_wrapper": True, "pipeline_class": _StepCompiler}
     return numba.njit(**options, **_OPTIONS)(function)
@@ -78,18 +90,10 @@ class _StepLibrary(JITCodeLibrary):
         self._finalized = True
 
 
-class _KernelCompiler(_LeanCompiler):
-    def compile_extra(self, function: Any) -> Any:
-        """Compile without collecting garbage, which would scan all of scikit-learn many times."""
-        with contextlib.ExitStack() as stack:
-            if gc.isenabled():
-                stack.callback(gc.enable)
-                gc.disable()
-            return super().compile_extra(function)
-
-
+@jit_enabled()
 def compile_kernel(function: Callable[..., Any]) -> Any:
-    dispatcher = numba.njit(pipeline_class=_KernelCompiler, **_OPTIONS)(function)
+    dispatcher = numba.njit(pipeline_class=_LeanCompiler, **_OPTIONS)(function)
+    dispatcher.compile = jit_enabled()(dispatcher.compile)  # Numba's own helpers are jitted too
     # Numba names cache files after __qualname__. By itself it would miss a callee that changed in
     # another file, and two machines that save at once could swap their code.
     machine = dispatcher.targetctx.codegen().magic_tuple()

@@ -7,7 +7,7 @@ import numba
 import numpy as np
 
 from skstump._kernels.llvm.atomics import claim, increase
-from skstump._kernels.llvm.compiler import compile_step
+from skstump._kernels.llvm.compiler import compile_step, jit_enabled
 from skstump._kernels.llvm.lanes import WIDTH, bits_of, load, store, sum_of, take, where
 from skstump._kernels.llvm.machine import bit_length, choose, pointers, prefetch
 from skstump._kernels.llvm.vectors import exp, log, on_stack
@@ -35,6 +35,7 @@ def _try_each_kind(arrays: _TrialArrays, counters: np.ndarray) -> tuple:
     )
 
 
+@jit_enabled()
 def check_intrinsics() -> None:
     """Raise ImportError unless the intrinsics compile, and give the right answers."""
     arrays = _TrialArrays(np.arange(1.0, WIDTH + 1), np.arange(WIDTH, dtype=np.int32)[::-1].copy())
