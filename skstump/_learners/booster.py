@@ -11,7 +11,13 @@ from skstump._core.problem import Problem
 from skstump._input import TrainingSet
 from skstump._learners.bins import BinSettings, fit_in_bins
 from skstump._learners.pairs import PairSettings, fit_pairs
-from skstump._learners.stumps import Boosted, StumpSettings
+from skstump._learners.stumps import (
+    Boosted,
+    StumpSettings,
+    balance_means,
+    merge_stumps,
+    shrink_rare_values,
+)
 from skstump._rules import BOOSTER
 
 
@@ -37,9 +43,18 @@ def fit_booster(problem: Problem, settings: BoosterSettings) -> Boosted:
         rounds = replace(rounds, n_rounds=0)
     problem = with_folds(problem) if rounds.n_rounds is None else problem
     stumps = fit_in_bins(problem, rounds, settings.bins)
+    if rounds.l2 is None and (rounds.n_rounds is None or settings.bins.max_bins):
+        stumps = shrink_rare_values(stumps)
     if settings.pairs is None or rounds.n_rounds == 0 or stumps.n_features < 2:
-        return stumps.finish()
-    return fit_pairs(with_folds(problem), stumps, rounds, settings.pairs, settings.bins).finish()
+        boosted = stumps.finish()
+    else:
+        boosted = fit_pairs(
+            with_folds(problem), stumps, rounds, settings.pairs, settings.bins
+        ).finish()
+    if rounds.n_rounds is not None:  # a number of rounds means those rounds, as they are
+        return boosted
+    history = merge_stumps(boosted.stumps, boosted.model, training)
+    return balance_means(replace(boosted, stumps=history), problem)
 
 
 def _choose_folds(cv: Any, training: TrainingSet, rng: np.random.Generator) -> list[np.ndarray]:

@@ -74,6 +74,12 @@ class BoosterRules:
     #: them helps the noisier first recipe more.
     head_start: float = rule(0.015, off=0.0)
 
+    #: The fewest rows on a side: two, which held-out rows can just confirm, so that a rare flag is
+    #: found. Bins and a number of rounds have no such judge of each cut.
+    judged_leaf_rows: int = rule(2, off=5)
+    #: A missing or special value is shrunk as if so many more rows had shown no effect.
+    rare_value_rows: float = rule(10.0, off=0.0)
+
     # Stopping
     #: The rounds of "auto" end here, or when the last so many lowered the loss by less than this
     #: share.

@@ -43,6 +43,7 @@ class StumpSearch:
             weighted=weights is not None,
             targets=aligned_zeros(n_padded),
             weights=aligned_zeros(0 if weights is None else n_padded),
+            given_weights=aligned_zeros(0 if weights is None else n_padded),
             roles=np.zeros(n_padded, np.int8),
             uniforms=uniforms,
             n_offsets=n_offsets,

@@ -175,3 +175,10 @@ def test_class_weights_apply_to_the_validation_rows(table):
     X, y = table[0], classes_of(table[1])
     model = StumpBoostClassifier(5, class_weight={0: 1, 1: 9}).fit(X, y, X_val=X, y_val=y)
     np.testing.assert_allclose(model.validation_score_, model.train_score_)
+
+
+def test_step_functions_average_zero_beside_a_heavy_row(table):
+    X, y = table
+    weights = np.r_[300.0, np.ones(299)]
+    means = np.average(StumpBoostRegressor().fit(X, y, weights).contributions(X), 0, weights)
+    np.testing.assert_allclose(means, 0, atol=1e-9)

@@ -26,9 +26,10 @@ class StumpBoostClassifier(DecisionMixin, StumpBooster):
     algorithm : {"real", "discrete"}, default="real"
         "real" takes the stump with the best Newton gain and gives each side its own value.
         "discrete" takes the stump of `train_stump`, with opposite values from a line search.
-    min_samples_leaf : int or float, default=5
+    min_samples_leaf : int, float or "auto", default="auto"
         The fewest rows on each side of a stump, among all those given to `fit`, or that share of
-        them. With `max_bins`, the fewest in each interval and each group of levels.
+        them. With `max_bins`, the fewest in each interval and each group of levels. "auto" is 2,
+        or 5 with a number of rounds or with `max_bins`.
     l2_regularization : float or "auto", default="auto"
         Added to each side's sum of hessians, with weights scaled to a mean of 1. "auto" is next to
         nothing with a number of rounds.
@@ -72,6 +73,7 @@ class StumpBoostClassifier(DecisionMixin, StumpBooster):
     model_ : skstump.steps.StepModel
         Those three together; this is what predicts.
     stumps_ : skstump.stumps.StumpTable
+        A long "auto" fit merges them into about 10,000 at most.
     n_iter_ : int
         The number of rounds kept. All the pairs together count as one last round.
     train_score_, validation_score_ : ndarray of shape (n_iter_,)
@@ -103,7 +105,7 @@ class StumpBoostClassifier(DecisionMixin, StumpBooster):
         learning_rate: float | str = "auto",
         loss: str | Loss = "log_loss",
         algorithm: str = "real",
-        min_samples_leaf: int | float = 5,
+        min_samples_leaf: int | float | str = "auto",
         l2_regularization: float | str = "auto",
         subsample: float | str = "auto",
         max_features: int | float | str | None = "auto",

@@ -53,7 +53,7 @@ class BoosterHistory(CheckedRecord):
         require(any(is_array(held_out, "f", (n,)) for n in (0, self.n_iter)), "validation_score_")
 
         used = np.union1d(stumps.feature, steps.pair_features)
-        require(np.array_equal(used, steps.features), "stump's feature")
+        require(np.isin(used, steps.features).all(), "stump's feature")
         require((stumps.output < np.size(steps.intercept)).all(), "stump's output")
         require((stumps.round < self.n_iter).all(), "stump's round")
         n_levels = (schema.n_levels if schema else np.zeros(steps.n_features, int))[stumps.feature]

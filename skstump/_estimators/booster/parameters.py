@@ -19,7 +19,9 @@ from skstump._learners.booster import BoosterSettings
 from skstump._learners.pairs import read_interactions
 from skstump._learners.stumps import StumpSettings
 from skstump._parallel import count_threads
+from skstump._rules import BOOSTER
 
+_PLAIN_LEAF_ROWS = 5
 _LARGEST_L2 = 1e50  # its square is finite
 
 
@@ -32,17 +34,21 @@ def read_settings(booster: Any, training: TrainingSet) -> BoosterSettings:
     count_threads(booster.n_jobs)
     l2, drawn = unless_auto("l2_regularization", check_real, 0), booster.max_features
     is_auto = isinstance(drawn, str) and drawn == "auto"
+    n_rounds = unless_auto("n_estimators", check_integer, 1)
+    bins = read_bins(booster.max_bins, booster.cuts, booster.special_values, training.schema)
+    leaf = booster.min_samples_leaf
+    if isinstance(leaf, str) and leaf == "auto":
+        leaf = _PLAIN_LEAF_ROWS if n_rounds or bins.max_bins else BOOSTER.judged_leaf_rows
     stumps = StumpSettings(
-        n_rounds=unless_auto("n_estimators", check_integer, 1),
+        n_rounds=n_rounds,
         learning_rate=unless_auto("learning_rate", check_real, 0, closed="neither"),
         l2=l2 and min(l2, _LARGEST_L2),
         subsample=unless_auto("subsample", check_real, 0, 1, closed="right"),
         n_drawn=None if is_auto else count_features(drawn, int(training.extractor.n_features_)),
         is_discrete=check_choice("algorithm", booster.algorithm, ["real", "discrete"]) != "real",
-        min_leaf=_count_leaf_rows(booster.min_samples_leaf, len(training.y)),
+        min_leaf=_count_leaf_rows(leaf, len(training.y)),
         verbose=check_verbose(booster.verbose),
     )
-    bins = read_bins(booster.max_bins, booster.cuts, booster.special_values, training.schema)
     return BoosterSettings(
         stumps, bins, read_interactions(booster.interactions, training), booster.cv
     )
@@ -54,5 +60,5 @@ def _count_leaf_rows(size: Any, n_rows: int) -> int:
     try:
         return min(check_integer("min_samples_leaf", size, 1), n_rows)
     except ValueError:
-        accepted = "an integer of at least 1, or a share between 0 and 1"
+        accepted = "an integer of at least 1, a share between 0 and 1, or 'auto'"
         raise ValueError(f"min_samples_leaf must be {accepted}; got {size!r}.") from None

@@ -48,7 +48,7 @@ class StumpBoostRegressor(Regressor, StumpBooster):
         quantile: float = 0.5,
         power: float = 1.5,
         algorithm: str = "real",
-        min_samples_leaf: int | float = 5,
+        min_samples_leaf: int | float | str = "auto",
         l2_regularization: float | str = "auto",
         subsample: float | str = "auto",
         max_features: int | float | str | None = "auto",

@@ -88,7 +88,7 @@ def sum_marked(columns: SortedColumns, rows: Rows, output: int) -> tuple:
         gradients += where(marked, gradient, 0.0)
         hessians += where(marked, hessian, 0.0)
         if rows.weighted:
-            weights += where(marked, load(rows.weights, row), 0.0)
+            weights += where(marked, load(rows.given_weights, row), 0.0)
     return sum_of(gradients), sum_of(hessians), sum_of(weights)
 
 

@@ -78,7 +78,8 @@ class Rows(NamedTuple):
     n_padded: int
     weighted: bool
     targets: np.ndarray  # a number, or a class
-    weights: np.ndarray
+    weights: np.ndarray  # as the fold counts them, which may cap its held-out rows
+    given_weights: np.ndarray  # as the user gave them, for the share of the rows on each side
     roles: np.ndarray  # int8
     # A row is in the subsample if its uniform number is below `share[0]`. Each round reads those
     # numbers from a new offset, which is much quicker than drawing them again.

@@ -48,6 +48,7 @@ class StumpLearner:
                 problem.in_fold(roles).take(own),
                 self.rules,
                 roles[own],
+                objective.weights[own],
                 problem.rng,
                 recipe.first_share,
             )

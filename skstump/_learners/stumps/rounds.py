@@ -32,6 +32,7 @@ class StumpRounds:
         objective: Objective,
         rules: RoundRules,
         roles: np.ndarray,
+        given_weights: np.ndarray,
         rng: np.random.Generator,
         first_share: float,
     ) -> None:
@@ -40,6 +41,8 @@ class StumpRounds:
         self.weights = objective.weights
         weights = None if (self.weights == 1).all() else self.weights
         self.search = StumpSearch(rules, n_rows, rng, weights, first_share)
+        if weights is not None:
+            self.search.rows.given_weights[:n_rows] = given_weights
         self.search.rows.targets[:n_rows] = targets
         self.search.rows.roles[:n_rows] = roles
         self.search.scores[:] = objective.start
