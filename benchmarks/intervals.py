@@ -1,5 +1,6 @@
 """What out-of-bag rows give: 90% prediction intervals and permutation importance."""
 
+import itertools
 import pickle
 from dataclasses import replace
 from functools import partial
@@ -8,11 +9,13 @@ import numpy as np
 from sklearn.inspection import permutation_importance
 
 from benchmarks import libraries, report
-from benchmarks.datasets import load, noise_level
+from benchmarks.datasets import friedman, load, noise_level
 from benchmarks.harness import OURS, Figures, Options, choose_sets, main, measure, run, scaled
+from skstump import BlendedForestRegressor, BreimanForestRegressor, DebiasedForestRegressor
 
 COVERAGE = 0.9
 MAX_ROWS = 5000
+REGRESSORS = BreimanForestRegressor, DebiasedForestRegressor, BlendedForestRegressor
 UNEVEN = "uneven_noise-5000x10"
 #: quantile-forest keeps one target a leaf by default, which is faster, or all of them.
 QUANTILE_FORESTS = {"quantile-forest": 1, "quantile-forest-all": None}
@@ -66,6 +69,28 @@ def intervals(options: Options) -> None:
     report.costs("Pickled size over that without out-of-bag results", results, "growth")
 
 
+def quiet(options: Options) -> None:
+    """Test rows that default 90% intervals cover on smooth targets with little noise, %"""
+    shapes = {
+        "plane": lambda U: (U - 0.5).sum(axis=1) * 3,
+        "waves": lambda U: np.sin(5 * U[:, :4]).sum(axis=1),
+        "Friedman": lambda U: friedman(U) / 3,
+    }
+    rows = []
+    for (name, shape), n_rows in itertools.product(shapes.items(), [500, 2000, 12_000]):
+        shares = []
+        for seed in range(scaled(3, options)):
+            rng = np.random.default_rng(seed)
+            X = rng.random((n_rows + MAX_ROWS, 8))
+            y = shape(X) + 0.2 * rng.normal(size=len(X))
+            for estimator in REGRESSORS:
+                model = estimator(n_jobs=options.threads).fit(X[:n_rows], y[:n_rows])
+                low, high = model.predict_interval(X[n_rows:], COVERAGE).T
+                shares.append(np.mean((low <= y[n_rows:]) & (y[n_rows:] <= high)))
+        rows.append([name, n_rows, *100 * np.reshape(shares, (-1, len(REGRESSORS))).mean(axis=0)])
+    report.table(["target", "rows", *(estimator.__name__ for estimator in REGRESSORS)], rows)
+
+
 def time_importance(library: str, name: str, options: Options) -> Figures:
     split = load(name, options.data).as_numbers().split(max_train=MAX_ROWS)
     rng, y = np.random.default_rng(0), split.y_train
@@ -93,4 +118,4 @@ def importance(options: Options) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, [intervals, importance])
+    main(__doc__, [intervals, quiet, importance])

@@ -17,7 +17,7 @@ from skstump._kernels.blend.leaves import find_leaves, sum_by_leaf
 from skstump._kernels.forest.nodes import SPAN_SHIFT
 from skstump._kernels.forest.state import Trees
 from skstump._learners.forest import ForestSettings, Grower, Job, RankedData
-from skstump._learners.member import Member
+from skstump._learners.member import Member, variance_of_folds
 from skstump._learners.sums import TreeRows, TreeRun, WideTable, join_runs
 from skstump._parallel import run_threads, stream_threads, threads_for
 from skstump._rules import BLEND
@@ -40,7 +40,8 @@ def boost_trees(
     ]
     term, gains = join_runs(runs, problem.training.schema)
     scores = problem.by_row(fold.held_out[last] for fold in learner.folds)
-    return Member(term, scores - problem.objective.start, gains)
+    variance = variance_of_folds(problem, (fold.changes[last] for fold in learner.folds))
+    return Member(term, scores - problem.objective.start, gains, variance=variance)
 
 
 class TreeLearner:
@@ -93,6 +94,7 @@ class _Fold:
         self.n_left, self.lock = n_trees, threading.Lock()
         self.runs: list[TreeRun] = []
         self.held_out: list[np.ndarray] = []  # their scores after each run
+        self.changes: list[np.ndarray] = []  # likewise, of all rows' first output from its start
 
     def advance(self) -> int:
         """Add the next run, and return its number of trees."""
@@ -101,6 +103,8 @@ class _Fold:
             self.n_left -= n_trees
             self.runs.append(self._grow_run(n_trees))
             self.held_out.append(self.scores[:, self.rows.held_out].copy())
+            self.changes.append(np.empty(len(self.rows.origins)))
+            self.changes[-1][self.rows.origins] = self.scores[0] - self.rows.objective.start[0]
         return n_trees
 
     def _grow_run(self, n_trees: int) -> TreeRun:

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from skstump._input import Schema
+from skstump._kernels.llvm.lanes import WIDTH
 from skstump._model.sums import Combinations, widen_schema
 from skstump._model.votes import votes_to_scores
 from skstump._parallel import run_threads, threads_for
@@ -19,6 +20,7 @@ from skstump.trees import Forest
 
 _CELLS_AT_ONCE = 2**19  # of the table with its derived columns
 _FEWEST_ROWS = 64
+_PARTS_AT_ONCE = 2**20  # of (row, column, output), unless one row has more
 _NANOSECONDS_A_ROW = 8000
 
 
@@ -87,7 +89,10 @@ class Term(CheckedRecord):
             votes = np.where(np.abs(votes - usual) < 1e-9, usual + 1e-9, votes)
             return parts * ((self._to_scores(votes) - self.intercept) / (votes - usual))[:, None]
 
-        return self._in_blocks(explain, X, n_jobs)
+        # Rows are explained `WIDTH` side by side, and fewer take as much room, except one alone.
+        cells_a_row = (self.n_columns + len(derived or ())) * math.prod(self.shape)
+        most_rows = _PARTS_AT_ONCE // cells_a_row // WIDTH * WIDTH or 1
+        return self._in_blocks(explain, X, n_jobs, most_rows)
 
     def tested_columns(self) -> np.ndarray:
         function = self.function
@@ -118,16 +123,22 @@ class Term(CheckedRecord):
         votes = values.reshape(len(values), -1)
         return votes_to_scores(votes, self.smoothing).reshape(values.shape)
 
-    def _in_blocks(self, use: Callable[[Any, int | None], Any], X: Any, n_jobs: int | None) -> Any:
+    def _in_blocks(
+        self,
+        use: Callable[[Any, int | None], Any],
+        X: Any,
+        n_jobs: int | None,
+        most_rows: int = _CELLS_AT_ONCE,
+    ) -> Any:
         """Widen a few rows at a time, since there may be many more derived columns than others."""
         if self.derived is None:
             return use(X, n_jobs)
         n_rows, widen = X.shape[0], self.derived.widen
-        if n_rows <= _FEWEST_ROWS:
+        if n_rows <= min(_FEWEST_ROWS, most_rows):
             return use(widen(X), 1)
         n_threads = threads_for(n_rows * _NANOSECONDS_A_ROW, n_jobs)
         most = _CELLS_AT_ONCE // (len(self.derived) + X.size // n_rows + 1)
-        size = max(min(most, -(-n_rows // n_threads)), _FEWEST_ROWS)
+        size = min(max(min(most, -(-n_rows // n_threads)), _FEWEST_ROWS), most_rows)
         blocks = (X[first : first + size] for first in range(0, n_rows, size))
         return np.concatenate(run_threads(lambda block: use(widen(block), 1), blocks, n_threads))
 

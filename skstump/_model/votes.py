@@ -20,6 +20,11 @@ class Votes(NamedTuple):
     def take(self, rows: np.ndarray) -> "Votes":
         return Votes._make(part[rows] if isinstance(part, np.ndarray) else part for part in self)
 
+    def sampling_variance(self, n_trees: int) -> np.ndarray:
+        """Return by how much each mean varies about that of all `n_trees`, in squares of `unit`."""
+        variance = self.variance * (1 - self.counts / n_trees) / np.maximum(self.counts - 1, 1)
+        return np.nan_to_num(variance)
+
 
 def unit_of(y: np.ndarray) -> float:
     """Return a size in which cubes of differences between targets stay within range."""

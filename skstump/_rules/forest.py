@@ -37,15 +37,15 @@ class ForestRules:
     #: The noise forest counts an error as at most so many typical ones, since a target may be wild.
     most_noise: float = rule(10.0, off=inf)
     #: The noise forest is small and smooth, so that it adds little to the time and the file.
-    noise_tree_share: float = rule(0.05, off=0.025)
-    noise_leaf_rows: int = rule(40, off=20)
-    most_noise_leaves: int = rule(200, off=10**9)
-    #: An out-of-bag mean has fewer trees behind it than a prediction. At most this share of its
-    #: squared error is put down to that, since the estimate is poor when trees are very few.
+    noise_tree_share: float = rule(0.1, off=0.0)
+    fewest_noise_trees: int = rule(16, off=6)
+    noise_leaf_rows: int = rule(16, off=8)
+    most_noise_leaves: int = rule(100, off=10**9)
+    #: Its trees draw so small a share that most of them leave a training row out. That row's scale
+    #: is then nearly as steady as a new row's.
+    noise_rows: float = rule(0.2, off=0.5)
+    #: A held-out prediction has fewer trees or folds behind it than a new row's. At most this share
+    #: of its squared error is put down to that, since so large an estimate is a poor one.
     most_sampling_share: float = rule(0.4, off=0.0)
-    #: Likewise its scale is less steady, which fattens the tails by this times its variance.
-    unsteady_scale: float = rule(1.35, off=0.0)
-    #: That variance counts up to this, beyond which it is measured poorly.
-    most_unsteady: float = rule(0.1, off=inf)
     #: A target with so many rows for each of its values takes only those values.
     rows_a_grade: float = rule(25, off=inf)

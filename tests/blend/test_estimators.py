@@ -1,6 +1,7 @@
 """The blended estimators, as a user meets them."""
 
 import pickle
+import tracemalloc
 
 import joblib
 import numpy as np
@@ -295,3 +296,17 @@ def test_the_stumps_of_a_long_table_have_pairs():
     stumps = model.fitted_.terms[list(model.members_).index("stumps")].function
     assert [0, 1] in stumps.pair_features.tolist()
     assert np.allclose(model.intercept_ + model.contributions(X[:9]).sum(1), model.predict(X[:9]))
+
+
+def test_contributions_of_many_classes_are_found_a_few_rows_at_a_time(monkeypatch):
+    X = np.random.default_rng(0).normal(size=(600, 10))
+    model = BlendedForestClassifier(16, n_jobs=1).fit(X, X.sum(axis=1).argsort().argsort() // 10)
+    model.contributions(X[:1])
+    tracemalloc.start()
+    parts = model.contributions(X[:64])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 30e6
+    for cells in (1, 2**30):
+        monkeypatch.setattr("skstump._model.terms._PARTS_AT_ONCE", cells)
+        np.testing.assert_allclose(model.contributions(X[:64]), parts, atol=1e-9)

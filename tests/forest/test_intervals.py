@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skstump import BlendedForestRegressor, BreimanForestRegressor, DebiasedForestRegressor
-from skstump._model.votes import Poll
+from skstump._model.votes import Poll, Votes
 from tests.forest.reference import predict_trees
 
 REGRESSORS = [BreimanForestRegressor, DebiasedForestRegressor]
@@ -204,3 +204,23 @@ def test_the_calibration_keeps_nothing_by_row():
     assert sum(map(len, errors)) < 1300
     arrays = [value for value in vars(calibration).values() if isinstance(value, np.ndarray)]
     assert max(array.size for array in arrays) < 20
+
+
+@pytest.mark.parametrize("estimator", [BreimanForestRegressor, BlendedForestRegressor])
+@pytest.mark.parametrize("shape", [lambda X: X.sum(axis=1), lambda X: np.sin(X).sum(axis=1)])
+def test_intervals_cover_a_quiet_smooth_target(estimator, shape):
+    shares = []
+    for rng in map(np.random.default_rng, range(3)):
+        X = rng.normal(size=(5000, 8))
+        y = shape(X) + 0.25 * rng.normal(size=5000)
+        interval = estimator().fit(X[:2000], y[:2000]).predict_interval(X[2000:])
+        shares.append(covered(interval, y[2000:]).mean())
+    assert 0.88 <= np.mean(shares) <= 0.92
+
+
+def test_the_sampling_variance_is_that_of_a_few_trees_about_all():
+    rng = np.random.default_rng(0)
+    trees = rng.normal(size=(20_000, 10))
+    few = Votes(trees[:, :4].mean(axis=1), np.full(20_000, 4), 1.0, trees[:, :4].var(axis=1))
+    expected = np.mean((few.mean - trees.mean(axis=1)) ** 2)
+    assert few.sampling_variance(10).mean() == pytest.approx(expected, rel=0.03)

@@ -42,6 +42,8 @@ class Blended:
     importances: np.ndarray
     #: Each training row's raw score when it is held out.
     held_out: np.ndarray
+    #: As `Member.variance`, in squares of `unit`.
+    variance: np.ndarray | float
     ranked: RankedData
 
 
@@ -71,6 +73,7 @@ def fit_blend(training: TrainingSet, settings: BlendSettings) -> Blended:
         weights,
         gains / (gains.sum() or 1.0),
         np.ascontiguousarray(held_out.T if len(held_out) > 1 else held_out[0]),
+        sum(weight**2 * member.variance for weight, member in kept),
         ranked,
     )
 

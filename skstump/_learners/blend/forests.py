@@ -33,11 +33,11 @@ class Forests:
         """Fit a regressor's runs, each to the out-of-bag residuals of all before it."""
         rows = self.rows
 
-        def grow(residuals: np.ndarray) -> tuple[TreeRun, np.ndarray]:
+        def grow(residuals: np.ndarray) -> tuple[tuple[TreeRun, np.ndarray], np.ndarray]:
             shape = BLEND.residual_trees, BLEND.residual_sums, 1.0, BLEND.residual_rows
             run, votes = self._grow(residuals, BLEND.leaf_rows(len(residuals)), *shape)
             rows.pool.breed_from(run.combinations, run.batch.gains)
-            return run, votes.mean
+            return (run, votes.sampling_variance(len(run.batch.trees.roots) - 1)), votes.mean
 
         learner = IteratedBagging(
             objective.take(rows.origins), grow, BLEND.run_evidence, BLEND.forest_rate
@@ -45,9 +45,11 @@ class Forests:
         drive(learner, Stopping(BLEND.n_runs, BLEND.patience, BLEND.least_forest_gain))
         if not learner.stages:
             return None
-        runs = [run._replace(factor=step, gain=gain) for run, step, gain in learner.stages]
+        runs = [run._replace(factor=step, gain=gain) for (run, _), step, gain in learner.stages]
         term, gains = join_runs(runs, rows.training.schema)
-        return Member(term, learner.scores[:, self.given_order] - objective.start, gains)
+        variance = np.sum([step**2 * own for (_, own), step, _ in learner.stages], axis=0)
+        held_out = learner.scores[:, self.given_order] - objective.start
+        return Member(term, held_out, gains, variance=variance[self.given_order])
 
     def fit_votes(self) -> Member:
         """Grow a classifier's forest to pure leaves, and score the logs of its votes."""
@@ -90,4 +92,5 @@ class Forests:
         )
         bagging = Bagging.of(replace(training, y=y), ranked, settings)
         forest = bagging.grow(self.report)
-        return TreeRun(combinations, forest.packed, 1.0, 0.0), vote_out_of_bag(bagging, forest)
+        votes = vote_out_of_bag(bagging, forest, unit=0.0 if self.rows.objective.classify else 1.0)
+        return TreeRun(combinations, forest.packed, 1.0, 0.0), votes

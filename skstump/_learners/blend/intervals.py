@@ -29,4 +29,5 @@ def calibrate_blend(
     bagging = Bagging.of(training, blended.ranked, small)
     forest = bagging.grow()
     votes = vote_out_of_bag(bagging, forest, unit_of(training.y))
-    return forest, calibrate(bagging, [votes], prediction)
+    variance = (np.sqrt(blended.variance) * blended.unit / votes.unit) ** 2
+    return forest, calibrate(bagging, [votes], prediction, variance)

@@ -6,7 +6,7 @@ import numpy as np
 
 from skstump._core.problem import Problem
 from skstump._learners.bins import BinSettings
-from skstump._learners.member import Member
+from skstump._learners.member import Member, variance_of_folds
 from skstump._learners.pairs import PairFit, PairSettings, fit_pairs
 from skstump._learners.stumps import StumpFit, StumpSettings, fit_stumps
 from skstump._model import Term
@@ -39,4 +39,5 @@ def boost_stumps(problem: Problem, size: int, rival: Member) -> Member:
         objective.level() - objective.mean_loss(objective.start + changes),
     )
     gains = max(gain, 0.0) * boosted.importances
-    return Member(Term(boosted.model), changes, gains, offset=-objective.constant)
+    variance = variance_of_folds(problem, (whole.changes(k)[0] for k in range(len(problem.folds))))
+    return Member(Term(boosted.model), changes, gains, -objective.constant, variance)

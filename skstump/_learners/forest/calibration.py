@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from joblib import parallel_config
@@ -30,15 +29,26 @@ _OUTER_TAIL = 0.1
 
 
 def calibrate(
-    bagging: Bagging, stages: list[Votes], prediction: np.ndarray | None = None
+    bagging: Bagging,
+    stages: list[Votes],
+    prediction: np.ndarray | None = None,
+    variance: np.ndarray | float | None = None,
 ) -> Calibration:
     """Calibrate on the out-of-bag votes of the forests whose sum predicts the target.
 
     If the prediction is something else than that sum, give its held-out values for the training
-    rows. The votes then say only how hard a row is.
+    rows. The votes then say only how hard a row is. A held-out value comes from a part of the
+    model, and `variance` is how it varies about the whole's, in squares of the votes' unit. By
+    default that is found from the votes.
     """
-    y, weights = bagging.training.y, bagging.training.weights
-    votes, sampling_variance = _as_if_all_voted(stages, bagging.settings.n_estimators)
+    y, weights, n_trees = (
+        bagging.training.y,
+        bagging.training.weights,
+        bagging.settings.n_estimators,
+    )
+    if variance is None:
+        variance = sum(stage.sampling_variance(n_trees) for stage in stages)
+    votes = add_votes([_as_if_all_voted(stage, n_trees) for stage in stages])
     votes = votes if prediction is None else votes._replace(mean=prediction)
     errors, spreads = in_units(y, votes.mean, votes.unit), np.sqrt(votes.variance)
     rows, spread_floor = np.flatnonzero(~np.isnan(errors + spreads)), 1.0
@@ -49,21 +59,20 @@ def calibrate(
         rows = np.sort(np.random.default_rng(0).choice(rows, _MOST_ROWS, replace=False))
 
     sizes = np.abs(errors) / (spreads + spread_floor)
-    noise_forest, noise, noise_variance = _learn_noise(bagging, sizes, rows)
+    noise_forest, noise = _learn_noise(bagging, sizes, rows)
     votes = votes.take(rows)
     centre = float(np.quantile(votes.mean, 0.5, method="lower")) if len(rows) else 0.0
     known = ~np.isnan(noise)
     traits = describe(votes, centre, spread_floor, noise + _LEAST_NOISE)[:, known]
     rows, scales = rows[known], traits[SCALE]
 
-    errors = errors[rows] / scales
-    # An out-of-bag mean has fewer trees behind it than a prediction, so it errs a little more.
-    if square := (errors * errors).sum():
-        from_sampling = (sampling_variance[rows] / scales / scales).sum()
-        errors *= math.sqrt(1 - min(from_sampling / square, FOREST.most_sampling_share))
-    errors /= 1 + FOREST.unsteady_scale * min(noise_variance, FOREST.most_unsteady)
-
     weights = np.ones(len(rows)) if weights is None else np.maximum(weights[rows], 1e-30)
+    errors, variance = errors[rows] / scales, np.broadcast_to(variance, len(y))[rows]
+    # The whole model lacks that part of the error.
+    if square := (weights * errors * errors).sum():
+        from_sampling = (weights * variance / scales / scales).sum()
+        errors *= math.sqrt(1 - min(from_sampling / square, FOREST.most_sampling_share))
+
     cuts, cells, overall = make_cells(traits, errors, weights)
     lowest, highest, grades = _find_limits(y)
     return Calibration(
@@ -119,48 +128,38 @@ def _typical(sizes: np.ndarray) -> float:
     return float(np.minimum(sizes, FOREST.most_noise * np.quantile(sizes[sizes > 0], 0.75)).mean())
 
 
-def _as_if_all_voted(stages: list[Votes], n_trees: int) -> tuple[Votes, Any]:
-    """Allow for the few trees behind an out-of-bag mean.
-
-    Returns the votes with the variance that all trees would show, and the squared error that comes
-    of polling fewer than a prediction does.
-    """
-    sampling_variance, adjusted = 0.0, []
-    for votes in stages:
-        counts = np.maximum(votes.counts, 1)
-        variance = votes.variance * (counts / np.maximum(counts - 1, 1) * (1 - 1 / n_trees))
-        adjusted.append(votes._replace(variance=variance))
-        sampling_variance = sampling_variance + variance * (1 / counts - 1 / n_trees)
-    return add_votes(adjusted), sampling_variance
+def _as_if_all_voted(votes: Votes, n_trees: int) -> Votes:
+    """Return out-of-bag votes with the variance that all the trees would show."""
+    factor = votes.counts / np.maximum(votes.counts - 1, 1) * (1 - 1 / n_trees)
+    return votes._replace(variance=votes.variance * factor)
 
 
 def _learn_noise(
     bagging: Bagging, sizes: np.ndarray, rows: np.ndarray
-) -> tuple[Forest, np.ndarray, float]:
+) -> tuple[Forest, np.ndarray]:
     """Fit a forest to the errors' relative sizes, which it overwrites.
 
-    Returns it, its out-of-bag predictions for `rows`, and their relative variance about those of
-    all its trees.
+    Returns it, and its out-of-bag predictions for `rows`.
     """
     sizes /= _typical(sizes) or 1.0
     targets = np.minimum(np.nan_to_num(sizes, copy=False, nan=1.0), FOREST.most_noise, out=sizes)
     sampling, settings = bagging.sampling, bagging.settings
+    n_drawn = int(sampling.n_rows * FOREST.noise_rows)
     small_and_smooth = ForestSettings(
-        n_estimators=max(int(settings.n_estimators * FOREST.noise_tree_share), 6),
+        n_estimators=max(
+            int(settings.n_estimators * FOREST.noise_tree_share), FOREST.fewest_noise_trees
+        ),
         seed=sampling.seed ^ 1,
         n_jobs=settings.n_jobs,
         max_features=settings.max_features,
-        min_samples_leaf=max(FOREST.noise_leaf_rows, sampling.n_rows // FOREST.most_noise_leaves),
-        max_samples=0.5,
+        min_samples_leaf=max(FOREST.noise_leaf_rows, n_drawn // FOREST.most_noise_leaves),
+        max_samples=FOREST.noise_rows,
     )
     training = replace(bagging.training, y=targets, constraints=None)
     bagging = Bagging.of(training, bagging.ranked, small_and_smooth)
     with parallel_config(backend="threading"):  # too small to be worth sending to a cluster
         noise = bagging.grow()
     if len(noise.packed.leaf_weights) > len(noise.trees):
-        votes = vote_out_of_bag(bagging, noise, unit=1.0, rows=rows)
-        _, variance = _as_if_all_voted([votes], len(noise.trees))
-        relative = variance / (votes.mean + _LEAST_NOISE) ** 2
-        return noise, votes.mean, np.nansum(relative) / max(np.sum(votes.counts > 1), 1)
+        return noise, vote_out_of_bag(bagging, noise, rows=rows).mean
     # No tree has a split, so no row needs to be left out.
-    return noise, noise.walker.mean(bagging.training.X, settings.n_jobs)[rows], 0.0
+    return noise, noise.walker.mean(bagging.training.X, settings.n_jobs)[rows]
