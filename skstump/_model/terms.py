@@ -91,7 +91,7 @@ class Term(CheckedRecord):
 
         # Rows are explained `WIDTH` side by side, and fewer take as much room, except one alone.
         cells_a_row = (self.n_columns + len(derived or ())) * math.prod(self.shape)
-        most_rows = _PARTS_AT_ONCE // cells_a_row // WIDTH * WIDTH or 1
+        most_rows = _PARTS_AT_ONCE // max(cells_a_row, 1) // WIDTH * WIDTH or 1
         return self._in_blocks(explain, X, n_jobs, most_rows)
 
     def tested_columns(self) -> np.ndarray:
