@@ -16,10 +16,11 @@ class CoreRules:
     fewest_judges: float = rule(50, off=0)
 
     # Wild targets
-    #: A target is wild if it is so many times further from the median than all but this share of
-    #: the targets. A long tail seldom leaves such a gap, unless it has fewer rows than the third.
+    #: A target is wild if it is so many times further from the median than all but a few: the
+    #: second times the root of their number. More of them are a population, with a mean of its own.
+    #: A long tail seldom leaves such a gap, unless it has fewer rows than the third.
     wild_gap: float = rule(5.0, off=inf)
-    wild_share: float = rule(0.01, off=1e-9)
+    wild_a_root: float = rule(0.5, off=1e-9)
     fewest_tame_targets: int = rule(20, off=2)
     #: It is real if other rows predict this share of its distance.
     foreseen_share: float = rule(0.25, off=inf)

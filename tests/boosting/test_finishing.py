@@ -9,6 +9,7 @@ from scipy import sparse
 from scipy.special import expit, softmax
 
 from skstump import StumpBoostClassifier, StumpBoostRegressor
+from skstump.losses import LogLoss
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 MOST_STUMPS = "skstump._learners.stumps.merging.MOST_STUMPS"
@@ -100,3 +101,35 @@ def test_only_an_auto_fit_has_its_history_bounded(rng, monkeypatch):
     assert len(model.stumps_) == 20
     model.history_.check(model.fitted_)
     assert len(StumpBoostRegressor(50).fit(X, y).stumps_) == 50
+
+
+def test_too_many_cuts_are_thinned_and_the_stages_stay_close(rng, monkeypatch):
+    X = rng.normal(size=(3000, 3))
+    y = np.sin(X).sum(axis=1) + 0.2 * rng.normal(size=3000)
+    monkeypatch.setattr(MOST_STUMPS, 10**9)
+    whole = np.array(list(StumpBoostRegressor().fit(X, y).staged_predict(X[:200])))
+    monkeypatch.setattr(MOST_STUMPS, 1000)
+    model = StumpBoostRegressor().fit(X, y)
+    table, stages = model.stumps_, np.array(list(model.staged_predict(X[:200])))
+    assert sum(len(function.thresholds) for function in model.model_.functions) > 1000
+    assert len(ends := np.unique(table.round)) > 5
+    assert (stages - whole)[ends].std(axis=1).max() < 0.1 * y.std()
+    total = sum(table.score(i, X[:, feature]) for i, feature in enumerate(table.feature))
+    assert np.std(total - model.predict(X)) < 0.1 * y.std()
+
+
+def test_a_loss_that_aims_above_the_rate_keeps_its_intercept(rng):
+    class DearMisses(LogLoss):
+        def loss(self, y, score):
+            return (1 + 4 * y) * super().loss(y, score)
+
+        def gradient(self, y, score):
+            return (1 + 4 * y) * super().gradient(y, score)
+
+        def hessian(self, y, score):
+            return (1 + 4 * y) * super().hessian(y, score)
+
+    X = rng.normal(size=(500, 1))
+    y = rng.random(500) < expit(X[:, 0] - 2)
+    model = StumpBoostClassifier(loss=DearMisses()).fit(X, y)
+    assert model.predict_proba(X)[:, 1].mean() > 2 * y.mean()

@@ -112,6 +112,14 @@ def test_a_catalogue_is_learnt_and_the_doubt_is_named(rng, make):
         assert make().fit(X, y).score(X, y) > 0.9
 
 
+@pytest.mark.parametrize("share", [0.02, 0.2])
+def test_a_catalogue_with_some_discounts_is_still_a_list(rng, share):
+    X, y = catalogue(rng, rng.integers(150, size=3000))
+    y = y * np.where(rng.random(3000) < share, rng.uniform(0.5, 1, 3000), 1)
+    with pytest.warns(UserWarning, match="taken for cases"):
+        assert Regressor().fit(X, y).training_.groups is None
+
+
 @pytest.mark.filterwarnings("error")
 def test_a_lone_column_of_names_is_a_list_however_long_its_tail(rng):
     X, y = catalogue(rng, rng.zipf(1.3, 500) % 150)
@@ -143,6 +151,23 @@ def test_counts_give_the_rates_that_their_rows_would(rng, make, sizes):
     model = make(categorical_features=range(len(sizes)))
     model.fit(np.tile(cells, (2, 1)), np.repeat([1, 0], len(cells)), np.r_[yes, 800 - yes] / 7)
     assert np.abs(model.predict_proba(cells)[:, 1] - rates).mean() < 0.04
+
+
+@pytest.mark.parametrize(("digits", "spread"), [(1, 0), (2, 0), (15, 0), (15, 1)])
+def test_the_soft_labels_of_one_row_stay_together(rng, digits, spread):
+    X, yes = rng.normal(size=(100, 3)), rng.uniform(0.1, 0.9, 100).round(digits)
+    rows = np.arange(100).repeat(2)
+    weights = np.c_[1 - yes, yes].ravel() * rng.lognormal(0, spread, 100)[rows]
+    training = Regressor().fit(X[rows], np.arange(200) % 2, weights).training_
+    assert_array_equal(numbered(training.groups), rows)
+
+
+@pytest.mark.parametrize("make", [BlendedForestRegressor, StumpBoostRegressor])
+def test_counts_of_a_numeric_target_give_the_means_of_their_rows(rng, make):
+    means, shop = np.array([1, 2, 4, 7]), rng.integers(4, size=5000)
+    rows, counts = np.unique(np.c_[shop, rng.poisson(means[shop])], axis=0, return_counts=True)
+    model = make(categorical_features=[0]).fit(rows[:, :1], rows[:, 1], counts)
+    assert model.predict(np.arange(4)[:, None]) == pytest.approx(means, abs=0.3)
 
 
 def test_weights_of_measured_targets_are_not_counts(rng):

@@ -40,3 +40,34 @@ def test_real_extremes_are_left_alone(kind):
     }[kind]
     with warnings.catch_warnings(action="error"):
         assert (tame_wild_targets(read(X, y), 0).y == y).all()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_dozen_typing_errors_are_all_moved(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(600, 5))
+    y = (50 + 10 * X[:, 0] + rng.normal(0, 2, 600)) * np.where(np.arange(600) < 12, 100, 1)
+    with pytest.warns(UserWarning, match="far from all others"):
+        tame = tame_wild_targets(read(X, y), 0).y
+    assert np.sum(tame > y[12:].max()) in (0, 2)  # two neighbours may vouch for each other
+
+
+def test_a_typing_error_is_moved_beside_larger_targets_that_are_real():
+    X, y = table(1000)
+    X[:, 3] = np.arange(1000) < 4
+    y = np.where(np.arange(1000) == 9, 200, y + 300 * X[:, 3])
+    with pytest.warns(UserWarning, match="1 value.*row 9"):
+        tame = tame_wild_targets(read(X, y), 0).y
+    assert np.flatnonzero(tame != y).tolist() == [9]
+    assert tame[9] == np.delete(y, [0, 1, 2, 3, 9]).max()
+
+
+@pytest.mark.parametrize("factor", [100, -100])
+def test_a_typing_error_among_the_validation_targets_does_not_stop_the_fit(factor):
+    X, y = table(600)
+    y = y + 30
+    clean = StumpBoostRegressor().fit(X[:300], y[:300], X_val=X[300:], y_val=y[300:])
+    typed = np.where(np.arange(300) == 3, factor, 1) * y[300:]
+    with pytest.warns(UserWarning, match="y_val has 1 value.*row 3"):
+        model = StumpBoostRegressor().fit(X[:300], y[:300], X_val=X[300:], y_val=typed)
+    assert model.score(X[300:], y[300:]) > clean.score(X[300:], y[300:]) - 0.05

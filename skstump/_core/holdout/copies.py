@@ -36,24 +36,21 @@ def find_copies(X: Matrix, y: np.ndarray, categories: np.ndarray) -> Repeats:
     if sizes.max() == 1 or len(sizes) < FEW_ROWS:
         return Repeats()
 
-    n_targets = np.bincount(cells.number[examples.row])
-    if np.mean(n_targets[cells.size > 1] > 1) > CORE.chance_share:
+    cell_of, is_named = cells.number[examples.row], are_named(X, cells.row, categories)
+    # Of new rows, about as many will be new to a table as it has single rows (Good and Turing).
+    new_share, is_irregular = np.sum(cells.size == 1) / len(y), sizes.var() > sizes.mean() / 2
+    if np.mean(np.bincount(cell_of)[cells.size > 1] > 1) > CORE.chance_share:
         # Rows tie in X of their own accord, and differ in y by its noise. Noise seldom repeats a
         # value that no other example has, and never repeats every example equally often.
         values = Distinct.of(target[examples.row])
-        return Repeats(
-            _number(
-                examples, np.where(values.size[values.number] == 1, sizes, np.gcd.reduce(sizes))
-            )
-        )
-    if _is_crowded(X, cells.row):
+        is_own = values.size[values.number] == 1
+        # But a list of cases does, if most of its rows have their case's usual target.
+        is_usual = is_own & (2 * sizes > cells.size[cell_of]) & (sizes > 1)
+        if not (is_named and 2 * sizes[is_usual].sum() > len(y)):
+            return Repeats(_number(examples, np.where(is_own, sizes, np.gcd.reduce(sizes))))
+    elif is_crowded(X, cells.row):
         return Repeats()
 
-    # Of new rows, about as many will be new to a table as it has single rows (Good and Turing).
-    new_share, is_irregular = np.sum(sizes == 1) / len(y), sizes.var() > sizes.mean() / 2
-    is_named = len(categories) and len(np.unique(hash_rows(X[cells.row][:, categories]))) == len(
-        cells.row
-    )
     is_in_doubt = bool(new_share < CORE.doubtful_share and (is_irregular or is_named))
     if is_named and is_irregular and new_share < CORE.closed_share:
         return Repeats(None, is_in_doubt)
@@ -61,7 +58,12 @@ def find_copies(X: Matrix, y: np.ndarray, categories: np.ndarray) -> Repeats:
     return Repeats(_number(examples, np.where(is_default, 1, sizes)), is_in_doubt)
 
 
-def _is_crowded(X: Matrix, rows: np.ndarray) -> bool:
+def are_named(X: Matrix, rows: np.ndarray, categories: np.ndarray) -> bool:
+    """Tell whether the categories alone tell these rows apart."""
+    return len(categories) > 0 and len(np.unique(hash_rows(X[rows][:, categories]))) == len(rows)
+
+
+def is_crowded(X: Matrix, rows: np.ndarray) -> bool:
     """Tell whether the columns allow so few rows that ties are to be expected."""
     n_pairs = max(min(_CELLS_COMPARED // X.shape[1], 2000), 50)
     first, step = np.random.default_rng(0).integers([[0], [1]], len(rows), (2, n_pairs))

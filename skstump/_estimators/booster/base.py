@@ -19,7 +19,7 @@ from skstump._estimators.levels import forget_levels
 from skstump._input.matrices import column_reader
 from skstump._learners.booster import fit_booster
 from skstump._learners.stumps import stages
-from skstump._learners.wild_targets import tame_wild_targets
+from skstump._learners.wild_targets import tame_validation, tame_wild_targets
 from skstump._model import Link, Model, Term
 from skstump._random import draw_seed
 from skstump._record import ReadOnlyDict
@@ -82,6 +82,7 @@ class StumpBooster(Estimator):
         validation = weigh_validation(training, rows, sample_weight, sample_weight_val)
         if settings.stumps.n_rounds is None and type(loss) is SquaredError:
             training = tame_wild_targets(training, seed)
+            validation = validation and tame_validation(validation, training)
         boosted = fit_booster(Problem.of(training, loss, seed, self.n_jobs, validation), settings)
         if boosted.is_cut_short:
             message = (

@@ -14,7 +14,7 @@ from skstump._model import Link
 from skstump.extractors.source import extract
 from skstump.losses import Exponential, Gamma, LogLoss, Poisson, Tweedie
 
-#: The losses that estimate a mean, under a link that bends.
+#: The losses that estimate a mean, under a link that bends. A user's subclass may aim elsewhere.
 _OF_MEANS = (LogLoss, Exponential, Poisson, Gamma, Tweedie)
 #: These remove nearly all of the gap, except where the classes are so well separated that the rate
 #: says little about the intercept.
@@ -24,7 +24,7 @@ _SCALINGS = 8
 def balance_means(boosted: Boosted, problem: Problem) -> Boosted:
     """Return the booster with the mean of the training rows, if its loss is about a mean."""
     training, objective, model = problem.training, problem.objective, boosted.model
-    if not (isinstance(objective.loss, _OF_MEANS) and len(boosted.training_loss)):
+    if not (type(objective.loss) in _OF_MEANS and len(boosted.training_loss)):
         return boosted
     used, n_rows = boosted.used_features, len(training.y)
     tables = (X if used is None else extract(X, used) for X in problem.tables)

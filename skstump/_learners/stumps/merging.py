@@ -16,12 +16,15 @@ from skstump.stumps import StumpTable
 
 #: A table is kept to about a megabyte. A listed level takes a twelfth of a stump's room.
 MOST_STUMPS, _LEVELS_A_STUMP = 10_000, 12
+#: Where cuts are thinned, they leave room for so many spans, but a feature keeps so many of them.
+_THIN_SPANS, _FEWEST_CUTS = 8, 16
 
 
 def merge_stumps(table: StumpTable, model: StepModel, training: TrainingSet) -> StumpTable:
     """Return a table of about `MOST_STUMPS` at most, given the model that it is part of.
 
-    If there are more different cuts than that, only those with the largest steps are listed.
+    If there are more different cuts than that, neighbours become one. If there are still too many,
+    only those with the largest steps are listed.
     """
     if len(table) + len(table.left_levels) / _LEVELS_A_STUMP <= MOST_STUMPS:
         return table
@@ -32,13 +35,21 @@ def merge_stumps(table: StumpTable, model: StepModel, training: TrainingSet) -> 
         np.unique(table.feature[table.n_left_levels > 0]), model, training
     )
     levels = starts[table.feature[owners]] + table.left_levels
-    thresholds, ranks = np.unique(table.threshold, return_inverse=True)
-    cuts = (2 * table.feature + table.missing_left) * len(thresholds) + ranks
-    cuts = len(shares) + np.unique(cuts, return_inverse=True)[1]
-    sources = np.append(np.arange(n_stumps), owners)
-    kinds = np.append(cuts, levels) * np.size(model.intercept) + table.output[sources]
-    kinds = (np.bincount(kinds).astype(bool).cumsum() - 1)[kinds]
+    rests = table.left_share - np.bincount(owners, shares[levels], n_stumps)
+    sources, n_outputs = np.append(np.arange(n_stumps), owners), np.size(model.intercept)
 
+    def number_kinds(places: np.ndarray) -> np.ndarray:
+        """Give one number to the parts that can be added up, given where each stump cuts."""
+        places, ranks = np.unique(places, return_inverse=True)
+        cuts = (2 * table.feature + table.missing_left) * len(places) + ranks
+        cuts = len(shares) + np.unique(cuts, return_inverse=True)[1]
+        kinds = np.append(cuts, levels) * n_outputs + table.output[sources]
+        return (np.bincount(kinds).astype(bool).cumsum() - 1)[kinds]
+
+    kinds = number_kinds(table.threshold)
+    if kinds.max() >= MOST_STUMPS:
+        n_cuts = MOST_STUMPS // (_THIN_SPANS * len(model.features) * n_outputs)
+        kinds = number_kinds(np.rint(rests * max(n_cuts, _FEWEST_CUTS)))
     n_kinds = kinds.max() + 1
     last_rounds, cells = _choose_spans(table.round[sources], kinds)
     left = np.bincount(
@@ -56,7 +67,6 @@ def merge_stumps(table: StumpTable, model: StepModel, training: TrainingSet) -> 
     parts = first_parts[kept % n_kinds]
     is_level, names = parts >= n_stumps, [field.name for field in fields(table)]
     like = {name: getattr(table, name)[sources[parts]] for name in names if name != "left_levels"}
-    rests = table.left_share - np.bincount(owners, shares[levels], n_stumps)
     merged = {
         "round": last_rounds[kept // n_kinds],
         # Beside a special value no number goes left. A category's threshold stays NaN.
