@@ -93,8 +93,8 @@ class SetMixin(OutOfBagMixin, Classifier):
     def predict_set(self, X: Any, coverage: float = 0.9, by_class: bool = True) -> np.ndarray:
         """Return sets of classes that hold the true one as often as asked, within each class.
 
-        A set always has the most probable class. So if that alone is right more often than
-        `coverage`, the sets are too. They are calibrated on out-of-bag rows.
+        They are calibrated on out-of-bag rows. None is empty, so where the most probable class is
+        nearly always right, they cover more than asked.
 
         Parameters
         ----------
@@ -103,8 +103,9 @@ class SetMixin(OutOfBagMixin, Classifier):
             The share of new rows whose set should hold their class.
         by_class : bool, default=True
             Whether that share holds within each class. Classes with too few rows for it, under 9
-            for 0.9, are pooled, and have no such promise. False gives the smallest sets, which
-            cover on average, and may never hold a rare class. So does a file saved by 0.2.0.
+            for 0.9, are pooled, and have no such promise. A set may then lack the most probable
+            class. False gives the smallest sets, which always have it, but cover only on average,
+            and may never hold a rare class. So does a file saved by 0.2.0.
 
         Returns
         -------

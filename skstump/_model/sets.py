@@ -1,8 +1,10 @@
 """Sets of classes that hold the true one as often as asked (Sadinle, Lei and Wasserman, 2019).
 
-A set has the most probable class, and every other whose probability reaches its threshold. That is
-the highest threshold that would have covered enough of the class's held-out rows. One threshold for
-all classes gives the smallest sets, but covers only on average, and may never hold a rare class.
+A set has every class whose probability reaches that class's threshold: the highest that would have
+covered enough of its held-out rows. A set that would be empty gets the most probable class.
+
+The other kind of set has the most probable class, and every other that reaches one threshold for
+all. Those are the smallest, but cover only on average, and may never hold a rare class.
 """
 
 from dataclasses import dataclass
@@ -21,18 +23,23 @@ _MOST_POINTS = 256
 class SetCalibration(CheckedRecord):
     """Distributions of the highest threshold at which a held-out row is covered."""
 
+    #: Of all rows. One whose class is the most probable counts as `_RUNNER_UP`.
     overall: Distribution
-    #: One for each class. Empty if the classes are not told apart.
+    #: Of each class's rows. Empty if the classes are not told apart.
     classes: tuple[Distribution, ...]
 
     def predict(self, probabilities: np.ndarray, coverage: float, by_class: bool) -> np.ndarray:
         """Return booleans of the same shape as `probabilities`."""
         missed = 1 - check_real("coverage", coverage, 0, 1, closed="neither")
         self.overall.check_tail(min(missed, 0.5), f"sets with a coverage of {coverage:g}")
-        by_class = by_class and bool(self.classes)
-        thresholds = self._by_class(missed) if by_class else self.overall.quantiles(missed)
-        sets = probabilities >= np.where(thresholds < _RUNNER_UP, thresholds, np.inf)
-        sets[np.arange(len(sets)), probabilities.argmax(axis=1)] = True
+        likeliest = np.arange(len(probabilities)), probabilities.argmax(axis=1)
+        if by_class and self.classes:
+            sets = probabilities >= self._by_class(missed)
+            sets[likeliest] |= ~sets.any(axis=1)
+        else:
+            threshold = self.overall.quantiles(missed)
+            sets = probabilities >= (threshold if threshold < _RUNNER_UP else np.inf)
+            sets[likeliest] = True
         return sets
 
     def _by_class(self, missed: float) -> np.ndarray:
@@ -55,17 +62,18 @@ def calibrate_sets(
     probabilities: np.ndarray, y: np.ndarray, weights: np.ndarray | None
 ) -> SetCalibration:
     """Calibrate on held-out probabilities, (rows, classes). Rows of NaN are skipped."""
-    # A class that only ties for first place needs a threshold, like any other runner-up.
-    scores = np.minimum(probabilities[np.arange(len(y)), y], np.nextafter(_RUNNER_UP, 0))
-    seen = ~np.isnan(scores)
-    scores[probabilities.argmax(axis=1) == y] = _RUNNER_UP
-    # Exact scores could be matched with the out-of-bag probabilities, and would tell the classes.
-    fractions, exponents = np.frexp(scores)
-    scores = np.ldexp(np.floor(fractions * 128) / 128, exponents)
     weights = np.ones(len(y)) if weights is None else weights
+    own = probabilities[np.arange(len(y)), y]
+    seen = ~np.isnan(own)
 
-    def summarise(rows: np.ndarray) -> Distribution:
-        return Distribution.of(scores[rows], weights[rows], _MOST_POINTS)
+    def summarise(scores: np.ndarray, rows: np.ndarray) -> Distribution:
+        # Exact scores could be matched with the out-of-bag probabilities, and tell the classes.
+        fractions, exponents = np.frexp(scores[rows])
+        rounded = np.ldexp(np.floor(fractions * 128) / 128, exponents)
+        return Distribution.of(rounded, weights[rows], _MOST_POINTS)
 
-    classes = (summarise(seen & (y == label)) for label in range(probabilities.shape[1]))
-    return SetCalibration(summarise(seen), tuple(classes))
+    # A class that only ties for first place needs a threshold, like any other runner-up.
+    needed = np.minimum(own, np.nextafter(_RUNNER_UP, 0))
+    needed[probabilities.argmax(axis=1) == y] = _RUNNER_UP
+    classes = (summarise(own, seen & (y == label)) for label in range(probabilities.shape[1]))
+    return SetCalibration(summarise(needed, seen), tuple(classes))

@@ -65,9 +65,9 @@ def test_every_class_is_covered_however_rare(model):
     for coverage in (0.8, 0.9):
         sets = model.predict_set(X, coverage)
         covered = [sets[y == label, label].mean() for label in range(3)]
-        assert covered[0] > coverage - 0.02
-        assert covered[1:] == pytest.approx([coverage] * 2, abs=0.06)
-        assert sets[np.arange(len(y)), model.predict(X)].all()
+        assert covered[:2] == pytest.approx([coverage] * 2, abs=0.03)
+        assert covered[2] == pytest.approx(coverage, abs=0.06)
+        assert model.predict_set(X, coverage / 4).any(axis=1).all()
     assert model.predict_set(X, by_class=False)[y == 2, 2].mean() < 0.5
 
 
