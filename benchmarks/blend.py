@@ -114,7 +114,7 @@ def ablate(_: str, name: str, options: Options) -> Figures:
     errors = {f"without {left}": error_of([n for n in members if n != left]) for left in members}
     errors["boosted trees alone"] = error_of(["boosted trees"])
     equal = np.full(len(members), 1 / 3)  # the residual forest only corrects the boosted trees
-    with mock.patch.object(fit, "choose_weights", lambda *_: equal):
+    with mock.patch.object(fit, "choose_mixture", lambda *_: equal):
         errors["equal weights"] = error_of(members)
     with mock.patch.object(RULES, "most_columns", 0):
         errors["without sums of columns"] = error()
