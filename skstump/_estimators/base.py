@@ -9,11 +9,13 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from skstump._core.holdout import form_units
-from skstump._input import TrainingSet, samples, targets
-from skstump._input.names import read_constraints
+from skstump._input import Schema, TrainingSet, samples, targets
+from skstump._input.names import mark_categorical, read_constraints
+from skstump._input.parameters import check_flag
 from skstump._input.schema import learn_schema
 from skstump._input.tables import open_table, take_rows
 from skstump._input.training import read_outcomes
+from skstump._learners.derived import add_derived
 from skstump._model import Model
 from skstump._model.model import read_rows
 from skstump.extractors import DenseExtractor
@@ -43,9 +45,10 @@ class Estimator(BaseEstimator):
 
     categorical_features: Any = "from_dtype"
     class_weight: Any = None
+    derive_features: bool = True
     feature_extractor: Any = None
     monotonic_cst: Any = None
-    n_jobs: int | None
+    n_jobs: int | None = None
     verbose: int
 
     fitted_: Model = _UntilFitted()  # type: ignore[assignment]
@@ -107,7 +110,7 @@ class Estimator(BaseEstimator):
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
     ) -> TrainingSet:
         """Check the arguments of `fit`, and return the rows of non-zero weight."""
-        tags = self.__sklearn_tags__()
+        tags, derives = self.__sklearn_tags__(), check_flag("derive_features", self.derive_features)
         if _reads_columns(self.feature_extractor):
             table = open_table(X)
             n_given = table.shape[0]
@@ -148,7 +151,17 @@ class Estimator(BaseEstimator):
             n_columns=n_columns,
             **outcomes._asdict(),
         )
-        return form_units(training, numbers)
+        training = form_units(training, numbers)
+        if schema is None:
+            return training
+        may_derive = ~mark_categorical(self.categorical_features, names, len(schema.columns))
+        may_derive &= derives and (constraints is None or constraints == 0)
+        may_derive[self._columns_as_they_are(schema)] = False
+        return add_derived(training, table, may_derive, self.n_jobs)
+
+    def _columns_as_they_are(self, schema: Schema) -> list[int]:
+        """List the columns that a parameter of the family's own forbids to derive anything."""
+        return []
 
     def _holds_rows_out(self) -> bool:
         """Say whether a fit has bags or folds, in which copies of a row must stay together."""

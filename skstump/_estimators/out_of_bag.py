@@ -47,7 +47,8 @@ class OutOfBag(CheckedRecord):
             rows = slice(None) if seen.all() else seen
             measure = _accuracy if is_classifier else _r_squared
             score = measure(y[rows], prediction[rows], None if weights is None else weights[rows])
-        return cls(prediction, score, training.kept, training.n_given, counts, calibration, spread)
+        made = cls(prediction, score, training.kept, training.n_given, counts, calibration, spread)
+        return made.with_schema(training.schema) if training.schema else made
 
     def for_given_rows(self, values: np.ndarray, fill: float = np.nan) -> np.ndarray:
         """Return these rows' values among all the given rows. Those of zero weight get `fill`."""
@@ -75,6 +76,7 @@ class OutOfBag(CheckedRecord):
         """Return these results for a schema that differs only in columns that no forest tests."""
         if not isinstance(calibration := self.calibration, Calibration):
             return self
+        schema = schema.flat  # these forests never read a table, so they need no list of words
         calibration = replace(calibration, noise=forest_with_schema(calibration.noise, schema))
         spread = self.spread and forest_with_schema(self.spread, schema)
         return replace(self, calibration=calibration, spread=spread)
@@ -96,7 +98,8 @@ class OutOfBag(CheckedRecord):
             forest, noise = self.spread or model.forest, calibration.noise
             require(forest and len(forest.trees) % calibration.n_stages == 0, "calibration")
             for part in filter(None, (forest, noise)):
-                require(not part.n_outputs and part.fitted_schema == model.schema, "calibration")
+                schemas = model.schema, model.schema and model.schema.flat
+                require(not part.n_outputs and part.fitted_schema in schemas, "calibration")
                 require((part.used_features is None) != (model.schema is None), "calibration")
             if noise.used_features is not None and len(noise.used_features):
                 model.extractor.check_features(noise.used_features)

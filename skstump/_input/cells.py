@@ -30,6 +30,8 @@ class Cells(NamedTuple):
     levels: list | None = None
     #: Some of the text stands for numbers, as in an array of strings or a column of mixed types.
     spelled: bool = False
+    #: Of dates: a `tzinfo`, or its name. The values are in UTC in any case.
+    zone: Any = None
 
     def is_empty(self) -> bool:
         return bool((np.isnan(self.values) if self.levels is None else self.values < 0).all())
@@ -89,7 +91,8 @@ def from_objects(objects: list) -> Cells:
     scalars = [read_scalar(value) for value in distinct]
     kinds = {kind for kind, _ in scalars} - {"missing"}
     if kinds == {"date"} or kinds == {"duration"}:
-        return Cells(kinds.pop(), np.array([value for _, value in scalars], np.float64)[codes])
+        seconds = np.array([value for _, value in scalars], np.float64)[codes]
+        return Cells(kinds.pop(), seconds, zone=_common_zone(distinct))
     if "text" not in kinds and len(kinds) > 1:
         raise TypeError(f"it mixes {' and '.join(sorted(f'{kind}s' for kind in kinds))}.")
     kind = "text" if "text" in kinds else "number"
@@ -135,6 +138,11 @@ def first_microsecond(seconds: float) -> int:
 def write_date(microseconds: int) -> str:
     """Write an instant in ISO 8601, in UTC, without the parts at the end that are zero."""
     return str(np.datetime64(microseconds, "us")).removesuffix(".000000").removesuffix("T00:00:00")
+
+
+def _common_zone(moments: list) -> Any:
+    zones = list(filter(None, (getattr(moment, "tzinfo", None) for moment in moments)))
+    return zones[0] if len(set(map(str, zones))) == 1 else None
 
 
 def _length(span: dt.timedelta) -> float:

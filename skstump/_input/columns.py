@@ -12,7 +12,7 @@ from skstump._input import spellings, text
 from skstump._input.arrays import as_floats
 from skstump._input.cells import Cells, read_scalar
 
-KINDS = ("number", "date", "duration", "category", "ordered", "empty")
+KINDS = ("number", "date", "duration", "category", "ordered", "empty", "day of year", "time of day")
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class Column:
     kind : str
         "number"; "date" (seconds since 1970, UTC); "duration" (seconds); "category" or "ordered"
         (position in `levels`); or "empty" (no value was seen, so any is accepted and none is used).
+        A derived feature may also be a "day of year" (32 * month + day) or "time of day" (seconds).
     levels : tuple
         All strings or all numbers: sorted, or in their own order for "ordered". Else empty.
         In a "category", any other value that is not missing has the position `len(levels)`.

@@ -3,7 +3,6 @@
 A forgotten level is read as "other", like any value that training never saw.
 """
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -13,45 +12,50 @@ from skstump._input.arrays import Matrix
 from skstump._input.schema import Schema, assemble
 from skstump._input.tables import SparseTable, open_table
 from skstump._input.training import TrainingSet
+from skstump._input.words import Words
 
 #: A table of fewer rows keeps every level: nearly all of them are single.
 FEW_ROWS = 20
 
 
-def pool_single_levels(
-    schema: Schema, X: Matrix, copies: np.ndarray | None
-) -> tuple[Schema, Matrix]:
-    """Forget the levels of only one row and its copies, unless the table is tiny. X is reused."""
+def count_levels(training: TrainingSet) -> dict[int, np.ndarray]:
+    """For each unordered category, return how many different rows have each level."""
+    schema, copies, table = training.schema, training.copies, open_table(training.X)
+    assert schema is not None
     rows = slice(None) if copies is None else np.unique(copies, return_index=True)[1]
-    table, keep = open_table(X), {}
-    for j in np.flatnonzero(schema.n_levels).tolist() if X.shape[0] >= FEW_ROWS else ():
+    counts = {}
+    for j in np.flatnonzero(schema.n_levels).tolist():
         codes = table.cells(j).values[rows]
-        is_common = np.bincount(codes[~np.isnan(codes)].astype(np.intp)) > 1
-        if not is_common.all():
-            keep[j] = is_common
-    if len(keep) == X.shape[1] and not any(map(np.any, keep.values())):
-        warnings.warn(
-            "No value of X occurs in two different rows, so as categories they teach nothing. "
-            "Check the separator if X came from a file. Free text needs a feature_extractor.",
-            stacklevel=5,
-        )
-    return _keep_levels(schema, keep), _recode(X, keep)
+        counts[j] = np.bincount(codes[~np.isnan(codes)].astype(np.intp))
+    return counts
 
 
-def forget_unused_levels(training: TrainingSet, used: np.ndarray) -> TrainingSet:
-    """Forget every level of the columns that are not listed in `used`. A dense X is reused."""
-    schema = training.schema
-    if schema is None or len(training.y) < FEW_ROWS:
+def pool_levels(training: TrainingSet, keep: Mapping[int, np.ndarray]) -> TrainingSet:
+    """Forget the levels that `keep` does not mark, unless the table is tiny. X is reused."""
+    keep = {j: marks for j, marks in keep.items() if not marks.all()}
+    if training.schema is None or len(training.y) < FEW_ROWS or not keep:
         return training
+    return replace(
+        training, schema=_keep_levels(training.schema, keep), X=_recode(training.X, keep)
+    )
+
+
+def forget_unused(training: TrainingSet, used: np.ndarray) -> TrainingSet:
+    """Forget the levels and the words of the features that are not listed in `used`."""
+    schema = training.schema
+    assert schema is not None
+    derived = tuple(
+        d.emptied() if isinstance(d, Words) and not np.isin(schema.places_of(d), used).any() else d
+        for d in schema.derived
+    )
+    if derived != schema.derived:
+        training = replace(training, schema=replace(schema, derived=derived))
     unused = [j for j in np.flatnonzero(schema.n_levels).tolist() if j not in used]
-    keep = {j: np.zeros(len(schema.columns[j].levels), bool) for j in unused}
-    return replace(training, schema=_keep_levels(schema, keep), X=_recode(training.X, keep))
+    return pool_levels(training, {j: np.zeros(len(schema.columns[j].levels), bool) for j in unused})
 
 
 def _keep_levels(schema: Schema, keep: Mapping[int, np.ndarray]) -> Schema:
     """Return the schema with only the levels that `keep` marks, in the columns that it lists."""
-    if not keep:
-        return schema
     columns = list(schema.columns)
     for j, marks in keep.items():
         levels = tuple(columns[j].levels[code] for code in np.flatnonzero(marks))
@@ -61,8 +65,6 @@ def _keep_levels(schema: Schema, keep: Mapping[int, np.ndarray]) -> Schema:
 
 def _recode(X: Matrix, keep: Mapping[int, np.ndarray]) -> Matrix:
     """Return rows as `_keep_levels` of their schema would read them. A dense X is reused."""
-    if not keep:
-        return X
     table = open_table(X)
 
     def new_codes(j: int) -> np.ndarray:

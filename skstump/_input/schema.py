@@ -18,10 +18,12 @@ from skstump._input.arrays import (
     as_dense_matrix,
     check_width,
 )
+from skstump._input.calendar import Calendar
 from skstump._input.columns import EMPTY, NUMBER, Column, learn_column
 from skstump._input.names import Names, check_labels, label, mark_categorical, split_labels
 from skstump._input.records import is_records, open_records
 from skstump._input.tables import SparseTable, Table, open_table
+from skstump._input.words import Words
 
 _PLAIN_NUMBERS = frozenset({float, int, bool, np.float64, np.float32, np.int64, np.int32, np.bool_})
 #: Python reads about this many cells in the time that a library takes to hand over one column.
@@ -43,20 +45,59 @@ class Schema:
         Labels that were not all strings, as text. They serve only to notice moved columns.
     had_missing : tuple of int
         The columns that had missing values. A dict may leave out their keys.
+    derived : tuple
+        What is computed from dates and free text. The model reads it after the columns.
     """
 
     names: Names
     columns: tuple[Column, ...]
     other_labels: Names = None
     had_missing: tuple[int, ...] = field(default=(), compare=False)
+    derived: tuple[Calendar | Words, ...] = ()
 
     def __reduce__(self) -> tuple:
-        return Schema, (self.names, self.columns, self.other_labels, self.had_missing)
+        return Schema, (self.names, self.columns, self.other_labels, self.had_missing, self.derived)
+
+    @cached_property
+    def features(self) -> tuple[Column, ...]:
+        """The columns, and then the derived features: all that `read` returns."""
+        return self.columns + tuple(c for each in self.derived for c in each.features.values())
+
+    @cached_property
+    def feature_names(self) -> tuple[str, ...]:
+        """A column without a name is called x0, x1 and so on, as in scikit-learn."""
+        names = self.names or tuple(f"x{j}" for j in range(len(self.columns)))
+        return names + tuple(f"{names[d.column]}: {part}" for d in self.derived for part in d.parts)
+
+    @cached_property
+    def sources(self) -> np.ndarray:
+        """The column that each feature is, or comes from."""
+        later = [each.column for each in self.derived for _ in each.parts]
+        return np.array([*range(len(self.columns)), *later])
+
+    @cached_property
+    def flat(self) -> "Schema":
+        """The schema of rows that have been read, in which derived features are plain columns."""
+        return Schema(self.names and self.feature_names, self.features) if self.derived else self
+
+    def places_of(self, derived: Calendar | Words) -> np.ndarray:
+        """Return the positions of its features."""
+        return np.flatnonzero(self.sources == derived.column)[1:]
+
+    def credit(self, amounts: np.ndarray, axis: int = 0) -> np.ndarray:
+        """Add each derived feature's amount to that of its column, and leave only the columns."""
+        if not self.derived:
+            return amounts
+        amounts, n_columns = amounts.swapaxes(0, axis), len(self.columns)
+        total = amounts[:n_columns].copy()
+        for column, amount in zip(self.sources[n_columns:], amounts[n_columns:], strict=True):
+            total[column] += amount
+        return np.ascontiguousarray(total.swapaxes(0, axis))
 
     @cached_property
     def n_levels(self) -> np.ndarray:
         """The number of codes of each unordered category, "other" included; else 0."""
-        counts = [len(c.levels) + 1 if c.kind == "category" else 0 for c in self.columns]
+        counts = [len(c.levels) + 1 if c.kind == "category" else 0 for c in self.features]
         return np.array(counts, np.int64)
 
     @cached_property
@@ -71,6 +112,10 @@ class Schema:
     def _plain_row(self) -> tuple[int] | None:
         """The shape of a row, if an array of numbers needs no other check."""
         return None if self._n_special or self.names else (len(self.columns),)
+
+    @cached_property
+    def _worded(self) -> frozenset[int]:
+        return frozenset(each.column for each in self.derived if isinstance(each, Words))
 
     @cached_property
     def _optional(self) -> frozenset[int]:
@@ -91,11 +136,11 @@ class Schema:
             return row
         table = self.open(X, owner)
         is_small = table.shape[0] * table.shape[1] <= _CELLS_FOR_A_CALL * (self._n_special + 0.5)
-        if is_small and (matrix := self._read_rows(table)) is not None:
-            return matrix
-        together = table.numeric() & self._takes_numbers
-        apart = ((j, self._encode(table, j)) for j in np.flatnonzero(~together).tolist())
-        return assemble(table, together, apart)
+        if not is_small or (matrix := self._read_rows(table)) is None:
+            together = table.numeric() & self._takes_numbers
+            apart = ((j, self._encode(table, j)) for j in np.flatnonzero(~together).tolist())
+            matrix = assemble(table, together, apart)
+        return self._derive(table, matrix) if self.derived else matrix
 
     def open(self, X: Any, owner: str) -> Table:
         """Return new rows as a table of these columns."""
@@ -110,7 +155,8 @@ class Schema:
         """Take the empty columns, and the categories not `used` so far, from a later table."""
         columns = list(self.columns)
         for j, column in enumerate(self.columns):
-            if column.kind == "empty" or (column.kind == "category" and j not in used):
+            is_free = j not in used and all(j != each.column for each in self.derived)
+            if column.kind == "empty" or (column.kind == "category" and is_free):
                 columns[j] = later.columns[j]
         return replace(
             self,
@@ -118,12 +164,24 @@ class Schema:
             had_missing=tuple(sorted({*self.had_missing, *later.had_missing})),
         )
 
+    def _derive(self, table: Table, matrix: Any) -> np.ndarray:
+        matrix = (
+            matrix.toarray() if sparse.issparse(matrix) else matrix
+        )  # it holds no dates or text
+        parts = [
+            d.of_rows(table.cells(d.column))
+            if isinstance(d, Words)
+            else d.of_rows(matrix[:, d.column])
+            for d in self.derived
+        ]
+        return np.concatenate([matrix.T, *parts]).T
+
     def _encode(self, table: Table, j: int) -> np.ndarray:
         labels, column = self.names or table.labels, self.columns[j]
         with _naming_column(labels, j):
             cells = table.cells(j)
             values = column.encode(cells)
-        if misspelt := column.find_misspelt(cells):
+        if j not in self._worded and (misspelt := column.find_misspelt(cells)):
             warnings.warn(
                 f"Column {label(labels, j)} of X holds {misspelt[0]!r}, which is scored as a new "
                 f"level. Levels must match exactly; did you mean {misspelt[1]!r}?",
@@ -137,6 +195,11 @@ class Schema:
         values = list(map(record.get, self.names))
         if self._settle(values) or not record.keys() >= self._required:
             return None
+        for each in self.derived:
+            value: Any = values[each.column]
+            if type(each) is Words:
+                value = str(record[self.names[each.column]]) if value == value else ""
+            values += each.of_one(value)
         return _as_matrix([values])
 
     def _read_rows(self, table: Table) -> np.ndarray | None:

@@ -42,7 +42,8 @@ def _read_pandas(series: Any) -> Cells:
         codes, levels = values.factorize()
         return Cells("text", codes, levels.tolist())
     if isinstance(dtype, pandas.DatetimeTZDtype):
-        return cells.from_array(values.tz_convert(None).to_numpy())
+        zone = getattr(dtype.tz, "key", None) or getattr(dtype.tz, "zone", dtype.tz)
+        return cells.from_array(values.tz_convert(None).to_numpy())._replace(zone=zone)
     if isinstance(dtype, pandas.ArrowDtype):
         return read_series(dependencies.get_pyarrow().array(values))
     missing = np.asarray(values.isna())
@@ -98,7 +99,7 @@ def _read_narwhals(series: Any) -> Cells:
     if dtype in (nw.String, nw.Categorical, nw.Enum):
         return _read_polars_strings(series.to_native())
     if dtype.is_float() or dtype in (nw.Datetime, nw.Date, nw.Duration):
-        return cells.from_array(series.to_numpy())
+        return cells.from_array(series.to_numpy())._replace(zone=getattr(dtype, "time_zone", None))
     if dtype == nw.Boolean or (dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128)):
         if not series.null_count():
             return cells.from_array(series.to_numpy())

@@ -42,6 +42,8 @@ class TrainingSet:
     class_weights: np.ndarray | None = None
     #: The user's `groups` alone, for a splitter that asks for them.
     given_groups: np.ndarray | None = None
+    #: A number that the copies of a row share; None if there are none, or nothing needs to know.
+    copies: np.ndarray | None = None
 
     def take(self, rows: np.ndarray) -> Self:
         """Return some rows of a table, as if they were all that had been given."""
@@ -54,6 +56,7 @@ class TrainingSet:
             sample_weights=_to_mean_one(self.sample_weights, rows),
             groups=None if groups is None else np.unique(groups[rows], return_inverse=True)[1],
             given_groups=None,
+            copies=None,
             kept=None,
             n_given=len(rows),
         )

@@ -65,6 +65,12 @@ def tame_validation(validation: Validation, training: TrainingSet) -> Validation
     return validation._replace(y=y.clip(others.min(), others.max()))
 
 
+def clip_at_a_gap(y: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
+    """Move every target that is far from the others, whether or not X explains it."""
+    others = np.delete(y, _beyond_a_gap(np.abs(y - np.quantile(y, 0.5, method="lower")), groups))
+    return y.clip(others.min(), others.max())
+
+
 def _beyond_a_gap(distances: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
     """Return the few rows that are several times further out than all the others."""
     own = distances

@@ -137,11 +137,17 @@ class Model(CheckedRecord):
     def contributions(self, rows: Any, n_jobs: int | None, verbose: int = 0) -> np.ndarray:
         """Return what each column adds to `intercept`, as (rows, columns, *shape)."""
         if self._sole_term:
-            return self._sole_term.contributions(self.as_columns(rows), n_jobs, verbose)
-        total = np.zeros(rows.shape + self.shape)
-        for term in self.terms:
-            total += term.factor * term.contributions(rows, n_jobs)
-        return total * self.unit
+            total = self._sole_term.contributions(self.as_columns(rows), n_jobs, verbose)
+        else:
+            total = np.zeros(rows.shape + self.shape)
+            for term in self.terms:
+                total += term.factor * term.contributions(rows, n_jobs)
+            total *= self.unit
+        return self.credit(total, axis=1)
+
+    def credit(self, amounts: np.ndarray, axis: int = 0) -> np.ndarray:
+        """Hand each derived feature's amount to the column that it came from."""
+        return amounts if self.schema is None else self.schema.credit(amounts, axis)
 
     def with_schema(self, schema: Schema) -> Self:
         """Return this model for a schema that differs only in columns that it does not test."""
@@ -172,8 +178,8 @@ class Model(CheckedRecord):
         require((schema is not None) == (type(self.extractor) is DenseExtractor), "schema")
         require(self.names is None or len(self.names) == self.n_columns, "list of names")
         if schema is not None:
-            width = len(schema.columns)
-            require(self.n_columns == width == self.extractor.n_features_, "number of columns")
+            widths = len(schema.columns), len(schema.features)
+            require((self.n_columns, self.extractor.n_features_) == widths, "number of columns")
             require(self.names == schema.names and features is None, "list of names")
             for term in self.terms:
                 term.check(schema)

@@ -11,14 +11,13 @@ class NamedFunction(NamedTuple):
     #: The column of the step model's input.
     column: int
     name: str
-    #: As in the schema: "number", "date", "duration", "category" or "ordered".
+    #: As in the schema: such as "number", "date" or "category".
     kind: str
     function: StepFunction
 
 
 def column_names(schema: Schema) -> tuple[str, ...]:
-    """Return the names seen in fit, or else x0, x1 and so on, as scikit-learn does."""
-    return schema.names or tuple(f"x{j}" for j in range(len(schema.columns)))
+    return schema.feature_names[: len(schema.columns)]
 
 
 def name_functions(model: Model, steps: StepModel) -> list[NamedFunction]:
@@ -28,5 +27,5 @@ def name_functions(model: Model, steps: StepModel) -> list[NamedFunction]:
         assert model.features is not None
         describe = model.extractor.describe
         return [NamedFunction(j, describe(model.features[j]), "number", f) for j, f in functions]
-    names = column_names(schema)
-    return [NamedFunction(j, names[j], schema.columns[j].kind, f) for j, f in functions]
+    names = schema.feature_names
+    return [NamedFunction(j, names[j], schema.features[j].kind, f) for j, f in functions]

@@ -109,4 +109,4 @@ def append_columns(X: Any, columns: np.ndarray) -> Any:
 
 def widen_schema(schema: Schema | None, n_sums: int) -> Schema:
     assert schema is not None
-    return Schema(None, schema.columns + (NUMBER,) * n_sums)
+    return Schema(None, schema.features + (NUMBER,) * n_sums)

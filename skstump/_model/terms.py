@@ -106,13 +106,13 @@ class Term(CheckedRecord):
 
     def check(self, schema: Schema) -> None:
         """Raise unless this term reads such columns and levels. The kernels check no bounds."""
-        require(self.n_columns == len(schema.columns), "number of features")
+        require(self.n_columns == len(schema.features), "number of features")
         function, wide = self.function, self._widen(schema)
         if isinstance(function, Forest):
             require(function.schema == wide, "schema")
         else:
             for column, levels in list_levels(function):
-                require(levels == (wide.columns[column].levels or None), "list of levels")
+                require(levels == (wide.features[column].levels or None), "list of levels")
 
     def _widen(self, schema: Schema) -> Schema:
         return schema if self.derived is None else widen_schema(schema, len(self.derived))

@@ -9,6 +9,7 @@ from sklearn.exceptions import NotFittedError
 
 from skstump._estimators.base import Estimator
 from skstump._input import Column, Schema
+from skstump._input.calendar import Calendar
 from skstump._input.columns import KINDS
 from skstump._record import is_array, require
 from skstump.extractors import (
@@ -72,6 +73,11 @@ def _check_schema(schema: Schema) -> None:
         _check_column(column)
     positions = range(len(schema.columns))
     require(all(type(j) is int and j in positions for j in schema.had_missing), "list of gaps")
+    sources = [each.column for each in schema.derived]
+    require(len(set(sources) & set(positions)) == len(sources), "list of derived features")
+    for each in schema.derived:
+        kind = "date" if isinstance(each, Calendar) else "category"
+        require(schema.columns[each.column].kind == kind, "list of derived features")
     for names in (schema.names, schema.other_labels):
         require(names is None or len(names) == len(schema.columns), "list of names")
     require(len(set(schema.names or ())) == len(schema.names or ()), "list of names")

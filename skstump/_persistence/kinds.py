@@ -29,6 +29,9 @@ from skstump._estimators.booster.history import BoosterHistory, Population
 from skstump._estimators.forest.history import ForestHistory
 from skstump._estimators.out_of_bag import OutOfBag
 from skstump._input import Column, Schema
+from skstump._input.calendar import Calendar
+from skstump._input.words import Words
+from skstump._input.zones import Zone
 from skstump._model import Link, Model, Term
 from skstump._model.distribution import Distribution
 from skstump._model.intervals import Calibration
@@ -50,7 +53,7 @@ FITTABLES: list[type] = [
 ]
 #: Stored as their fields.
 RECORDS: list[type] = [
-    *(Model, Schema, Column, Term, Combinations, Link),
+    *(Model, Schema, Column, Calendar, Zone, Words, Term, Combinations, Link),
     *(StepModel, StepFunction, PairFunction, Axis, Scorecard),
     *(ForestHistory, Sampling, BoosterHistory, StumpTable, Population, BlendHistory),
     *(OutOfBag, Calibration, Distribution, SetCalibration),

@@ -25,6 +25,18 @@ class CoreRules:
     #: It is real if other rows predict this share of its distance.
     foreseen_share: float = rule(0.25, off=inf)
 
+    # Derived features
+    #: Each fold's rows both judge the others and are judged by them, so chance alone gives 1.4
+    #: times the usual evidence. And a date is tested in several ways.
+    derived_evidence: float = rule(3.3, off=-inf)
+    #: A training row's score of words comes from the other folds. With few, it is noisier than a
+    #: new row's.
+    derived_folds: int = rule(5, off=2)
+    #: Text is free if more than this share of the rows have a value that no other row has.
+    new_text_share: float = rule(0.1, off=0.0)
+    #: The penalty of the ridge regression on words.
+    word_penalty: float = rule(3.0, off=0.3)
+
     # Stopping
     #: Patience is at least this share of the steps so far, since a long run gains slowly and
     #: noisily.

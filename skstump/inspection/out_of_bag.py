@@ -225,7 +225,7 @@ def _read_again(forest: Any, X: Any, y: Any) -> tuple[Any, Any, np.ndarray, np.n
         y = read_known_target(y, n_rows, model.link.classes, bool(model.shape), sampling.kept)
     except ValueError as error:
         raise ValueError(f"{refusal}. {error}") from None
-    if not forest.history_.knows(model, rows, y):
+    if (rows := forest.history_.recall(model, rows, y)) is None:
         raise ValueError(f"{refusal}, and dense or sparse as it was then.")
     if np.abs(y).max() > 1e140:
         raise ValueError("The squared errors of this y are too large for float64. Rescale it.")

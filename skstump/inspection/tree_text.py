@@ -7,7 +7,6 @@ import numpy as np
 from skstump._estimators.wrappers import find_model, unwrap
 from skstump._input.columns import NUMBER, Column
 from skstump._input.parameters import check_integer
-from skstump._model.names import column_names
 from skstump.inspection._text import write_value
 from skstump.trees import Forest, Tree
 
@@ -45,7 +44,7 @@ def tree_to_text(forest: Any, tree: int = 0, max_depth: int | None = 3) -> str:
         raise TypeError(f"tree_to_text takes a fitted skstump forest; got {type(given).__name__}.")
     chosen = forest.trees[check_integer("tree", tree, 0, len(forest.trees) - 1)]
     max_depth = check_integer("max_depth", max_depth, 0, also=[None])
-    names = () if forest.schema is None else column_names(forest.schema)
+    names = () if forest.schema is None else forest.schema.feature_names
     n_splits, classes = len(chosen.left), model.link.classes
     means, weights, n_leaves = _summarise_nodes(chosen)
 
@@ -95,7 +94,7 @@ def _write_conditions(forest: Forest, names: tuple, tree: Tree, split: int) -> t
         name, column = forest.feature_extractor.describe(feature), NUMBER
     else:
         j = int(feature.item())
-        name, column = names[j], schema.columns[j]
+        name, column = names[j], schema.features[j]
     name = name if name.isprintable() else repr(name)  # a line break would forge a branch
     missing_left, threshold = bool(tree.missing_left[split]), float(tree.threshold[split])
     if split in tree.levels:

@@ -108,7 +108,7 @@ class Forest:
     @cached_property
     def walker(self) -> Walker:
         """What walks rows down the trees, once they have been read as numbers."""
-        is_category = np.zeros(0 if self.schema is None else len(self.schema.columns), bool)
+        is_category = np.zeros(0 if self.schema is None else len(self.schema.features), bool)
         is_category[self._categories] = True
         return Walker(self.packed.trees, self.used_features, is_category)
 
@@ -130,7 +130,8 @@ class Forest:
     @property
     def importances(self) -> np.ndarray:
         """Each feature's share of the gain. Trees that were put together by hand have none."""
-        return self.packed.gains / max(self.packed.gains.sum(), 1)
+        shares = self.packed.gains / max(self.packed.gains.sum(), 1)
+        return self.fitted_schema.credit(shares) if self.fitted_schema and len(shares) else shares
 
     @cached_property
     def explainer(self) -> Explainer:
@@ -170,7 +171,8 @@ class Forest:
         They are those of `BreimanForestRegressor.contributions`.
         """
         X = self._read(X)
-        return self.explainer.contributions(X, n_jobs)
+        parts = self.explainer.contributions(X, n_jobs)
+        return self.schema.credit(parts, axis=1) if self.schema else parts
 
     def _read(self, X: Any) -> Any:
         if "schema" not in vars(self) and self.fitted_schema is None and self.used_features is None:
@@ -217,7 +219,7 @@ class Forest:
             n_columns = extractor.n_features_
             require(features is None and n_columns < COLUMN_MASK, "list of features")
             require(schema is None or isinstance(schema, Schema), "schema")
-            require(schema is None or len(schema.columns) == n_columns, "schema")
+            require(schema is None or len(schema.features) == n_columns, "schema")
         else:
             require(isinstance(features, np.ndarray) and features.ndim == 2, "list of features")
             features = np.array(features, order="C")
@@ -288,9 +290,9 @@ def _stack_features(trees: Sequence[Tree]) -> np.ndarray:
 def _common_schema(trees: Sequence[Tree], n_columns: int) -> Schema | None:
     """Return how the fitted forests that these trees come from read a table, if they agree."""
     schemas = list({id(tree._schema): tree._schema for tree in trees if tree._schema}.values())
-    if schemas and len(schemas[0].columns) == n_columns and len(set(schemas)) == 1:
+    if schemas and len(schemas[0].features) == n_columns and len(set(schemas)) == 1:
         return schemas[0]
-    if any(column.levels for schema in schemas for column in schema.columns):
+    if any(column.levels for schema in schemas for column in schema.features):
         raise ValueError(
             "trees that were fitted on categories must all have seen the same columns and levels, "
             "and feature_extractor as many columns."

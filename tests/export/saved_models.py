@@ -77,6 +77,13 @@ TABLE = pd.DataFrame(
     }
 )
 
+NOTES = pd.DataFrame(
+    {
+        "note": [f"{grade} marks for no{i}" for i, grade in enumerate(GRADE)],
+        "at": pd.date_range("2021-03-20", periods=140, freq="7h", tz="Europe/Berlin"),
+    }
+)
+
 
 def _list_recipes():
     forest = functools.partial(skstump.BreimanForestRegressor, 3, max_depth=3, max_features=3)
@@ -98,6 +105,7 @@ def _list_recipes():
         "forest_oblique": (voters(feature_extractor=LinearCombinations()), NUMBERS, TARGET > 4, {}),
         "forest_pixels": (forest(feature_extractor=PixelDifferences((2, 3))), NUMBERS, TARGET, {}),
         "forest_letters": (forest(feature_extractor=Letters("é")), WORDS, ROW % 15, {}),
+        "forest_derived": (forest(), NOTES, TARGET + NOTES["at"].dt.day_of_week, {}),
         "debiased": (skstump.DebiasedForestRegressor(8, max_depth=2), TABLE, TARGET, {}),
         "stumps": (stumps(loss=Huber(0.8), cv=KFold(3)), TABLE, TARGET, {}),
         "stumps_poisson": (stumps(loss="poisson"), NUMBERS, TARGET, weighted),

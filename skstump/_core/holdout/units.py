@@ -8,11 +8,10 @@ import numpy as np
 from skstump._core.holdout.copies import Repeats, find_copies
 from skstump._core.holdout.counts import split_counts
 from skstump._input import Matrix, TrainingSet
-from skstump._input.levels import pool_single_levels
 
 
 def form_units(training: TrainingSet, X: Matrix | None) -> TrainingSet:
-    """Return the rows with their `groups`, and without the levels that only one row has.
+    """Return the rows with their `groups` and `copies`.
 
     `X` holds numbers that are equal for equal rows. It is None if no row will be held out.
     """
@@ -36,7 +35,4 @@ def form_units(training: TrainingSet, X: Matrix | None) -> TrainingSet:
             "groups: one label for all copies of a row, or else groups=range(len(X)).",
             stacklevel=4,
         )
-    if schema is None:
-        return training
-    schema, X = pool_single_levels(schema, training.X, copies)
-    return replace(training, schema=schema, X=X)
+    return replace(training, copies=copies)

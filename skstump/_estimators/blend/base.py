@@ -55,7 +55,8 @@ class BlendedForest(OutOfBagMixin):
         _, model = forget_levels(training, model, out_of_bag.forests)
         assert model.schema is not None
         out_of_bag = out_of_bag.with_schema(model.schema)
-        self._adopt(model, BlendHistory(blended.weights, blended.importances, out_of_bag))
+        importances = model.credit(blended.importances)
+        self._adopt(model, BlendHistory(blended.weights, importances, out_of_bag))
         return self
 
     def _read_settings(self) -> BlendSettings:

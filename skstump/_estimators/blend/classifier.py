@@ -29,6 +29,8 @@ class BlendedForestClassifier(DecisionMixin, SetMixin, BlendedForest):
         with the classes in these proportions.
     categorical_features : "from_dtype", or names, indices or a mask, default="from_dtype"
         Columns to split as unordered categories, besides strings and categorical types.
+    derive_features : bool, default=True
+        Whether a date also gives its weekday, day and time, and free text a score of its words.
     monotonic_cst : array-like or dict, optional
         For two classes. For each column, +1 if the probability of the second may only rise with it,
         -1 if it may only fall, else 0.
@@ -71,6 +73,7 @@ class BlendedForestClassifier(DecisionMixin, SetMixin, BlendedForest):
         *,
         class_weight: Any = None,
         categorical_features: Any = "from_dtype",
+        derive_features: bool = True,
         monotonic_cst: Any = None,
         n_jobs: int | None = -1,
         random_state: Any = 0,
@@ -79,6 +82,7 @@ class BlendedForestClassifier(DecisionMixin, SetMixin, BlendedForest):
         self.n_estimators = n_estimators
         self.class_weight = class_weight
         self.categorical_features = categorical_features
+        self.derive_features = derive_features
         self.monotonic_cst = monotonic_cst
         self.n_jobs = n_jobs
         self.random_state = random_state

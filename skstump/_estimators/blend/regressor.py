@@ -30,6 +30,8 @@ class BlendedForestRegressor(QuantileMixin, BlendedForest):
         What `predict` gives in place of the mean, for searches and `cross_val_predict`.
     categorical_features : "from_dtype", or names, indices or a mask, default="from_dtype"
         Columns to split as unordered categories, besides strings and categorical types.
+    derive_features : bool, default=True
+        Whether a date also gives its weekday, day and time, and free text a score of its words.
     monotonic_cst : array-like or dict, optional
         For each column, +1 if the prediction may only rise with it, -1 if it may only fall, else 0.
     n_jobs : int or None, default=-1
@@ -72,6 +74,7 @@ class BlendedForestRegressor(QuantileMixin, BlendedForest):
         *,
         quantiles: Any = None,
         categorical_features: Any = "from_dtype",
+        derive_features: bool = True,
         monotonic_cst: Any = None,
         n_jobs: int | None = -1,
         random_state: Any = 0,
@@ -80,6 +83,7 @@ class BlendedForestRegressor(QuantileMixin, BlendedForest):
         self.n_estimators = n_estimators
         self.quantiles = quantiles
         self.categorical_features = categorical_features
+        self.derive_features = derive_features
         self.monotonic_cst = monotonic_cst
         self.n_jobs = n_jobs
         self.random_state = random_state

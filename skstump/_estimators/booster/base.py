@@ -2,7 +2,7 @@
 
 import copy
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from numbers import Integral
 from typing import Any, Self
 
@@ -16,7 +16,9 @@ from skstump._estimators.base import Estimator, used_features_of, view
 from skstump._estimators.booster.history import BoosterHistory, describe_population
 from skstump._estimators.booster.parameters import read_settings
 from skstump._estimators.levels import forget_levels
+from skstump._input import Schema
 from skstump._input.matrices import column_reader
+from skstump._input.names import find_columns
 from skstump._learners.booster import fit_booster
 from skstump._learners.stumps import stages
 from skstump._learners.wild_targets import tame_validation, tame_wild_targets
@@ -42,7 +44,6 @@ class StumpBooster(Estimator):
     n_iter_ = view("history_.n_iter")
     train_score_ = view("history_.train_score")
     validation_score_ = view("history_.validation_score")
-    feature_importances_ = view("history_.feature_importances")
 
     def fit(
         self,
@@ -107,6 +108,20 @@ class StumpBooster(Estimator):
         has_pairs = not (isinstance(self.interactions, Integral) and self.interactions == 0)
         return self.n_estimators == "auto" or has_pairs
 
+    def _columns_as_they_are(self, schema: Schema) -> list[int]:
+        return [
+            column
+            for name in ("cuts", "special_values")
+            if isinstance(given := getattr(self, name), Mapping)
+            for column in find_columns(name, list(given), schema.names, len(schema.columns))
+        ]
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each column's share of the gain, with that of the features derived from it."""
+        fitted = self._snapshot()
+        return fitted.fitted_.credit(fitted.history_.feature_importances)
+
     @property
     def used_features_(self) -> np.ndarray:
         """With an extractor, the features that importances and step functions are about."""
@@ -123,11 +138,11 @@ class StumpBooster(Estimator):
     def step_functions_(self) -> dict[Any, StepFunction]:
         """Each used feature's `StepFunction`, by its name, or its position if X had no names.
 
-        With an extractor, the position is in `used_features_`.
+        A derived feature has a name such as "when: weekday". With an extractor, the position is in
+        `used_features_`.
         """
         fitted = self._snapshot()
-        names = fitted.schema_ and fitted.schema_.names
-        keys = [names[j] if names else j for j in fitted.model_.features.tolist()]
+        keys = map(fitted._list_keys().__getitem__, fitted.model_.features.tolist())
         return ReadOnlyDict(zip(keys, fitted.model_.functions, strict=True))
 
     @property
@@ -137,11 +152,17 @@ class StumpBooster(Estimator):
         Pairs that were searched for come strongest first.
         """
         fitted = self._snapshot()
-        names = (fitted.schema_ and fitted.schema_.names) or range(fitted.model_.n_features)
+        names = fitted._list_keys()
         pairs = fitted.model_.pairs_by_columns().items()
         return ReadOnlyDict(
             ((names[first], names[second]), pair) for (first, second), pair in pairs
         )
+
+    def _list_keys(self) -> Sequence:
+        if (schema := self.schema_) is None:
+            return range(self.model_.n_features)
+        n_columns = len(schema.columns)
+        return [*(schema.names or range(n_columns)), *schema.feature_names[n_columns:]]
 
     def _staged_scores(self, X: Any) -> Iterator[np.ndarray]:
         """Yield the scores after each round; if there was none, the constant's."""

@@ -52,6 +52,8 @@ class StumpBoostClassifier(DecisionMixin, StumpBooster):
         name or index, as in `[("age", "income")]`.
     class_weight : dict, "balanced" or None, default=None
     categorical_features : "from_dtype", or names, indices or a mask, default="from_dtype"
+    derive_features : bool, default=True
+        Whether a date also gives its weekday, day and time, and free text a score of its words.
     monotonic_cst : array-like, dict or None, default=None
         +1 for a feature that may only raise the probability of `classes_[1]`, -1 only lower it.
     feature_extractor : skstump.extractors.FeatureExtractor or None, default=None
@@ -115,6 +117,7 @@ class StumpBoostClassifier(DecisionMixin, StumpBooster):
         interactions: Any = 0,
         class_weight: Any = None,
         categorical_features: Any = "from_dtype",
+        derive_features: bool = True,
         monotonic_cst: Any = None,
         feature_extractor: Any = None,
         cv: Any = "auto",
@@ -136,6 +139,7 @@ class StumpBoostClassifier(DecisionMixin, StumpBooster):
         self.interactions = interactions
         self.class_weight = class_weight
         self.categorical_features = categorical_features
+        self.derive_features = derive_features
         self.monotonic_cst = monotonic_cst
         self.feature_extractor = feature_extractor
         self.cv = cv

@@ -57,6 +57,7 @@ class StumpBoostRegressor(Regressor, StumpBooster):
         special_values: Any = None,
         interactions: Any = 0,
         categorical_features: Any = "from_dtype",
+        derive_features: bool = True,
         monotonic_cst: Any = None,
         feature_extractor: Any = None,
         cv: Any = "auto",
@@ -79,6 +80,7 @@ class StumpBoostRegressor(Regressor, StumpBooster):
         self.special_values = special_values
         self.interactions = interactions
         self.categorical_features = categorical_features
+        self.derive_features = derive_features
         self.monotonic_cst = monotonic_cst
         self.feature_extractor = feature_extractor
         self.cv = cv

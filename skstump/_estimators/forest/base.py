@@ -7,7 +7,7 @@ import numpy as np
 
 from skstump._core.holdout import DrawnRows, Sampling
 from skstump._estimators.base import used_features_of, view
-from skstump._estimators.forest.history import ForestHistory, fingerprint_data
+from skstump._estimators.forest.history import ForestHistory, fingerprint_data, word_scores_of
 from skstump._estimators.forest.parameters import read_settings
 from skstump._estimators.forest.warm_start import resume
 from skstump._estimators.heads import OutOfBagMixin
@@ -119,7 +119,9 @@ class BreimanForest(FittedForest):
             bagging.training.X, training.y, model.used_features
         )
         out_of_bag = self._test_out_of_bag(bagging, model, runs)
-        self._adopt(model, ForestHistory(runs, fingerprint, out_of_bag, training.constraints))
+        scores = word_scores_of(training)
+        history = ForestHistory(runs, fingerprint, out_of_bag, training.constraints, None, scores)
+        self._adopt(model, history)
         return self
 
     def _test_out_of_bag(

@@ -54,6 +54,7 @@ class BreimanForestClassifier(SetMixin, BreimanForest):
         oob_score: bool = True,
         class_weight: Any = None,
         categorical_features: Any = "from_dtype",
+        derive_features: bool = True,
         monotonic_cst: Any = None,
         feature_extractor: Any = None,
         warm_start: bool = False,
@@ -72,6 +73,7 @@ class BreimanForestClassifier(SetMixin, BreimanForest):
         self.oob_score = oob_score
         self.class_weight = class_weight
         self.categorical_features = categorical_features
+        self.derive_features = derive_features
         self.monotonic_cst = monotonic_cst
         self.feature_extractor = feature_extractor
         self.warm_start = warm_start

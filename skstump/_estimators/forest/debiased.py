@@ -8,7 +8,7 @@ import numpy as np
 from skstump._core.scaling import check_size
 from skstump._estimators.base import view
 from skstump._estimators.forest.base import FittedForest, without_unused_levels
-from skstump._estimators.forest.history import ForestHistory, fingerprint_data
+from skstump._estimators.forest.history import ForestHistory, fingerprint_data, word_scores_of
 from skstump._estimators.forest.parameters import read_settings
 from skstump._estimators.heads import QuantileMixin
 from skstump._estimators.out_of_bag import OutOfBag
@@ -80,6 +80,7 @@ class DebiasedForestRegressor(QuantileMixin, FittedForest):
         max_samples: float | None = 0.5,
         quantiles: Any = None,
         categorical_features: Any = "from_dtype",
+        derive_features: bool = True,
         monotonic_cst: Any = None,
         feature_extractor: Any = None,
         n_jobs: int | None = -1,
@@ -97,6 +98,7 @@ class DebiasedForestRegressor(QuantileMixin, FittedForest):
         self.max_samples = max_samples
         self.quantiles = quantiles
         self.categorical_features = categorical_features
+        self.derive_features = derive_features
         self.monotonic_cst = monotonic_cst
         self.feature_extractor = feature_extractor
         self.n_jobs = n_jobs
@@ -127,6 +129,7 @@ class DebiasedForestRegressor(QuantileMixin, FittedForest):
             fingerprint_data(training.X, training.y, forest.used_features),
             OutOfBag.of(training, held_out, total.counts, calibrate(bagging, votes, held_out)),
             step_sizes=steps,
+            word_scores=word_scores_of(training),
         )
         self._adopt(model, history)
         return self

@@ -40,6 +40,8 @@ class BreimanForestRegressor(QuantileMixin, BreimanForest):
         What `predict` gives in place of the mean, for searches and `cross_val_predict`.
     categorical_features : "from_dtype", or names, indices or a mask, default="from_dtype"
         Columns to split as unordered categories, besides strings and categorical types.
+    derive_features : bool, default=True
+        Whether a date also gives its weekday, day and time, and free text a score of its words.
     monotonic_cst : array-like or dict, optional
         For each column, +1 if the prediction may only rise with it, -1 if it may only fall, else 0.
     feature_extractor : FeatureExtractor, optional
@@ -96,6 +98,7 @@ class BreimanForestRegressor(QuantileMixin, BreimanForest):
         oob_score: bool = True,
         quantiles: Any = None,
         categorical_features: Any = "from_dtype",
+        derive_features: bool = True,
         monotonic_cst: Any = None,
         feature_extractor: Any = None,
         warm_start: bool = False,
@@ -114,6 +117,7 @@ class BreimanForestRegressor(QuantileMixin, BreimanForest):
         self.oob_score = oob_score
         self.quantiles = quantiles
         self.categorical_features = categorical_features
+        self.derive_features = derive_features
         self.monotonic_cst = monotonic_cst
         self.feature_extractor = feature_extractor
         self.warm_start = warm_start

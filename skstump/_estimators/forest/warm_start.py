@@ -24,7 +24,9 @@ def resume(
         message = "This warm start adds no trees. Raise n_estimators, or set warm_start=False."
         warnings.warn(message, stacklevel=3)
     history = fitted.history_
-    same_data = history.knows(fitted.fitted_, training.X, training.y)
+    rows = history.recall(fitted.fitted_, training.X, training.y)
+    if same_data := rows is not None:
+        training = replace(training, X=rows)
     runs = _join_runs(history.runs, settings.sample(training), same_data)
     # An extractor's samples are hashed through the features in use, and those will change.
     return training, runs, history.fingerprint if same_data and training.schema else None
@@ -50,13 +52,15 @@ def _read_as_before(fitted: Any, training: TrainingSet, X: Any, n_estimators: in
         model = model.with_schema(schema.filled_from(training.schema, earlier.tested_columns()))
     rows = model.read_kept(X, training.kept, type(fitted).__name__)
     wanted, obeyed = training.constraints, fitted.history_.constraints
+    if wanted is not None:  # this fit may have derived other features than the first
+        wanted = np.pad(wanted[: model.n_columns], (0, rows.shape[1] - model.n_columns))
     if wanted is not None and (obeyed is None or (wanted != obeyed)[wanted != 0].any()):
         raise ValueError(
             "warm_start=True cannot add to monotonic_cst: the trees already grown need not "
             "obey it. Fit with warm_start=False."
         )
     reading = {name: getattr(model, name) for name in ("schema", "extractor", "names", "n_columns")}
-    return replace(training, X=rows, **reading)
+    return replace(training, X=rows, constraints=wanted, **reading)
 
 
 def _join_runs(runs: tuple[Sampling, ...], new: Sampling, same_data: bool) -> tuple[Sampling, ...]:

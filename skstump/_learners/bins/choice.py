@@ -34,7 +34,7 @@ class BinChooser:
             return Ordinary(j, special, np.empty(0))
         function, values = replace(self.functions[j], special={}), values[rows]
         own = function(values).reshape(len(rows), -1).T
-        kind = self.training.schema.columns[j].kind if self.training.schema else "number"
+        kind = self.training.schema.features[j].kind if self.training.schema else "number"
         max_bins = self.request.most_bins(j) or 0
         plain, hessians = self.objective.weights[rows], self.hessians[:, rows]
         gradients = self.gradients[:, rows]

@@ -94,7 +94,7 @@ class Recoding:
         """Return the same problem on the new table. `features` is needed for an extractor."""
         training = problem.training
         X, *others = (self._table(X, features) for X in problem.tables)
-        kept = [training.schema.columns[j] for j in self.kept] if training.schema else []
+        kept = [training.schema.features[j] for j in self.kept] if training.schema else []
         signs = training.constraints
         if signs is not None:
             recoded = [signs[c.feature] * isinstance(c, Ordinary) for c in self.recoded]

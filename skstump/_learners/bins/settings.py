@@ -47,6 +47,8 @@ def read_bins(max_bins: Any, cuts: Any, codes: Any, schema: Schema | None) -> Bi
 
     if isinstance(max_bins, Mapping):
         max_bins = by_column("max_bins", max_bins, lambda count, _: check_integer("it", count, 2))
+        sources = enumerate(schema.sources.tolist() if schema else ())
+        max_bins = {j: max_bins[column] for j, column in sources if column in max_bins}
     else:
         max_bins = check_integer("max_bins", max_bins, 2, also=[None]) or {}
 

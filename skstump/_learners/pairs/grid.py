@@ -27,7 +27,7 @@ class Grid:
     ) -> None:
         training, read, n_rows = problem.training, problem.reader(), len(problem.training.y)
         assert training.schema is not None
-        kinds, functions = training.schema.columns, model.functions_by_column()
+        kinds, functions = training.schema.features, model.functions_by_column()
         self.columns = np.array(columns, np.int64)
         self.n_all = len(problem.folds[0])
         self.codes = np.zeros((len(columns), -(-self.n_all // WIDTH) * WIDTH), np.int8)

@@ -37,13 +37,13 @@ def _read_list(value: Any, training: TrainingSet) -> PairSettings:
         )
     if training.schema is None:
         return PairSettings(limit=len(value))
-    names = training.names
+    names = training.names and training.schema.feature_names
     pairs: dict[frozenset, tuple[int, int]] = {}
     for keys in value:
         first, second = find_columns("interactions", list(keys), names, training.X.shape[1])
         if first == second:
             raise ValueError(f"interactions pairs column {label(names, first)} with itself.")
-        if "empty" not in (training.schema.columns[j].kind for j in (first, second)):
+        if "empty" not in (training.schema.features[j].kind for j in (first, second)):
             pairs.setdefault(frozenset([first, second]), (first, second))
     return PairSettings(np.array(list(pairs.values())), len(pairs))
 

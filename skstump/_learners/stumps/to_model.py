@@ -114,7 +114,7 @@ def collapse(
     for feature, (first, end), if_missing in zip(
         features.tolist(), spans, missing.reshape(-1, *shape), strict=True
     ):
-        levels = (schema.columns[feature].levels or None) if schema is not None else None
+        levels = (schema.features[feature].levels or None) if schema is not None else None
         stumps, codes = slice(first, end), special.get(feature, {})
         edges, unseen = np.empty(0), None
         if math.isnan(thresholds[first]):

@@ -27,7 +27,7 @@ class TreeRun(NamedTuple):
 def join_runs(runs: list[TreeRun], schema: Schema | None) -> tuple[Term, np.ndarray]:
     """Return the sum of the runs as one forest, and each column's gain. The runs are used up."""
     assert schema is not None
-    n_columns, sizes = len(schema.columns), [len(run.batch.trees.roots) - 1 for run in runs]
+    n_columns, sizes = len(schema.features), [len(run.batch.trees.roots) - 1 for run in runs]
     joiner, gains, used_sums = Joiner(sum(sizes)), np.zeros(n_columns), list[Combinations]()
     for (combinations, batch, factor, gain), size in zip(runs, sizes, strict=True):
         shares = batch.gains / max(batch.gains.sum(), 1)

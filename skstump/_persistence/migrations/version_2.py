@@ -126,6 +126,7 @@ def _blend(
 
 
 def _estimator(family: Callable[..., tuple], fields: Fields) -> Fields:
+    fields = fields | {"parameters": fields["parameters"] | {"derive_features": False}}
     if not fields["state"]:
         return fields
     model, history = family(**fields["state"])
@@ -143,6 +144,7 @@ _FAMILIES: dict[str, Callable[..., tuple]] = {
 }
 STEPS: dict[str, Callable[[Fields], Fields]] = {
     **{kind: functools.partial(_estimator, family) for kind, family in _FAMILIES.items()},
+    "Schema": lambda fields: fields | {"derived": ()},
     "Sampling": lambda fields: fields | {"most_repeats": None},
     "SetCalibration": lambda fields: {"overall": _build(Distribution, **fields), "classes": ()},
 }
