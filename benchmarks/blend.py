@@ -93,7 +93,7 @@ def accuracy(options: Options) -> None:
 
 def ablate(_: str, name: str, options: Options) -> Figures:
     """Return each variant's error over the whole blend's. Members are fitted once and reused."""
-    from skstump._learners.blend import fit
+    from skstump._learners.blend import fit, weights
     from skstump._rules import BLEND as RULES
 
     dataset, members, fit_members = load(name, options.data), {}, fit.fit_members
@@ -114,7 +114,9 @@ def ablate(_: str, name: str, options: Options) -> Figures:
     errors = {f"without {left}": error_of([n for n in members if n != left]) for left in members}
     errors["boosted trees alone"] = error_of(["boosted trees"])
     equal = np.full(len(members), 1 / 3)  # the residual forest only corrects the boosted trees
-    with mock.patch.object(fit, "choose_mixture", lambda *_: equal):
+    with mock.patch.object(
+        fit, "choose_mixture", lambda _, m: weights.Mixture(equal, np.zeros(m.shape[1]))
+    ):
         errors["equal weights"] = error_of(members)
     with mock.patch.object(RULES, "most_columns", 0):
         errors["without sums of columns"] = error()

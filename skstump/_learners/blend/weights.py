@@ -32,7 +32,8 @@ def choose_mixture(objective: Objective, members: np.ndarray) -> Mixture:
             break
         weights[is_slight], is_kept = 0.0, is_kept & ~is_slight
     # The blend is a constant unless it beats chance, and soon has its full size once it does.
-    change = Mixture(weights, 0 * shift).add_up(members)
+    # The shift is left out of that test, since it shows nothing about X.
+    change = Mixture(weights, np.zeros_like(shift)).add_up(members)
     size = 1 - max(evidence(objective, objective.start, change) / CORE.clear_evidence, 1.0) ** -4
     return Mixture(size * weights, size * shift)
 
