@@ -40,6 +40,15 @@ class Dataset:
         text = self.X.select_dtypes(exclude="number").columns
         return replace(self, X=self.X.astype(dict.fromkeys(text, "category")))
 
+    def with_dates_as_numbers(self) -> "Dataset":
+        """Turn ISO dates into seconds, for peers that would take them for levels."""
+        X = self.X.copy()
+        for name in X.select_dtypes(exclude="number"):
+            if X[name].dropna().astype(str).str.match(r"\d{4}-\d\d-\d\d").all():
+                dates = pd.to_datetime(X[name], utc=True)
+                X[name] = (dates - dates.min()).dt.total_seconds()
+        return replace(self, X=X)
+
     def as_numbers(self) -> "Dataset":
         """Make a float64 array that any library takes: codes for text, medians for gaps."""
         X = self.with_categories().X
@@ -56,7 +65,7 @@ class Dataset:
 def real_tasks(folder: Path | str) -> dict[str, str]:
     """Map each table's name to "regression", "binary" or "multiclass", smallest table first."""
     index = json.loads((Path(folder) / "index.json").read_text())
-    index.sort(key=lambda entry: entry["rows"] * entry["columns"])
+    index.sort(key=lambda entry: entry["rows"] * entry.get("columns", 1))
     return {entry["name"]: entry["task"] for entry in index}
 
 

@@ -38,6 +38,8 @@ def make_model(name: str, split: Split, threads: int = 1) -> Any:
             quiet = {"verbose": False, "allow_writing_files": False}
             catboost = _peer("catboost", "CatBoost", split)
             return catboost(cat_features=_categories(split), thread_count=threads, **quiet)
+        case ["skrub"]:
+            return import_module("skrub").tabular_pipeline(libraries.task_of(split).lower())
         case ["quantileforest"]:
             return import_module("quantile_forest").RandomForestQuantileRegressor(random_state=0)
         case ["lightgbm"]:
@@ -58,10 +60,11 @@ def _categories(split: Split) -> list[int]:
 
 def as_read_by(name: str, dataset: Dataset) -> Dataset:
     """We get each table as `pd.read_csv` gave it. Peers get categories where they take them."""
-    if name.startswith(OURS):
+    if name.startswith(OURS) or name == "skrub":
         return dataset
     if name in ("sklearn-forest", "quantileforest"):
         return dataset.as_numbers()
+    dataset = dataset.with_dates_as_numbers()
     if name == "catboost":  # it refuses a missing level
         text = dataset.X.select_dtypes(exclude="number").columns
         dataset = replace(dataset, X=dataset.X.fillna(dict.fromkeys(text, "missing")))
