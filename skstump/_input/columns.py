@@ -65,12 +65,24 @@ class Column:
         return {spellings.read_value(x, kind): x for x in reversed(self.levels)} if kind else {}
 
     @cached_property
+    def aliases(self) -> dict[str, str]:
+        """The level for other text that its number prints as: 1 may have become "1" or "1.0"."""
+        levels = self.levels if self.spelled and self.has_text_levels else ()
+        return {a: x for x in levels for a in spellings.printed_forms(x) if a not in self.codes}
+
+    @cached_property
     def has_long_integers(self) -> bool:
         return any(isinstance(level, int) and abs(level) > 2**53 for level in self.levels)
 
     @cached_property
     def _has_rounded_levels(self) -> bool:
         return any(map(_is_rounded, self.levels)) and not self.has_long_integers
+
+    @cached_property
+    def _near_misses(self) -> dict[float, float]:
+        """Each fractional level, by what it is in the other of float32 and float64."""
+        twins = {spellings.other_precision(x): x for x in self.levels if type(x) is float}
+        return {twin: x for twin, x in twins.items() if twin % 1 > 0 and twin not in self.codes}
 
     @cached_property
     def placeholder(self) -> Any:
@@ -104,7 +116,8 @@ class Column:
             if kind == "missing" or self.kind == "empty":
                 return np.nan
             if kind == "number" and self.levels and not self.has_text_levels:
-                return self.codes.get(value, self.other_code) if abs(value) < 2**53 else None
+                is_plain = abs(value) < 2**53 and value not in self._near_misses
+                return self.codes.get(value, self.other_code) if is_plain else None
             return float(value) if kind == self.kind else None
         except (TypeError, ValueError, OverflowError):
             return None
@@ -137,22 +150,29 @@ class Column:
             if not self.spelled:
                 raise self._mismatch(f"numbers such as {levels[0]!r}")
             levels = map(str, levels)
-        elif self.level_kind:
+        if self.level_kind or self.aliases:
             levels = map(self._as_known, levels)
         return np.fromiter(map(self.codes.get, levels, repeat(self.other_code)), np.float64)
 
     def _look_up_numbers(self, numbers: list) -> np.ndarray:
         if self.has_long_integers and any(map(_is_rounded, numbers)):
             raise ValueError("its levels are integers too long to be passed as floats.")
+        if misses := self._near_misses.keys() & numbers:
+            raise ValueError(
+                f"it holds {min(misses)!r}, where fit saw {self._near_misses[min(misses)]!r}. "
+                "One of them has been a float32. Pass it in the type that it had in fit."
+            )
         if self._has_rounded_levels:  # fit saw floats, so the last digits tell nothing
             numbers = list(map(float, numbers))
         return np.array([self.codes.get(x, self.other_code) if x == x else x for x in numbers])
 
     def _as_known(self, level: str) -> str:
-        """Return the spelling that a date, a duration or a band had in fit."""
-        if level in self.codes or not self.level_kind:
+        """Return the spelling that a date, a duration, a band or a number had in fit."""
+        if level in self.codes:
             return level
-        return self.level_values.get(spellings.read_value(level, self.level_kind), level)
+        if self.level_kind:
+            return self.level_values.get(spellings.read_value(level, self.level_kind), level)
+        return self.aliases.get(level, level)
 
     def _quantities(self, cells: Cells) -> list:
         levels: Any = cells.levels

@@ -1,4 +1,4 @@
-"""Levels that are text, but stand for a value that has many spellings.
+"""Levels that stand for a value that has many spellings.
 
 2024-02-01 is 2024-02-01T00:00Z, 1:00:00 is PT1H, and pandas turns the band (0, 18] into
 (0.0, 18.0] beside a missing value.
@@ -7,10 +7,12 @@
 import re
 from collections.abc import Hashable, Sequence
 
+import numpy as np
+
 from skstump._input import text
 from skstump._input.durations import read_duration
 
-_BAND = re.compile(r"([(\[])([^,]+), ([^,]+)([)\]])")
+_BAND = re.compile(r"([(\[])([^,]+),([^,]+)([)\]])")
 
 
 def find_kind(levels: Sequence[str]) -> str | None:
@@ -36,3 +38,25 @@ def read_value(level: str, kind: str) -> Hashable:
     except (ValueError, OverflowError):
         pass
     return None
+
+
+def printed_forms(level: str) -> list[str]:
+    """Return all that this number may have become in an array of strings, by its type.
+
+    Text that no number prints as, such as 007 or 1.10, is a name, and has no other form.
+    """
+    if not text.is_number(level):
+        return []
+    number = float(level)
+    if number.is_integer() and abs(number) < 2**53:
+        forms = [str(int(number)), str(number)]
+    else:
+        forms = [str(number), str(other_precision(number))]
+    return forms if level in forms else []
+
+
+def other_precision(number: float) -> float:
+    """Turn 0.1 into the 0.10000000149 that float32 makes of it, and that back into 0.1."""
+    with np.errstate(over="ignore", under="ignore"):
+        rounded = np.float32(number)
+    return float(str(rounded)) if float(rounded) == number else float(rounded)

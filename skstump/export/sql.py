@@ -169,7 +169,9 @@ def _match_levels(name: str, column: Column, results: list[str], missing: str, s
     if column.has_text_levels:
         if any("\0" in level for level in levels):
             raise ValueError(f"A level of {name} holds a NUL character, which SQL cannot write.")
-        known = sql.match_text(name, dict(zip(levels, results, strict=False)), other)
+        by_text = dict(zip(levels, results, strict=False))
+        by_text |= {alias: by_text[level] for alias, level in column.aliases.items()}
+        known = sql.match_text(name, by_text, other)
         kind, values = column.level_kind, column.level_values
         if kind in ("date", "duration") and len(values) == len(levels):
             by_time = {str(time): results[int(column.codes[x])] for time, x in values.items()}

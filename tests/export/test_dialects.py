@@ -171,3 +171,10 @@ def test_dates_do_not_depend_on_how_a_session_prints_them(dialect, style, type_)
         database.execute(f"SET DateStyle = '{style}'")
         for model in numbered_steps(written, cuts), as_levels(written.x):
             assert_array_equal(select(database, to_sql(model, dialect)), model.predict(X))
+
+
+@pytest.mark.parametrize("dialect", [in_engine(dialect) for dialect in ("sqlite", *SERVERS)])
+def test_numbers_that_were_levels_among_text(dialect):
+    model = as_levels([1, "2.0", "many"])
+    for cells in [1, 2], [1.0, 2.0], ["1.0", "2"]:
+        assert run(dialect, to_sql(model, dialect), {"x": cells}).tolist() == [0.5, 1.5]

@@ -37,12 +37,34 @@ def test_identifiers_that_fit_saw_as_floats():
     assert read(model, [2**61 + 1, str(2**60 + 1)]) == [1, 0]
 
 
+@pytest.mark.parametrize("one", [1, 1.0])
+def test_numbers_that_fit_saw_in_an_array_of_strings(one):
+    model = fit(np.array([[0.1], [one], ["many"]]))
+    for value in 1, 1.0, "1", "1.0":
+        assert model._read([[value]]).item() == 1
+        assert (model._read(np.array([[value]] * 400)) == 1).all()
+    assert model._read(np.float32([[0.1], [1], [2]])).ravel().tolist() == [0, 1, 3]
+    assert model._read([["01"], ["0.10"]]).ravel().tolist() == [3, 3]
+    assert read(as_levels(["1.0", "many"]), "1") == [2]
+
+
+@pytest.mark.parametrize("n_rows", [1, 400])
+@pytest.mark.parametrize(("fitted", "given"), [(np.float64, np.float32), (np.float32, np.float64)])
+def test_a_level_that_float32_has_rounded_is_refused(fitted, given, n_rows):
+    model = as_levels(fitted([0.1, 0.5]))
+    with pytest.raises(ValueError, match=r"'x'.*float32"):
+        model._read(pd.DataFrame({"x": given([0.1] * n_rows)}))
+    assert read(model, given([0.5, 0.2])) == [1, 2]
+    assert read(as_levels([0.1, float(np.float32(0.1))]), [0.1]) == [0]
+    assert read(as_levels([2.0**24 + 1, 0.5]), [2**24]) == [2]
+
+
 @pytest.mark.parametrize("edges", [[0, 5, 9], [0.0, 5.0, 9.0]])
 @pytest.mark.parametrize("ordered", [True, False])
 def test_bands_with_whole_or_real_edges(edges, ordered):
     bands = pd.cut([1, 7], edges)
     model = as_levels(bands if ordered else bands.as_unordered())
-    assert read(model, [pd.Interval(5.0, 9.0), pd.Interval(0, 5), "(0.0, 5.0]"]) == [1, 0, 0]
+    assert read(model, [pd.Interval(5.0, 9.0), pd.Interval(0, 5), "(0.0,5.0]"]) == [1, 0, 0]
     assert read(model, [pd.Interval(0, 5, "left")]) != [0]
 
 
