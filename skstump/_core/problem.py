@@ -41,14 +41,30 @@ class Problem:
         n_jobs: int | None,
         validation: Validation | None = None,
     ) -> Self:
-        """Return the problem with one fold, in which every training row trains."""
-        objective, X_val = make_objective(loss, training), None
+        """Return the problem with one fold, in which every training row trains.
+
+        Its tables hide the columns of an exposure or an offset, which go into the objective.
+        """
+        starts, names = training.starts, training.names
+
+        def split(X: Any) -> tuple[Any, np.ndarray | None]:
+            return (X, None) if starts is None else (starts.hide(X), starts.total(X, names))
+
+        X, offsets = split(training.X)
+        objective, X_val = make_objective(loss, training, offsets), None
+        training = replace(training, X=X, starts=None)
         if validation is not None:
-            X_val, y, weights = validation
-            objective = with_more_rows(objective, y, weights)
+            X_val, offsets = split(validation.X)
+            objective = with_more_rows(objective, validation.y, validation.weights, offsets)
         roles = np.full(len(objective.targets), HELD_OUT, np.int8)
         roles[: len(training.y)] = TRAINING
         return cls(training, objective, [roles], np.random.default_rng(seed), n_jobs, X_val)
+
+    @property
+    def is_constant(self) -> bool:
+        """Whether the start leaves nothing to learn."""
+        targets, objective = self.objective.targets[: len(self.training.y)], self.objective
+        return targets.min() == targets.max() and (objective.offsets is None or objective.classify)
 
     @property
     def tables(self) -> list[Any]:

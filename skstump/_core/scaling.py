@@ -16,10 +16,15 @@ LARGEST_TARGET = 1e300
 _LARGEST_RATIO = 1e100
 
 
-def make_objective(loss: Loss, training: TrainingSet) -> Objective:
+def make_objective(
+    loss: Loss, training: TrainingSet, offsets: np.ndarray | None = None
+) -> Objective:
+    """`offsets` are added to the user's raw scores. They are the sum of `training.starts`."""
+    _check_starts(loss, training)
     y = training.y.astype(np.float64, copy=False)
     weights = np.broadcast_to(1.0, len(y)) if training.weights is None else training.weights
-    plain = Objective(loss, y, weights, training.groups, np.zeros(1))
+    y, offsets = _without_offsets(loss, y, offsets)
+    plain = Objective(loss, y, weights, training.groups, np.zeros(1), offsets)
     if training.classes is not None:
         if loss.degree is not None:  # classes have no unit
             raise ValueError(f"loss must be for classification; got {loss!r}.")
@@ -31,12 +36,15 @@ def make_objective(loss: Loss, training: TrainingSet) -> Objective:
         return _standardise(plain)
     if plain.is_compiled:  # a classifier's loss, on shares
         return replace(plain, constant=np.array([_best_log_odds(plain, y)]))
-    constant = loss.best_shift(y, np.zeros(len(y)), weights)
+    constant = loss.best_shift(y, plain.start[0], weights)
     return replace(plain, constant=np.array([constant]), max_step=np.inf)
 
 
-def with_more_rows(objective: Objective, y: np.ndarray, weights: np.ndarray) -> Objective:
+def with_more_rows(
+    objective: Objective, y: np.ndarray, weights: np.ndarray, offsets: np.ndarray | None = None
+) -> Objective:
     """Return the objective with the rows of `X_val` after its own, each a group by itself."""
+    y, offsets = _without_offsets(objective.loss, y, offsets)
     if not objective.classify:
         check_size(y, "y_val")
         _check_range(objective.loss, y, "y_val")
@@ -44,12 +52,13 @@ def with_more_rows(objective: Objective, y: np.ndarray, weights: np.ndarray) -> 
         y = (y - objective.target_origin) / objective.target_unit
     if np.abs(y).max() / _LARGEST_RATIO > max(np.abs(objective.targets).max(), 1.0):
         raise ValueError("y_val must be on the scale of y; got values far beyond it.")
-    groups = objective.groups
+    groups, earlier = objective.groups, objective.offsets
     return replace(
         objective,
         targets=np.append(objective.targets, y),
         weights=np.append(objective.weights, weights),
         groups=None if groups is None else np.append(groups, len(groups) + np.arange(len(y))),
+        offsets=None if earlier is None or offsets is None else np.hstack([earlier, offsets]),
     )
 
 
@@ -62,6 +71,28 @@ def check_size(y: np.ndarray, name: str = "y") -> None:
         )
 
 
+def _check_starts(loss: Loss, training: TrainingSet) -> None:
+    starts, classes = training.starts, training.classes
+    if starts and starts.exposure is not None and loss.link != "log":
+        raise ValueError(
+            "exposure needs a loss with a log link, such as 'poisson', 'gamma' or 'tweedie'; "
+            f"got {type(loss).__name__}."
+        )
+    if starts and classes is not None and len(classes) != 2:
+        raise ValueError(f"offset needs two classes, but y has {len(classes)}.")
+
+
+def _without_offsets(
+    loss: Loss, y: np.ndarray, offsets: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """A loss of the residual alone takes them off its targets. Others keep them, as (1, rows)."""
+    if offsets is None:
+        return y, None
+    if loss.degree is not None and loss.link == "identity":
+        return y - offsets, None
+    return y, offsets[None]
+
+
 def _start_classes(plain: Objective, n_classes: int) -> np.ndarray:
     y = plain.targets
     totals = np.bincount(y.astype(np.int64), plain.weights, n_classes)
@@ -71,7 +102,7 @@ def _start_classes(plain: Objective, n_classes: int) -> np.ndarray:
     if plain.loss.softmax and n_classes > 2:
         return np.log(totals) - np.log(totals).mean()
     scored = range(n_classes == 2, n_classes)
-    if not plain.is_compiled:
+    if not plain.is_compiled or plain.offsets is not None:
         return np.array([_best_log_odds(plain, 1.0 * (y == k)) for k in scored])
     rest = totals.sum() - totals
     rest[totals.argmax()] = np.delete(totals, totals.argmax()).sum()  # too fine to subtract
@@ -79,7 +110,7 @@ def _start_classes(plain: Objective, n_classes: int) -> np.ndarray:
 
 
 def _best_log_odds(plain: Objective, y: np.ndarray) -> float:
-    return line_search(plain.loss, y, np.zeros(len(y)), plain.weights, limit=CERTAINTY)
+    return line_search(plain.loss, y, plain.start[0], plain.weights, limit=CERTAINTY)
 
 
 def _divide_by_mean(plain: Objective) -> Objective:
@@ -88,7 +119,7 @@ def _divide_by_mean(plain: Objective) -> Objective:
         raise ValueError(f"The {_name(loss)} loss needs at least one positive value in y.")
     mean = float(np.average(y / y.max(), weights=weights) * y.max())
     mean = max(mean, y.max() / _LARGEST_RATIO, math.ulp(0.0))  # weights can make it underflow
-    constant = np.array([loss.best_shift(y / mean, np.zeros(len(y)), weights)])
+    constant = np.array([loss.best_shift(y / mean, plain.start[0], weights)])
     return replace(
         plain, targets=y / mean, constant=constant, origin=np.log(mean), target_unit=mean
     )

@@ -13,6 +13,7 @@ from skstump._input import Schema, TrainingSet, samples, targets
 from skstump._input.names import mark_categorical, read_constraints
 from skstump._input.parameters import check_flag
 from skstump._input.schema import learn_schema
+from skstump._input.starts import Starts
 from skstump._input.tables import open_table, take_rows
 from skstump._input.training import read_outcomes
 from skstump._learners.derived import add_derived
@@ -46,8 +47,10 @@ class Estimator(BaseEstimator):
     categorical_features: Any = "from_dtype"
     class_weight: Any = None
     derive_features: bool = True
+    exposure: Any = None
     feature_extractor: Any = None
     monotonic_cst: Any = None
+    offset: Any = None
     n_jobs: int | None = None
     verbose: int
 
@@ -140,6 +143,7 @@ class Estimator(BaseEstimator):
             numbers = samples.as_matrix(X) if self._holds_rows_out() else None
             X = FeatureSource(extractor, X)
         training = TrainingSet(
+            starts=Starts.of(self.exposure, self.offset, schema),
             X=X,
             groups=groups,
             given_groups=groups,

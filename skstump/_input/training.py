@@ -8,6 +8,7 @@ from sklearn.utils import Tags
 
 from skstump._input import targets
 from skstump._input.schema import Schema
+from skstump._input.starts import Starts
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,8 @@ class TrainingSet:
     given_groups: np.ndarray | None = None
     #: A number that the copies of a row share; None if there are none, or nothing needs to know.
     copies: np.ndarray | None = None
+    #: The columns of X that hold an exposure or an offset.
+    starts: Starts | None = None
 
     def take(self, rows: np.ndarray) -> Self:
         """Return some rows of a table, as if they were all that had been given."""

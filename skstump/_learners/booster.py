@@ -39,7 +39,7 @@ def fit_booster(problem: Problem, settings: BoosterSettings) -> Boosted:
             return problem
         return replace(problem, folds=_choose_folds(settings.cv, training, problem.rng))
 
-    if training.y.min() == training.y.max():
+    if problem.is_constant:
         rounds = replace(rounds, n_rounds=0)
     problem = with_folds(problem) if rounds.n_rounds is None else problem
     stumps = fit_in_bins(problem, rounds, settings.bins)

@@ -20,6 +20,11 @@ _N_TREES, _OTHER_ROWS = 40, 2000
 
 def tame_wild_targets(training: TrainingSet, seed: int) -> TrainingSet:
     """Return the rows with any such target moved to the nearest of the others, and say so."""
+    if training.starts:  # what an offset explains is not wild
+        offsets = training.starts.total(training.X, training.names)
+        rest = replace(training, y=training.y - offsets, starts=None)
+        tame = tame_wild_targets(rest, seed)
+        return training if tame is rest else replace(training, y=tame.y + offsets)
     y = training.y
     centre = np.quantile(y, 0.5, method="lower")
     real = far = _beyond_a_gap(np.abs(y / 2 - centre / 2), training.groups)
@@ -53,7 +58,7 @@ def tame_validation(validation: Validation, training: TrainingSet) -> Validation
     y, centre = validation.y, np.quantile(training.y, 0.5, method="lower")
     reach = np.abs(training.y / 2 - centre / 2).max()
     wild = _beyond_a_gap(np.maximum(np.abs(y / 2 - centre / 2), reach), None)
-    if not len(wild):
+    if not len(wild) or training.starts:  # an offset can predict any size
         return validation
     others = np.append(training.y, np.delete(y, wild))
     warnings.warn(

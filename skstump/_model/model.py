@@ -10,6 +10,7 @@ import numpy as np
 
 from skstump._input import Schema, TrainingSet, samples
 from skstump._input.names import Names
+from skstump._input.starts import Starts
 from skstump._input.tables import take_rows
 from skstump._model.links import Link
 from skstump._model.terms import Term, list_levels
@@ -34,8 +35,8 @@ def read_rows(like: "Model | TrainingSet", X: Any, owner: str = "the model") -> 
 class Model(CheckedRecord):
     """The raw score is `origin + unit * (offset + the sum of each term times its factor)`.
 
-    A forest or a booster is one term as it stands, and a blend is several. A model never changes,
-    so many threads may predict at once.
+    Any `starts` come on top. A forest or a booster is one term as it stands, and a blend several.
+    A model never changes, so many threads may predict at once.
     """
 
     #: How a table is read. None if the extractor reads the samples.
@@ -52,12 +53,14 @@ class Model(CheckedRecord):
     offset: np.ndarray | None = None
     origin: float = 0.0
     unit: float = 1.0
+    #: Columns that are added to the raw score as they are, or by their logarithm.
+    starts: Starts | None = None
 
     @classmethod
     def of(cls, training: TrainingSet, terms: Iterable[Term], link: Link, **others: Any) -> Self:
         """Return a model that reads rows as these training rows were read."""
         reading = training.schema, training.extractor, training.names, training.n_columns
-        return cls(*reading, tuple(terms), link, **others)
+        return cls(*reading, tuple(terms), link, starts=training.starts, **others)
 
     @classmethod
     def of_forest(cls, forest: Forest) -> Self:
@@ -73,6 +76,8 @@ class Model(CheckedRecord):
         require(self.offset is None or len(offset) == math.prod(self.shape), "offset")
         require(all(term.shape == self.shape for term in self.terms), "output")
         self._check_columns()
+        if self.starts:
+            self.starts.check(None if self.shape or self.forest else self.schema)
         if n_classes := self.link.n_classes:
             require(self.shape == ((n_classes,) if n_classes > 2 else ()), "number of classes")
             require(n_classes > 1 or self._is_blank(), "number of classes")
@@ -118,13 +123,19 @@ class Model(CheckedRecord):
     def scores(self, rows: Any, n_jobs: int | None) -> np.ndarray:
         """Return the raw scores of rows that are read, as (rows, *shape)."""
         if (shortcut := self._shortcut) is not None:
-            return shortcut(rows, n_jobs)
+            scores = shortcut(rows, n_jobs)
+            return scores + self.start_of(rows) if self.starts else scores
         if self.features is None:
-            return self._add_up(rows.shape[:1], [term.scores(rows, n_jobs) for term in self.terms])
+            parts = [term.scores(rows, n_jobs) for term in self.terms]
+            return self._add_up(rows.shape[:1], parts) + self.start_of(rows)
         size = 1 + _EXTRACTED_AT_ONCE // (len(self.features) + 1)
         batches = (slice(start, start + size) for start in range(0, rows.n_rows, size))
         evaluate = self.terms[0].evaluate
         return np.concatenate([evaluate(extract(rows, self.features, part), 1) for part in batches])
+
+    def start_of(self, rows: Any) -> np.ndarray | float:
+        """Return what an exposure and an offset add to the raw scores of rows that are read."""
+        return self.starts.total(rows, self.names) if self.starts else 0.0
 
     @property
     def intercept(self) -> Any:
@@ -143,6 +154,8 @@ class Model(CheckedRecord):
             for term in self.terms:
                 total += term.factor * term.contributions(rows, n_jobs)
             total *= self.unit
+        if self.starts:
+            total[:, self.starts.columns] = np.transpose(self.starts.parts(rows, self.names))
         return self.credit(total, axis=1)
 
     def credit(self, amounts: np.ndarray, axis: int = 0) -> np.ndarray:

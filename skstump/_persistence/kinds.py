@@ -30,6 +30,7 @@ from skstump._estimators.forest.history import ForestHistory
 from skstump._estimators.out_of_bag import OutOfBag
 from skstump._input import Column, Schema
 from skstump._input.calendar import Calendar
+from skstump._input.starts import Starts
 from skstump._input.words import Words
 from skstump._input.zones import Zone
 from skstump._model import Link, Model, Term
@@ -53,7 +54,7 @@ FITTABLES: list[type] = [
 ]
 #: Stored as their fields.
 RECORDS: list[type] = [
-    *(Model, Schema, Column, Calendar, Zone, Words, Term, Combinations, Link),
+    *(Model, Schema, Column, Calendar, Zone, Words, Starts, Term, Combinations, Link),
     *(StepModel, StepFunction, PairFunction, Axis, Scorecard),
     *(ForestHistory, Sampling, BoosterHistory, StumpTable, Population, BlendHistory),
     *(OutOfBag, Calibration, Distribution, SetCalibration),

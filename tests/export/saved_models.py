@@ -109,6 +109,7 @@ def _list_recipes():
         "debiased": (skstump.DebiasedForestRegressor(8, max_depth=2), TABLE, TARGET, {}),
         "stumps": (stumps(loss=Huber(0.8), cv=KFold(3)), TABLE, TARGET, {}),
         "stumps_poisson": (stumps(loss="poisson"), NUMBERS, TARGET, weighted),
+        "stumps_starts": (stumps(loss="poisson", exposure=3, offset=5), NUMBERS + 1, TARGET, {}),
         "stumps_own_loss": (stumps(loss=Scaled(2.0)), NUMBERS, TARGET, {}),
         "stumps_classes": (scores(), TABLE, GRADE, {}),
         "stumps_haar": (scores(feature_extractor=HaarFeatures((2, 3))), NUMBERS, TARGET > 4, {}),

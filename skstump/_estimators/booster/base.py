@@ -171,14 +171,14 @@ class StumpBooster(Estimator):
         n_outputs = np.size(model.intercept)
         start = model.intercept - np.bincount(table.output, table._means, n_outputs)
         start -= getattr(self, "pair_intercept_", 0.0)
-        scores = np.repeat(start[:, None], X.shape[0], axis=1)
+        scores = np.repeat(start[:, None], X.shape[0], axis=1) + self.fitted_.start_of(X)
         special = {  # one that training never saw scores 0
             feature: {code: bool(np.any(score)) for code, score in function.special.items()}
             for feature, function in model.functions_by_column().items()
         }
         for stage in stages(table, column_reader(X), scores, range(self.n_iter_ - 1), special):
             yield (stage[0] if n_outputs == 1 else stage.T).copy()
-        yield model.predict(X)
+        yield model.predict(X) + self.fitted_.start_of(X)
 
     def _choose_loss(self, named: dict[str, Callable[[], Loss]]) -> Loss:
         if isinstance(self.loss, Loss):

@@ -52,6 +52,9 @@ class StumpBoostClassifier(DecisionMixin, StumpBooster):
         name or index, as in `[("age", "income")]`.
     class_weight : dict, "balanced" or None, default=None
     categorical_features : "from_dtype", or names, indices or a mask, default="from_dtype"
+    offset : str or int, default=None
+        A column of X that is added to the raw score, such as an earlier model's. It is no feature,
+        and needs two classes.
     derive_features : bool, default=True
         Whether a date also gives its weekday, day and time, and free text a score of its words.
     monotonic_cst : array-like, dict or None, default=None
@@ -118,6 +121,7 @@ class StumpBoostClassifier(DecisionMixin, StumpBooster):
         class_weight: Any = None,
         categorical_features: Any = "from_dtype",
         derive_features: bool = True,
+        offset: str | int | None = None,
         monotonic_cst: Any = None,
         feature_extractor: Any = None,
         cv: Any = "auto",
@@ -140,6 +144,7 @@ class StumpBoostClassifier(DecisionMixin, StumpBooster):
         self.class_weight = class_weight
         self.categorical_features = categorical_features
         self.derive_features = derive_features
+        self.offset = offset
         self.monotonic_cst = monotonic_cst
         self.feature_extractor = feature_extractor
         self.cv = cv

@@ -7,7 +7,7 @@ import numpy as np
 
 from skstump._estimators.booster.base import StumpBooster
 from skstump._estimators.heads import Regressor
-from skstump.losses import Gamma, Huber, Loss, Poisson, Quantile, SquaredError, Tweedie
+from skstump.losses import Gamma, Huber, LogLoss, Loss, Poisson, Quantile, SquaredError, Tweedie
 
 
 class StumpBoostRegressor(Regressor, StumpBooster):
@@ -22,10 +22,14 @@ class StumpBoostRegressor(Regressor, StumpBooster):
         "squared_error" for the mean, "huber" to resist outliers, "quantile" for a quantile.
         "poisson" is for counts, "gamma" for positive amounts and "tweedie" for amounts that are
         often zero; their step functions add up to the logarithm of the predicted mean.
+        "log_loss" is for shares between 0 and 1; its step functions add up to their log-odds.
     quantile : float, default=0.5
         The level of `loss="quantile"`, between 0 and 1.
     power : float, default=1.5
         The power of `loss="tweedie"`, between 1 and 2.
+    exposure : str or int, default=None
+        A column of X that multiplies the mean, such as the years that a policy ran. It must be
+        positive, is no feature, and needs a loss with a log link.
     monotonic_cst : array-like, dict or None, default=None
         +1 for a feature that may only raise the prediction, -1 only lower it.
 
@@ -58,6 +62,8 @@ class StumpBoostRegressor(Regressor, StumpBooster):
         interactions: Any = 0,
         categorical_features: Any = "from_dtype",
         derive_features: bool = True,
+        exposure: str | int | None = None,
+        offset: str | int | None = None,
         monotonic_cst: Any = None,
         feature_extractor: Any = None,
         cv: Any = "auto",
@@ -81,6 +87,8 @@ class StumpBoostRegressor(Regressor, StumpBooster):
         self.interactions = interactions
         self.categorical_features = categorical_features
         self.derive_features = derive_features
+        self.exposure = exposure
+        self.offset = offset
         self.monotonic_cst = monotonic_cst
         self.feature_extractor = feature_extractor
         self.cv = cv
@@ -103,5 +111,6 @@ class StumpBoostRegressor(Regressor, StumpBooster):
                 "poisson": Poisson,
                 "gamma": Gamma,
                 "tweedie": lambda: tweedie,
+                "log_loss": LogLoss,
             }
         )

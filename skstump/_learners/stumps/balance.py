@@ -29,6 +29,7 @@ def balance_means(boosted: Boosted, problem: Problem) -> Boosted:
     used, n_rows = boosted.used_features, len(training.y)
     tables = (X if used is None else extract(X, used) for X in problem.tables)
     scores = np.concatenate([model.predict(X, problem.n_jobs) for X in tables])
+    scores = scores if objective.offsets is None else scores + objective.offsets[0]
     weights, link = objective.weights[:n_rows], Link(objective.loss, training.classes)
     if objective.loss.link == "log":
         means = np.exp(scores[:n_rows] - objective.origin)
@@ -36,7 +37,7 @@ def balance_means(boosted: Boosted, problem: Problem) -> Boosted:
     elif objective.classify:
         shift = _scale_classes(link, scores[:n_rows], training.y, weights)
     else:
-        return boosted
+        shift = LogLoss().best_shift(training.y, scores[:n_rows], weights)
     boosted = replace(boosted, model=replace(model, intercept=model.intercept + shift))
     if problem.X_val is None:
         return boosted
