@@ -1,4 +1,4 @@
-"""How much say each held-out row has in when to stop, and in which model to trust.
+"""How much say each held-out row has in when to stop, which model to trust, and how sure it is.
 
 A model is fitted on the true weights. But judged by them, it would stand or fall with the luck of
 one heavy row. So for judging, and only then, the heaviest rows are capped.
@@ -13,18 +13,26 @@ from skstump._rules import CORE
 
 
 def as_judge(objective: Objective) -> Objective:
-    """Return the objective with capped weights. Those of whole classes stay, unless one is tiny."""
-    weights = objective.weights
+    """Return the objective with capped weights."""
+    classes = objective.targets if objective.classify else None
+    capped = cap_weights(objective.weights, objective.groups, classes)
+    return objective if capped is objective.weights else replace(objective, weights=capped)
+
+
+def cap_weights(
+    weights: np.ndarray, groups: np.ndarray | None, classes: np.ndarray | None = None
+) -> np.ndarray:
+    """Cap the heaviest rows or groups. The weights of whole classes stay, unless one is tiny."""
     if weights.min() == weights.max():
-        return objective
-    units = np.arange(len(weights)) if objective.groups is None else objective.groups
-    classes = objective.targets if objective.classify else np.zeros(len(weights))
+        return weights
+    units = np.arange(len(weights)) if groups is None else groups
+    classes = np.zeros(len(weights)) if classes is None else classes
     capped = np.empty(len(weights))
     for rows in (np.flatnonzero(classes == label) for label in np.unique(classes)):
         n_units = len(np.unique(units[rows]))
         capped[rows] = _cap(weights[rows], units[rows], CORE.judges_a_root * n_units**0.5)
     capped = _cap(capped, units, CORE.fewest_judges)
-    return replace(objective, weights=capped * (weights.sum() / capped.sum()))
+    return capped * (weights.sum() / capped.sum())
 
 
 def _cap(weights: np.ndarray, units: np.ndarray, n_shares: float) -> np.ndarray:

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from skstump._core.say import cap_weights
 from skstump._input import Schema, TrainingSet
 from skstump._model import Model
 from skstump._model.intervals import Calibration
@@ -42,7 +43,10 @@ class OutOfBag(CheckedRecord):
         """Score held-out predictions or probabilities, and calibrate a classifier's sets."""
         y, weights, score = training.y, training.sample_weights, np.nan
         is_classifier = training.classes is not None
-        calibration = calibrate_sets(prediction, y, weights) if is_classifier else intervals
+        calibration: Calibration | SetCalibration | None = intervals
+        if is_classifier:
+            capped = None if weights is None else cap_weights(weights, training.groups, y)
+            calibration = calibrate_sets(prediction, y, capped)
         if (seen := ~np.isnan(prediction.reshape(len(y), -1)[:, 0])).any():
             rows = slice(None) if seen.all() else seen
             measure = _accuracy if is_classifier else _r_squared

@@ -224,3 +224,13 @@ def test_the_sampling_variance_is_that_of_a_few_trees_about_all():
     few = Votes(trees[:, :4].mean(axis=1), np.full(20_000, 4), 1.0, trees[:, :4].var(axis=1))
     expected = np.mean((few.mean - trees.mean(axis=1)) ** 2)
     assert few.sampling_variance(10).mean() == pytest.approx(expected, rel=0.03)
+
+
+@pytest.mark.parametrize("estimator", [*REGRESSORS, BlendedForestRegressor])
+def test_one_heavy_row_does_not_decide_the_intervals(estimator):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(6000, 4))
+    y = X[:, 0] + rng.normal(size=6000)
+    model = estimator(50).fit(X[:2000], y[:2000], sample_weight=np.r_[2000, np.ones(1999)])
+    share = covered(model.predict_interval(X[2000:]), y[2000:]).mean()
+    assert share == pytest.approx(0.9, abs=0.03)

@@ -87,3 +87,11 @@ def test_classes_too_small_for_a_coverage_are_pooled(sizes, pooled):
     for label, labels in enumerate(pooled, 1):
         threshold = np.quantile(scores[np.isin(y, labels)], 0.1, method="weibull")
         assert np.array_equal(sets[:, label], new[:, label] >= threshold)
+
+
+@pytest.mark.parametrize("model", [BreimanForestClassifier(200), BlendedForestClassifier(20)])
+def test_one_heavy_row_does_not_decide_the_sets(model):
+    model.fit(*classes(2000, 3, 0), sample_weight=np.r_[2000, np.ones(1999)])
+    X, y = classes(6000, 3, 1)
+    sets = model.predict_set(X)
+    assert [sets[y == k, k].mean() for k in range(3)] == pytest.approx([0.9] * 3, abs=0.04)

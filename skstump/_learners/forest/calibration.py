@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from joblib import parallel_config
 
+from skstump._core.say import cap_weights
 from skstump._input import TrainingSet
 from skstump._learners.forest.bagging import Bagging
 from skstump._learners.forest.out_of_bag import vote_out_of_bag
@@ -41,11 +42,9 @@ def calibrate(
     model, and `variance` is how it varies about the whole's, in squares of the votes' unit. By
     default that is found from the votes.
     """
-    y, weights, n_trees = (
-        bagging.training.y,
-        bagging.training.weights,
-        bagging.settings.n_estimators,
-    )
+    y, weights = bagging.training.y, bagging.training.weights
+    weights = np.ones(len(y)) if weights is None else cap_weights(weights, bagging.training.groups)
+    n_trees = bagging.settings.n_estimators
     if variance is None:
         variance = sum(stage.sampling_variance(n_trees) for stage in stages)
     votes = add_votes([_as_if_all_voted(stage, n_trees) for stage in stages])
@@ -66,7 +65,7 @@ def calibrate(
     traits = describe(votes, centre, spread_floor, noise + _LEAST_NOISE)[:, known]
     rows, scales = rows[known], traits[SCALE]
 
-    weights = np.ones(len(rows)) if weights is None else np.maximum(weights[rows], 1e-30)
+    weights = np.maximum(weights[rows], 1e-30)
     errors, variance = errors[rows] / scales, np.broadcast_to(variance, len(y))[rows]
     # The whole model lacks that part of the error.
     if square := (weights * errors * errors).sum():
