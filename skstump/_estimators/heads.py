@@ -102,10 +102,10 @@ class SetMixin(OutOfBagMixin, Classifier):
         coverage : float, default=0.9
             The share of new rows whose set should hold their class.
         by_class : bool, default=True
-            Whether that share holds within each class. Classes with too few rows for it, under 9
-            for 0.9, are pooled, and have no such promise. A set may then lack the most probable
-            class. False gives the smallest sets, which always have it, but cover only on average,
-            and may never hold a rare class. So does a file saved by 0.2.0.
+            If True, that share holds within each class that has enough rows, such as 9 for 0.9,
+            and a set may lack the most probable class. False gives the smallest sets. They always
+            have that class, but cover only on average, and may never hold a rare one. A file saved
+            by 0.2.0 gives only those.
 
         Returns
         -------

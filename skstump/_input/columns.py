@@ -89,7 +89,11 @@ class Column:
         """A level that names nobody. It shows the type of a column whose levels are forgotten."""
         if not self.has_text_levels:
             return 1 - 2**53
-        return "0 (forgotten)" if text.starts_with_digit(self.levels[0]) else "(forgotten)"
+        return "0 (forgotten)" if self._may_be_times else "(forgotten)"
+
+    @cached_property
+    def _may_be_times(self) -> bool:
+        return self.level_kind in ("date", "duration") or text.starts_with_digit(self.levels[0])
 
     @cached_property
     def _by_plain_spelling(self) -> dict[str, str]:
@@ -127,8 +131,7 @@ class Column:
         if self.kind == "empty" or cells.is_empty():
             return np.full(len(cells.values), np.nan)
         if self.levels:
-            may_be_times = self.level_kind == cells.kind or text.starts_with_digit(self.levels[0])
-            if cells.kind in ("date", "duration") and not may_be_times:
+            if cells.kind in ("date", "duration") and not self._may_be_times:
                 raise self._mismatch(f"{cells.kind}s")
             cells = cells.coded()
             return cells.spread(self._look_up(cells))

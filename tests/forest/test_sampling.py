@@ -104,7 +104,7 @@ def test_the_rows_of_the_trees_are_drawn_only_on_request():
     assert np.array_equal(samples[-1], samples[198:][1])
 
 
-@pytest.mark.parametrize("n_rows", [6, 60, 600])
+@pytest.mark.parametrize("n_rows", [4, 6, 60, 600])
 @pytest.mark.parametrize(
     "model", [BreimanForestRegressor(), DebiasedForestRegressor(), BlendedForestRegressor(10)]
 )

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
+from skstump import StumpBoostRegressor
 from tests.input.readers import Classifier, fit
 
 IDS = [2**60 + 1, 2**60 + 2, 2**60 + 3]
@@ -88,6 +89,12 @@ def test_durations(seconds, spellings):
 def test_text_that_is_no_fixed_duration_is_refused(value):
     with pytest.raises(ValueError, match=r"'x'.*PT1H30M"):
         read(fit(pd.DataFrame({"x": [dt.timedelta(1)]})), value)
+
+
+def test_durations_are_accepted_for_an_unused_column_of_their_text():
+    X = pd.DataFrame({"x": np.arange(40) // 20, "term": ["PT1H", "PT2H"] * 20})
+    model = StumpBoostRegressor(1).fit(X, X.x)
+    assert_array_equal(model.predict(X.assign(term=dt.timedelta(hours=1))), model.predict(X))
 
 
 def test_slots_of_the_day_are_not_times_in_a_zone():

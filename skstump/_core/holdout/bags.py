@@ -86,8 +86,9 @@ class Sampling(CheckedRecord):
         sampling = cls(
             *draws, training.n_given, training.kept, training.groups, *_weights_to_keep(training)
         )
-        if bootstrap and most_repeats and most_repeats < n_draws <= n_units:
-            sampling = replace(sampling, most_repeats=most_repeats)
+        if bootstrap and most_repeats and 2 < n_draws <= n_units:
+            # A tree of fewer draws than a leaf needs is one leaf, which no row may fill either.
+            sampling = replace(sampling, most_repeats=min(most_repeats, n_draws - 1))
         return replace(sampling, attempts=_balance_classes(sampling, training))
 
     @property
