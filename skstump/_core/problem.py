@@ -25,8 +25,8 @@ class Problem:
 
     training: TrainingSet
     objective: Objective
-    #: For each fold, every row's role: TRAINING, HELD_OUT or 0 for neither. The last of several
-    #: may hold nothing out. It takes as many steps as the others choose, and is alone the model.
+    #: For each fold, every row's role: TRAINING, HELD_OUT or 0 for neither. The last few may hold
+    #: nothing out. These *final* folds take as many steps as the others choose, and are the model.
     folds: list[np.ndarray]
     rng: np.random.Generator
     n_jobs: int | None
@@ -78,12 +78,12 @@ class Problem:
     @property
     def judged(self) -> slice:
         """The folds whose held-out rows decide."""
-        return slice(-1 if self.has_final_fold else None)
+        return slice(sum(HELD_OUT in roles for roles in self.folds) or None)
 
     @property
     def averaged(self) -> slice:
         """The folds whose mean is the model."""
-        return slice(-1 if self.has_final_fold else None, None)
+        return slice(self.judged.stop if self.has_final_fold else None, None)
 
     @cached_property
     def held_out_rows(self) -> list[np.ndarray]:
@@ -115,10 +115,13 @@ class Problem:
         """Return the objective of each fold's held-out rows in turn."""
         return self.judge.take(np.concatenate(self.held_out_rows))
 
-    def by_row(self, held_out: Iterable[np.ndarray]) -> np.ndarray:
-        """Return each row's mean over the folds that held it out, given their (outputs, rows)."""
+    def by_row(self, left_out: Iterable[np.ndarray]) -> np.ndarray:
+        """Return each row's mean over the `averaged` folds that did not train on it.
+
+        Each of them gives its (outputs, rows) for just those rows.
+        """
         totals, counts = np.zeros(self.objective.start.shape), np.zeros(len(self.folds[0]))
-        for rows, scores in zip(self.held_out_rows, held_out, strict=True):
-            totals[:, rows] += scores
-            counts[rows] += 1
+        for roles, scores in zip(self.folds[self.averaged], left_out, strict=True):
+            totals[:, roles != TRAINING] += scores
+            counts += roles != TRAINING
         return totals / np.where(counts, counts, np.nan)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from skstump._core.driver import Stopping, drive
-from skstump._core.holdout import HELD_OUT
+from skstump._core.holdout import HELD_OUT, TRAINING
 from skstump._core.objective import MAX_STEP
 from skstump._core.problem import Problem
 from skstump._kernels.blend.leaves import find_leaves, sum_by_leaf
@@ -32,16 +32,17 @@ def boost_trees(
     n_runs = -(-n_trees // BLEND.trees_a_run)
     with closing(TreeLearner(problem, ranked, n_trees, report)) as learner:
         curve = drive(learner, Stopping(n_runs, BLEND.patience)).curve
-    n_folds, last = len(learner.folds), learner.n_runs - 1
+    folds, last = learner.folds[problem.averaged], learner.n_runs - 1
     runs = [
-        run._replace(factor=run.factor / n_folds, gain=gain / n_folds)
-        for fold in learner.folds
+        run._replace(factor=run.factor / len(folds), gain=gain / len(folds))
+        for fold in folds
         for run, gain in zip(fold.runs[: learner.n_runs], -np.diff(curve), strict=False)
     ]
     term, gains = join_runs(runs, problem.training.schema)
-    scores = problem.by_row(fold.held_out[last] for fold in learner.folds)
-    variance = variance_of_folds(problem, (fold.changes[last] for fold in learner.folds))
-    return Member(term, scores - problem.objective.start, gains, variance=variance)
+    scores = problem.by_row(fold.held_out[last] for fold in folds)
+    variance = variance_of_folds(problem, (fold.changes[last] for fold in folds))
+    judged = learner.judged_scores(last) - learner.judges.start
+    return Member(term, scores - problem.objective.start, judged, gains, variance=variance)
 
 
 class TreeLearner:
@@ -63,10 +64,12 @@ class TreeLearner:
     def advance(self, n_steps: int) -> np.ndarray:
         for _ in self.folds:
             self.report(next(self.turns))
-        scores = np.hstack([fold.held_out[self.n_runs] for fold in self.folds])
-        before, self.loss = self.loss, self.judges.mean_loss(scores)
+        before, self.loss = self.loss, self.judges.mean_loss(self.judged_scores(self.n_runs))
         self.n_runs += 1
         return np.array([self.loss - before])
+
+    def judged_scores(self, run: int) -> np.ndarray:
+        return np.hstack([fold.held_out[run][:, fold.is_judge] for fold in self.folds])
 
     def rewind(self, n_steps: int) -> None:
         """A run that overshoots is kept, since the blend may give it a small weight."""
@@ -87,13 +90,14 @@ class _Fold:
         roles: np.ndarray,
         rng: np.random.Generator,
     ) -> None:
-        self.rows = TreeRows(problem.training, problem.objective, ranked, roles == HELD_OUT, rng)
+        self.rows = TreeRows(problem.training, problem.objective, ranked, roles != TRAINING, rng)
+        self.is_judge = roles[roles != TRAINING] == HELD_OUT
         self.objective = self.rows.objective.take(self.rows.trained)
         self.scores = self.rows.objective.start.copy()
         self.l2 = BLEND.l2_rows * self.objective.derivatives(self.objective.start)[1].mean()
         self.n_left, self.lock = n_trees, threading.Lock()
         self.runs: list[TreeRun] = []
-        self.held_out: list[np.ndarray] = []  # their scores after each run
+        self.held_out: list[np.ndarray] = []  # the scores of the other rows after each run
         self.changes: list[np.ndarray] = []  # likewise, of all rows' first output from its start
 
     def advance(self) -> int:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skstump._core.holdout import HELD_OUT
+from skstump._core.holdout import TRAINING
 from skstump._core.problem import Problem
 from skstump._model import Term
 
@@ -16,6 +16,8 @@ class Member(NamedTuple):
     term: Term
     #: What it adds for each training row when that row is held out, as (outputs, rows).
     held_out: np.ndarray
+    #: The same for the rows of `Problem.judges`, each from the fold that holds it out.
+    judged: np.ndarray
     #: By column: about how much of the mean loss it removes.
     gains: np.ndarray
     offset: np.ndarray | float = 0.0
@@ -25,13 +27,13 @@ class Member(NamedTuple):
 
 
 def variance_of_folds(problem: Problem, changes: Iterable[np.ndarray]) -> np.ndarray | float:
-    """Return `Member.variance`, given what each fold adds to the start of every row.
+    """Return `Member.variance`, given what each averaged fold adds to the start of every row.
 
     No row is new to two folds. But the folds that trained on a row disagree about it too, only by
     less, since each has been pulled to its target. Their errors shrink alike, which tells
     by how much. The estimate runs high where a fold fits its own rows almost exactly.
     """
-    objective, is_held_out = problem.judge, np.array(problem.folds).T == HELD_OUT
+    objective, is_held_out = problem.judge, np.array(problem.folds[problem.averaged]).T != TRAINING
     n_rows, n_folds = is_held_out.shape
     if objective.classify or n_folds < 3:
         return 0.0

@@ -2,6 +2,7 @@
 
 from typing import Any, Self
 
+from skstump._core.holdout import check_cv
 from skstump._estimators.base import view
 from skstump._estimators.blend.history import BlendHistory
 from skstump._estimators.heads import OutOfBagMixin
@@ -20,6 +21,7 @@ class BlendedForest(OutOfBagMixin):
     """The parent of both blends, which supply the meaning of a score."""
 
     n_estimators: int
+    cv: Any
     random_state: Any
 
     history_: BlendHistory
@@ -62,8 +64,9 @@ class BlendedForest(OutOfBagMixin):
     def _read_settings(self) -> BlendSettings:
         count_threads(self.n_jobs)
         size = check_integer("n_estimators", self.n_estimators, 1, 2**20)
+        check_cv(self.cv)
         seed = draw_seed(self.random_state)
-        return BlendSettings(size, seed, self.n_jobs, check_verbose(self.verbose))
+        return BlendSettings(size, seed, self.n_jobs, check_verbose(self.verbose), self.cv)
 
     def _make_link(self, training: TrainingSet) -> Link:
         raise NotImplementedError

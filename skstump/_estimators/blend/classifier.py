@@ -34,6 +34,9 @@ class BlendedForestClassifier(DecisionMixin, SetMixin, BlendedForest):
     monotonic_cst : array-like or dict, optional
         For two classes. For each column, +1 if the probability of the second may only rise with it,
         -1 if it may only fall, else 0.
+    cv : int, splitter, iterable of splits or "auto", default="auto"
+        The folds that decide the rounds and the members' weights. "auto" is five, or three from
+        10,000 rows. Every row trains the model, whatever the splits.
     n_jobs : int or None, default=-1
         The number of threads; -1 is all cores. It never changes the result.
     random_state : int, str, RandomState or None, default=0
@@ -75,6 +78,7 @@ class BlendedForestClassifier(DecisionMixin, SetMixin, BlendedForest):
         categorical_features: Any = "from_dtype",
         derive_features: bool = True,
         monotonic_cst: Any = None,
+        cv: Any = "auto",
         n_jobs: int | None = -1,
         random_state: Any = 0,
         verbose: int = 0,
@@ -84,6 +88,7 @@ class BlendedForestClassifier(DecisionMixin, SetMixin, BlendedForest):
         self.categorical_features = categorical_features
         self.derive_features = derive_features
         self.monotonic_cst = monotonic_cst
+        self.cv = cv
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose

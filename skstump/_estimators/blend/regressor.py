@@ -34,6 +34,9 @@ class BlendedForestRegressor(QuantileMixin, BlendedForest):
         Whether a date also gives its weekday, day and time, and free text a score of its words.
     monotonic_cst : array-like or dict, optional
         For each column, +1 if the prediction may only rise with it, -1 if it may only fall, else 0.
+    cv : int, splitter, iterable of splits or "auto", default="auto"
+        The folds that decide the rounds and the members' weights. "auto" is five, or three from
+        10,000 rows. Every row trains the model, whatever the splits.
     n_jobs : int or None, default=-1
         The number of threads; -1 is all cores. It never changes the result.
     random_state : int, str, RandomState or None, default=0
@@ -76,6 +79,7 @@ class BlendedForestRegressor(QuantileMixin, BlendedForest):
         categorical_features: Any = "from_dtype",
         derive_features: bool = True,
         monotonic_cst: Any = None,
+        cv: Any = "auto",
         n_jobs: int | None = -1,
         random_state: Any = 0,
         verbose: int = 0,
@@ -85,6 +89,7 @@ class BlendedForestRegressor(QuantileMixin, BlendedForest):
         self.categorical_features = categorical_features
         self.derive_features = derive_features
         self.monotonic_cst = monotonic_cst
+        self.cv = cv
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose

@@ -2,15 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any
 
 import numpy as np
 
-from skstump._core.holdout import deal_folds
+from skstump._core.holdout import HELD_OUT, TRAINING, deal_folds, follow_splitter
 from skstump._core.problem import Problem
 from skstump._input import TrainingSet
-from skstump._learners.blend.forests import Forests
+from skstump._learners.blend.forests import fit_forests
 from skstump._learners.blend.stumps import boost_stumps
-from skstump._learners.blend.weights import choose_mixture
+from skstump._learners.blend.weights import weigh_members
 from skstump._learners.boosted_trees import boost_trees
 from skstump._learners.forest import ForestSettings, RankedData, rank_data
 from skstump._learners.member import Member
@@ -27,6 +29,8 @@ class BlendSettings:
     seed: int
     n_jobs: int | None
     verbose: int = 0
+    #: "auto", a number of folds, a splitter or a collection of splits.
+    cv: Any = "auto"
 
 
 @dataclass(frozen=True)
@@ -55,11 +59,13 @@ def fit_blend(training: TrainingSet, settings: BlendSettings) -> Blended:
     objective = replace(problem.objective, origin=0.0, unit=1.0)
     ranked = rank_data(training, ForestSettings(1, settings.seed, settings.n_jobs))
     with progress(None, settings.verbose, "tree") as report:
-        problem = replace(problem, objective=objective)
-        members = fit_members(problem, ranked, settings.n_estimators, report)
+        problem, members = replace(problem, objective=objective), {}
+        if _can_learn(training):
+            problem = replace(problem, folds=_choose_folds(settings.cv, training, problem.rng))
+            members = fit_members(problem, ranked, settings.n_estimators, report)
 
     changes = np.reshape([m.held_out for m in members.values()], (-1, *objective.start.shape))
-    mixture = choose_mixture(problem.judge, changes)
+    mixture = weigh_members(problem, list(members.values()))
     weights = {name: float(w) for name, w in zip(members, mixture.weights, strict=True) if w}
     kept = [(weight, members[name]) for name, weight in weights.items()]
     gains = sum((weight * member.gains for weight, member in kept), np.zeros(ranked.n_features))
@@ -81,23 +87,27 @@ def fit_blend(training: TrainingSet, settings: BlendSettings) -> Blended:
 def fit_members(
     problem: Problem, ranked: RankedData, size: int, report: Callable[[int], object]
 ) -> dict[str, Member]:
-    """Return every member by its name; none if there is nothing to learn from."""
-    training, objective = problem.training, problem.judge
+    """Return every member by its name."""
+    trees = boost_trees(problem, ranked, size, report)
+    members = {"stumps": boost_stumps(problem, size, rival=trees), "boosted trees": trees}
+    return members | fit_forests(problem, ranked, size, report, trees)
+
+
+def _can_learn(training: TrainingSet) -> bool:
     if training.given_groups is not None and not training.given_groups.any():
         raise ValueError("groups must have at least two values, so that some can be left out.")
     is_one_unit = training.groups is not None and not training.groups.any()
-    if is_one_unit or training.y.min() == training.y.max():
-        return {}
-    n_folds = BLEND.n_folds if len(training.y) < BLEND.few_rows else 3
-    problem = replace(problem, folds=deal_folds(n_folds, training, problem.rng))
-    trees = boost_trees(problem, ranked, size, report)
-    members: dict[str, Member | None] = {"stumps": boost_stumps(problem, size, rival=trees)}
-    members["boosted trees"] = trees
+    return bool(not is_one_unit and training.y.min() < training.y.max())
 
-    forests = Forests(problem, ranked, size, report)
-    if objective.classify:
-        members["oblique forest"] = forests.fit_votes()
-    else:
-        members["oblique forest"] = forests.fit_residuals(objective)
-        members["residual forest"] = forests.fit_residuals(objective.after(trees.held_out))
-    return {name: member for name, member in members.items() if member is not None}
+
+def _choose_folds(cv: Any, training: TrainingSet, rng: np.random.Generator) -> list[np.ndarray]:
+    """A user's splits only judge. They need not leave out every row, nor keep copies together.
+
+    So the model and the out-of-bag results always come from folds that are dealt here.
+    """
+    n_folds = BLEND.n_folds if len(training.y) < BLEND.few_rows else 3
+    dealt = deal_folds(int(cv) if isinstance(cv, Integral) else n_folds, training, rng)
+    if isinstance(cv, str | Integral):
+        return dealt
+    judged = [roles for roles in follow_splitter(cv, training) if HELD_OUT in roles]
+    return judged + [np.where(roles == TRAINING, roles, 0) for roles in dealt]

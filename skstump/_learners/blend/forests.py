@@ -7,15 +7,43 @@ from dataclasses import replace
 import numpy as np
 
 from skstump._core.driver import Stopping, drive
+from skstump._core.holdout import TRAINING
 from skstump._core.objective import Objective
 from skstump._core.problem import Problem
 from skstump._learners.blend.weights import fit_mixture
-from skstump._learners.forest import Bagging, ForestSettings, RankedData, vote_out_of_bag
+from skstump._learners.forest import Bagging, ForestSettings, RankedData, rank_data, vote_out_of_bag
 from skstump._learners.iterated_bagging import IteratedBagging
 from skstump._learners.member import Member
 from skstump._learners.sums import TreeRows, TreeRun, join_runs
 from skstump._model.votes import Votes, votes_to_scores
 from skstump._rules import BLEND
+
+
+def fit_forests(
+    problem: Problem, ranked: RankedData, size: int, report: Callable[[int], object], trees: Member
+) -> dict[str, Member]:
+    """Return the bagged members by name.
+
+    Out-of-bag rows are a fair match only for folds that were dealt at random. A user's folds may be
+    harder, so there the forests are grown again on each fold's training rows, just to be judged.
+    """
+    members = Forests(problem, ranked, size, report).fit_all(trees.held_out)
+    if not problem.has_final_fold:
+        return members
+    judged: dict[str, list[np.ndarray]] = {name: [] for name in members}
+    for roles, tested in zip(problem.folds, problem.held_out_rows, strict=False):
+        rows, X = np.flatnonzero(roles == TRAINING), problem.training.X[tested]
+        training, objective = problem.training.take(rows), problem.objective.take(rows)
+        part = replace(problem, training=training, objective=objective, folds=[roles[rows]])
+        ranked = rank_data(training, ForestSettings(1, 0, problem.n_jobs))
+        own = Forests(part, ranked, size, report).fit_all(trees.held_out[:, rows])
+        for name, changes in judged.items():
+            change = np.zeros((len(tested), len(objective.constant)))
+            if member := own.get(name):
+                scores = member.term.scores(X, problem.n_jobs).reshape(change.shape)
+                change += member.offset + member.term.factor * scores
+            changes.append(change.T)
+    return {name: m._replace(judged=np.hstack(judged[name])) for name, m in members.items()}
 
 
 class Forests:
@@ -28,6 +56,18 @@ class Forests:
         none = np.zeros(len(problem.training.y), bool)
         self.rows = TreeRows(problem.training, problem.objective, ranked, none, problem.rng)
         self.given_order = np.argsort(self.rows.origins)
+        self.judges = np.concatenate(problem.held_out_rows)
+
+    def fit_all(self, boosted: np.ndarray) -> dict[str, Member]:
+        """Return the members by name, given the boosted trees' held-out changes."""
+        objective = self.problem.judge
+        members: dict[str, Member | None] = {}
+        if objective.classify:
+            members["oblique forest"] = self.fit_votes()
+        else:
+            members["oblique forest"] = self.fit_residuals(objective)
+            members["residual forest"] = self.fit_residuals(objective.after(boosted))
+        return {name: member for name, member in members.items() if member is not None}
 
     def fit_residuals(self, objective: Objective) -> Member | None:
         """Fit a regressor's runs, each to the out-of-bag residuals of all before it."""
@@ -49,7 +89,9 @@ class Forests:
         term, gains = join_runs(runs, rows.training.schema)
         variance = np.sum([step**2 * own for (_, own), step, _ in learner.stages], axis=0)
         held_out = learner.scores[:, self.given_order] - objective.start
-        return Member(term, held_out, gains, variance=variance[self.given_order])
+        return Member(
+            term, held_out, held_out[:, self.judges], gains, 0.0, variance[self.given_order]
+        )
 
     def fit_votes(self) -> Member:
         """Grow a classifier's forest to pure leaves, and score the logs of its votes."""
@@ -74,7 +116,10 @@ class Forests:
         factor = float(fit_mixture(given, change[None], pull=1.0).weights[0])
         gain = given.level() - given.mean_loss(given.start + factor * change)
         term = replace(term, factor=factor, smoothing=BLEND.smoothing)
-        return Member(term, factor * change, max(gain, 0.0) * gains, -factor * centre)
+        change = factor * change
+        return Member(
+            term, change, change[:, self.judges], max(gain, 0.0) * gains, -factor * centre
+        )
 
     def _grow(
         self, y: np.ndarray, min_leaf: int, trees: float, sums: float, drawn: float, share: float

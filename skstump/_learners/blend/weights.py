@@ -7,6 +7,8 @@ from scipy import optimize
 
 from skstump._core.chance import evidence
 from skstump._core.objective import Objective
+from skstump._core.problem import Problem
+from skstump._learners.member import Member
 from skstump._rules import BLEND, CORE
 
 
@@ -19,6 +21,20 @@ class Mixture(NamedTuple):
     def add_up(self, members: np.ndarray) -> np.ndarray:
         # BLAS would round by its number of threads.
         return np.einsum("m,mkr->kr", self.weights, members) + self.shift[:, None]
+
+
+def weigh_members(problem: Problem, members: list[Member]) -> Mixture:
+    """Choose the weights on the rows that judge."""
+    if not members:
+        return Mixture(np.zeros(0), np.zeros_like(problem.objective.constant))
+    mixture = choose_mixture(problem.judges(), np.array([member.judged for member in members]))
+    if not (problem.has_final_fold and mixture.weights.any()):
+        return mixture
+    # A user's folds may all err to one side, as under a trend. The model has seen their rows, so
+    # it must not inherit that shift.
+    change = mixture.add_up(np.array([member.held_out for member in members]))
+    rest = fit_mixture(problem.judge.after(change), np.zeros((1, *change.shape)))
+    return mixture._replace(shift=mixture.shift + rest.shift)
 
 
 def choose_mixture(objective: Objective, members: np.ndarray) -> Mixture:

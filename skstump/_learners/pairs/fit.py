@@ -109,7 +109,8 @@ def fit_pairs(
                 fold.begin(np.array(pairs), np.arange(len(pairs)))
             outcome = drive(learner, stopping)
     if problem.has_final_fold and pairs:
-        learner.repeat_in(every_fold[-1], pairs)
+        for fold in every_fold[problem.averaged]:
+            learner.repeat_in(fold, pairs)
     reports_held_out = stumps.problem.has_held_out
     return PairFit(problem, additive, every_fold, pairs, outcome.is_cut_short, reports_held_out)
 
