@@ -29,3 +29,13 @@ def name_functions(model: Model, steps: StepModel) -> list[NamedFunction]:
         return [NamedFunction(j, describe(model.features[j]), "number", f) for j, f in functions]
     names = schema.feature_names
     return [NamedFunction(j, names[j], schema.features[j].kind, f) for j, f in functions]
+
+
+def name_sources(model: Model, terms: list[NamedFunction]) -> list[tuple[str, list[NamedFunction]]]:
+    """Gather terms under the name of the column that each is or comes from, in the order of X."""
+    if (schema := model.schema) is None:
+        return [(term.name, [term]) for term in terms]
+    by_source: dict[int, list[NamedFunction]] = {}
+    for term in terms:
+        by_source.setdefault(schema.sources[term.column], []).append(term)
+    return [(schema.feature_names[j], by_source[j]) for j in sorted(by_source)]

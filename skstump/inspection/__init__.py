@@ -5,6 +5,7 @@ from skstump.inspection.explanation import explain
 from skstump.inspection.out_of_bag import oob_curve, oob_permutation_importance
 from skstump.inspection.scorecard import Scorecard
 from skstump.inspection.tree_text import tree_to_text
+from skstump.inspection.words import word_scores
 
 __all__ = [
     "OOBCurveDisplay",
@@ -14,4 +15,5 @@ __all__ = [
     "oob_curve",
     "oob_permutation_importance",
     "tree_to_text",
+    "word_scores",
 ]

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skstump._model.names import NamedFunction
-from skstump.inspection._text import escape, group_steps, write_value
+from skstump._model.times import GRIDS, count_before
+from skstump.inspection._text import escape, group_steps, write_between, write_sides, write_value
 from skstump.steps import StepFunction
 
 #: Where a printed list of levels is broken.
@@ -25,6 +26,15 @@ class Row(NamedTuple):
     lower: float = math.nan
     upper: float = math.nan
     level: Any = None
+
+
+def align_with_calendar(function: StepFunction, kind: str) -> StepFunction:
+    """Move each threshold up to a day or a second that exists. No row changes its interval."""
+    if kind not in GRIDS:
+        return function
+    thresholds = np.unique(GRIDS[kind][-1][count_before(function.thresholds, kind)])
+    scores = function(np.append(-np.inf, thresholds))
+    return replace(function, thresholds=thresholds, scores=scores)
 
 
 def merge_equal_intervals(function: StepFunction) -> StepFunction:
@@ -87,8 +97,8 @@ def join_rows(rows: list[Row]) -> Row:
 
 
 def wrap_value(row: Row) -> list[str]:
-    """Break a long list of levels into lines."""
-    if not isinstance(row.level, tuple):
+    """Break a long level, or a long list of them, into lines."""
+    if row.level is None or len(row.value) <= _WIDTH:
         return [row.value]
     return textwrap.wrap(
         row.value, _WIDTH, subsequent_indent="   ", break_long_words=False, break_on_hyphens=False
@@ -96,8 +106,7 @@ def wrap_value(row: Row) -> list[str]:
 
 
 def _write_intervals(thresholds: list[float], kind: str) -> list[str]:
-    edges = [write_value(threshold, kind) for threshold in thresholds]
-    if not edges:
+    if not thresholds:
         return ["any"]
-    between = [f"[{lower}, {upper})" for lower, upper in pairwise(edges)]
-    return [f"< {edges[0]}", *between, f">= {edges[-1]}"]
+    between = [write_between(lower, upper, kind) for lower, upper in pairwise(thresholds)]
+    return [write_sides(thresholds[0], kind)[0], *between, write_sides(thresholds[-1], kind)[1]]

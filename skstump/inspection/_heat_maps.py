@@ -9,14 +9,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from skstump._input.calendar import WEEKDAYS
 from skstump._model.names import NamedFunction
 from skstump.inspection._panels import AS_TEXT, MOST_LEVELS
-from skstump.inspection._text import shorten, write_value
+from skstump.inspection._text import shorten, shorten_name, write_value
 from skstump.steps import Axis, PairFunction
 
 _MOST_TICKS = 6
 #: A label of time may stop at a day, a minute, a second or a microsecond.
 _TIME_STEPS = 86400, 60, 1, 1e-6
+_CLOCK_STEPS = 60, 1
 
 
 class NamedPair(NamedTuple):
@@ -56,7 +58,7 @@ def draw_heat_map(
     ax.set_yticks(list(upwards.ticks), list(upwards.ticks.values()), **style)
     ax.set_xlabel(across.title, **AS_TEXT)
     ax.set_ylabel(upwards.title, **AS_TEXT)
-    title = f"{shorten(first.name, 18)} & {shorten(second.name, 18)}"
+    title = f"{shorten_name(first.name, 18)} & {shorten_name(second.name, 18)}"
     ax.set_title(title, fontsize="medium", **AS_TEXT)
     for side, draw_line in [(across, ax.axvline), (upwards, ax.axhline)]:
         if side.bins[-1] == term.function.axes[side is upwards].n_bins - 1:
@@ -65,7 +67,7 @@ def draw_heat_map(
 
 def _lay_out(axis: Axis, feature: NamedFunction, scores: np.ndarray) -> _Side:
     """`scores` has a row for each bin. Missing values come last, if they have a score."""
-    missing, title = axis.n_bins - 1, shorten(feature.name, 24)
+    missing, title = axis.n_bins - 1, shorten_name(feature.name, 24)
     if axis.levels is None:
         bins, ticks = list(range(missing)), _mark_thresholds(axis.thresholds, feature.kind)
     else:
@@ -92,6 +94,8 @@ def _is_used(axis: Axis, scores: np.ndarray) -> bool:
 def _name_levels(axis: Axis, bin_: int) -> str:
     assert axis.levels is not None
     names = [str(axis.levels[i]) for i in np.flatnonzero(axis.level_bins[:-1] == bin_)]
+    if axis.levels == WEEKDAYS and len(names) > 1:
+        return f"{names[0][:3]} to {names[-1][:3]}"
     return shorten(", ".join(names), 16) or "other"
 
 
@@ -105,8 +109,11 @@ def _write(values: np.ndarray, kind: str) -> list[str]:
     """Write values as briefly as keeps them apart."""
     if kind == "number" or not np.isfinite(values).all():
         forms = ([f"{float(f'{x:.{digits}g}'):.15g}" for x in values] for digits in range(3, 18))
+    elif kind == "day of year":
+        return [write_value(x, kind) for x in values]
     else:
-        rounded = ((values // size * size).tolist() for size in _TIME_STEPS)
+        sizes = _CLOCK_STEPS if kind == "time of day" else _TIME_STEPS
+        rounded = ((values // size * size).tolist() for size in sizes)
         forms = ([write_value(x, kind) for x in each] for each in rounded)
     for labels in forms:
         if len(set(labels)) == len(labels):

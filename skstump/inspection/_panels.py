@@ -5,25 +5,32 @@ from typing import Any
 import numpy as np
 
 from skstump._model.names import NamedFunction
+from skstump._model.times import DATES, GRIDS, count_before
 from skstump._optional import import_optional
-from skstump.inspection._text import group_steps, shorten, write_value
+from skstump.inspection._text import MONTHS, group_steps, shorten, shorten_name, write_value
 
 #: Users' names are drawn as they are, never as mathematics or TeX.
 AS_TEXT = {"parse_math": False, "usetex": False}
 DASHED = {"linestyle": "--", "linewidth": 0.9, "alpha": 0.7}
 MOST_LEVELS = 16
 _TIME_UNITS = {"days": 86400, "hours": 3600, "minutes": 60, "seconds": 1}
+#: By days into the year, or by seconds into the day.
+_CALENDAR_TICKS = {
+    "day of year": {i: MONTHS[date.month - 1] for i, date in enumerate(DATES) if date.day == 1},
+    "time of day": {3600 * hour: f"{hour:02}:00" for hour in range(0, 24, 2)},
+}
 
 
 def draw_function(ax: Any, term: NamedFunction, line_kw: dict) -> list:
     """Draw a feature's scores, and return a line for each output."""
     ax.axhline(0, color="0.85", linewidth=0.8, zorder=0)
     draw = _draw_intervals if term.function.levels is None else _draw_levels
+    draw = _draw_calendar if term.kind in GRIDS else draw
     lines = draw(ax, term, line_kw)
     for line, missing in zip(lines, np.ravel(term.function.missing), strict=True):
         ax.axhline(missing, color=line.get_color(), **DASHED)
     _draw_special(ax, term, lines)
-    ax.set_title(shorten(term.name, 36), fontsize="medium", **AS_TEXT)
+    ax.set_title(shorten_name(term.name, 36), fontsize="medium", **AS_TEXT)
     return lines
 
 
@@ -52,6 +59,19 @@ def _draw_intervals(ax: Any, term: NamedFunction, line_kw: dict) -> list:
         ax.set_xlabel(unit)
     if not len(thresholds):
         ax.set_xticks([])
+    return _draw_steps(ax, edges, scores, line_kw)
+
+
+def _draw_calendar(ax: Any, term: NamedFunction, line_kw: dict) -> list:
+    """Draw the whole year, or the whole day."""
+    ticks = _CALENDAR_TICKS[term.kind]
+    ax.set_xticks(list(ticks)[::2], list(ticks.values())[::2], fontsize="small")
+    ax.set_xticks(list(ticks)[1::2], minor=True)
+    edges = np.r_[0, count_before(term.function.thresholds, term.kind), len(GRIDS[term.kind][-1])]
+    return _draw_steps(ax, edges, term.function.scores, line_kw)
+
+
+def _draw_steps(ax: Any, edges: np.ndarray, scores: np.ndarray, line_kw: dict) -> list:
     ax.margins(x=0)
     heights = np.concatenate([scores, scores[-1:]])
     return ax.plot(edges, heights, **{"drawstyle": "steps-post", **line_kw})

@@ -10,7 +10,7 @@ from sklearn.base import is_classifier
 from skstump._estimators.wrappers import find_steps, unwrap
 from skstump._input.parameters import check_integer
 from skstump._model import Model
-from skstump._model.names import NamedFunction, column_names, name_functions
+from skstump._model.names import NamedFunction, name_functions
 from skstump._optional import import_optional
 from skstump.inspection._heat_maps import NamedPair, draw_heat_map
 from skstump.inspection._panels import AS_TEXT, DASHED, draw_function
@@ -75,7 +75,8 @@ class StepFunctionDisplay:
         model : StumpBoostClassifier or StumpBoostRegressor
         features : list of str, int or tuple, default=None
             Names or column indices, or a tuple of two for a pair. By default, the twelve most
-            important features and the six strongest pairs.
+            important features and the six strongest pairs. A derived feature has its own name, such
+            as "when: weekday". A column that counts only through such features shows those.
         class_label : label, default=None
             With more than two classes, the one whose heat maps are drawn. By default, each pair
             shows the class whose score it moves most.
@@ -92,7 +93,7 @@ class StepFunctionDisplay:
         """
         model = unwrap(model)
         fitted, steps = find_steps(model, "StepFunctionDisplay")
-        terms = _choose_terms(fitted, steps, features, model.feature_importances_)
+        terms = _choose_terms(fitted, steps, features, model.history_.feature_importances)
         link = fitted.link
         classes = [] if link.classes is None else [str(label) for label in link.classes]
         score_name = f"log-odds of {shorten(classes[1], 16)}" if len(classes) == 2 else "score"
@@ -232,15 +233,24 @@ def _choose_terms(
         columns = sorted((term.column for term in terms), key=lambda j: -importances[j])
         features = [*columns[:_MOST_FEATURES], *list(pairs)[:_MOST_PAIRS]]
     keys = features if np.iterable(features) and not isinstance(features, str) else [features]
-    chosen = list(map(find, keys))
+    chosen = [find(each) for key in keys for each in _stand_ins(model, terms, key) or [key]]
     if not chosen:
         raise ValueError("There is nothing to plot: features is empty, or the model is constant.")
     return chosen
 
 
+def _stand_ins(model: Model, terms: list[NamedFunction], key: Any) -> list[int]:
+    """If a column is used only through derived features, list them. A flat line would mislead."""
+    if (schema := model.schema) is None or isinstance(key, tuple | list):
+        return []
+    sources = ((term.column, schema.sources[term.column].item()) for term in terms)
+    used = [(j, source) for j, source in sources if key in (source, schema.feature_names[source])]
+    return [] if any(j == source for j, source in used) else [j for j, _ in used]
+
+
 def _unused_term(model: Model, key: Any) -> NamedFunction:
     """A column that no stump tests adds nothing."""
-    names = () if model.schema is None else column_names(model.schema)
+    names = () if model.schema is None else model.schema.feature_names
     for column, name in enumerate(names):
         if key in (column, name):
             zero = np.zeros(model.shape)

@@ -10,12 +10,13 @@ from skstump._estimators.wrappers import unwrap
 from skstump._input import Schema
 from skstump._input.schema import learn_schema
 from skstump._input.tables import open_table
+from skstump._input.words import Words
 from skstump._model import Model
 from skstump._model.names import column_names
 from skstump._optional import import_optional
 from skstump.extractors import LinearCombinations
 from skstump.extractors.source import extract
-from skstump.inspection._text import write_value
+from skstump.inspection._text import TEXT_LENGTH, escape, shorten, write_value
 
 _SECONDS_A_DAY = 86_400
 _DAYS_A_YEAR = 365.2425
@@ -36,7 +37,8 @@ def explain(model: Any, X: Any) -> Any:
         Its `values` are `model.contributions(X)`, and its `base_values` are `model.intercept_`. Its
         `display_data` has levels and dates as a reader knows them. Its `data`, which places and
         colours the points, is all numbers: a level's position, a date in years and a duration in
-        days. For more than two classes, choose one to plot with `explanation[:, :, k]`.
+        days. Free text is shown shortened, and placed by the score of its words if it has one. For
+        more than two classes, choose one to plot with `explanation[:, :, k]`.
 
     Examples
     --------
@@ -93,14 +95,17 @@ def _read_table(schema: Schema, X: Any, owner: str) -> tuple[np.ndarray, np.ndar
             # From the table, because the model need not know a rare or new level by name.
             cells = table.cells(j).coded()
             levels = cells.levels or []
-            labels = [*(_as_text(str(level)) for level in levels), "missing"]
+            labels = [*(_as_text(escape(shorten(str(x), TEXT_LENGTH))) for x in levels), "missing"]
             shown[:, j] = np.array(labels, object)[cells.values]
             if column.kind == "category":
                 matrix[:, j] = cells.spread(np.argsort(np.argsort(np.array(levels, object))))
         elif column.kind in ("date", "duration"):
             times = [_Time(seconds, column.kind) for seconds in matrix[:, j].tolist()]
             shown[:, j], matrix[:, j] = np.fromiter(times, object), times
-    return matrix, shown
+    for each in schema.derived:
+        if isinstance(each, Words) and each.words and len(each.parts) == 1:
+            matrix[:, each.column] = matrix[:, schema.places_of(each)[0]]
+    return matrix[:, : len(schema.columns)], shown[:, : len(schema.columns)]
 
 
 class _Time(float):

@@ -50,7 +50,8 @@ def oob_permutation_importance(
     Bunch
         `importances`, of shape (n_features, n_repeats), and its `importances_mean`.
         `importances_std` is the standard error of that mean: about how much it would differ on
-        other training rows. With a feature extractor the features are `forest.used_features_`.
+        other training rows. The features are the columns of X, each shuffled together with what is
+        derived from it. With a feature extractor they are `forest.used_features_`.
 
     Examples
     --------
@@ -78,7 +79,7 @@ def oob_permutation_importance(
         products = rise * rise, rise * weight, weight * weight, weight
         return by_repeat, np.array(np.broadcast_arrays(*(p.sum(axis=0) for p in products)))
 
-    n_features, unit = shuffler.walker.width - 1, shuffler.unit
+    n_features, unit = shuffler.n_columns, shuffler.unit
     totals, moments = np.zeros((n_features, n_repeats)), np.zeros((4, n_features))
     tasks = ((rows, int(rng.integers(2**62))) for rows in blocks)
     for rises, sums in stream_threads(measure, tasks, count_threads(forest.n_jobs)):
@@ -106,6 +107,11 @@ class _Shuffler:
         self.features, self.walker = forest.forest_.used_features, forest.forest_.walker
         if self.features is not None:  # they are extracted beforehand, and walked as plain columns
             self.walker = Walker(self.walker.trees, None, np.zeros(len(self.features), bool))
+        schema = forest.schema_
+        sources = np.arange(len(self.walker.is_category)) if schema is None else schema.sources
+        self.n_columns = len(sources if schema is None else schema.columns)
+        #: The kernel counts columns from 1.
+        self.sources = np.append(0, sources + 1).astype(np.int64)
         self.classify, n_stages = forest.fitted_.link.n_classes > 0, forest.history_.n_stages
         #: Errors are measured in this unit, so that no square overflows.
         self.unit = 1.0 if self.classify else unit_of(y)
@@ -129,9 +135,10 @@ class _Shuffler:
         for _, keys in walker.blocks(block, 0, len(rows)):
             for word, first in enumerate(range(0, self.n_trees, WORD)):
                 count, left_out = min(WORD, self.n_trees - first), self.left_out[word, rows]
-                walk = walker.trees, first, count, keys.cells, width, left_out
+                walk = walker.trees, first, count, keys.cells, self.sources, left_out
                 add_importances(*walk, *loss, self.leaf_scale, seed + word, scratch, *sums)
-        return by_repeat[1:], by_row[:, 1:], row_weights
+        columns = slice(1, self.n_columns + 1)
+        return by_repeat[columns], by_row[:, columns], row_weights
 
 
 def _deal_rows(

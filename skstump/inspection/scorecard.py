@@ -15,12 +15,13 @@ from skstump._input.matrices import column_reader
 from skstump._input.parameters import check_integer, check_real
 from skstump._input.targets import read_weights
 from skstump._input.training import read_known_target
-from skstump._model.names import NamedFunction, name_functions
+from skstump._model.names import NamedFunction, name_functions, name_sources
 from skstump._optional import import_optional
 from skstump._record import CheckedRecord
 from skstump.inspection._card_metrics import compare_shares, count_in_deciles
 from skstump.inspection._card_rows import (
     Row,
+    align_with_calendar,
     join_rows,
     list_bins,
     list_rows,
@@ -129,12 +130,13 @@ class Scorecard(CheckedRecord):
 
         log_odds, all_shares = _describe_population(model)
         functions = []
-        for function, shares in zip(steps.functions, all_shares, strict=True):
-            scores = function.all_scores
+        for term, shares in zip(name_functions(model.fitted_, steps), all_shares, strict=True):
+            scores = term.function.all_scores
             mean = scores @ shares
             is_unseen = (shares == 0) & (scores == 0)  # and so is to stay at the average
             points = in_units(sign * factor * np.where(is_unseen, 0, scores - mean))
-            merged = merge_equal_intervals(function.with_scores(points))
+            aligned = align_with_calendar(term.function.with_scores(points), term.kind)
+            merged = merge_equal_intervals(aligned)
             functions.append(merged if decimals is None else shorten_thresholds(merged))
             log_odds += mean
         base = in_units(base_points + factor * (sign * log_odds - math.log(base_odds)))
@@ -156,27 +158,30 @@ class Scorecard(CheckedRecord):
         Returns
         -------
         ndarray of shape (n_samples, n_features)
-            0 for a feature that is not on the card.
+            One for each column of X, with the points of the features derived from it. 0 for a
+            column that is not on the card.
         """
-        return self.table.contributions(self._read(X)) / self._units_a_point
+        units = self.table.contributions(self._read(X))
+        return self.estimator.fitted_.credit(units, axis=1) / self._units_a_point
 
     def reasons(self, X: Any, top: int = 3) -> np.ndarray:
         """Name the features that are furthest below their average over the training rows.
 
         That average is 0 points, as it was before rounding, so only negative points are a reason.
         The furthest comes first, and ties go to the earlier feature. A row with fewer than `top`
-        reasons ends in None.
+        reasons ends in None. A derived feature counts towards its column, which is the one named.
 
         Returns
         -------
         ndarray of str or None, of shape (n_samples, top)
         """
         top = check_integer("top", top, 1)
-        rows, functions = self._read(X), self.table.functions
-        used = StepModel(0.0, np.arange(len(functions)), functions, len(functions))
-        shortfall = -used.contributions(rows[:, self.table.features])
+        rows, reasons = self._read(X), name_sources(self.estimator.fitted_, self._terms)
+        read, shortfall = column_reader(rows), np.zeros((rows.shape[0], len(reasons)))
+        for k, (_, terms) in enumerate(reasons):
+            shortfall[:, k] -= sum(term.function(read(term.column)) for term in terms)
         order = np.argsort(-shortfall, axis=1, kind="stable")[:, :top]
-        names = np.array([term.name for term in self._terms], object)[order]
+        names = np.array([name for name, _ in reasons], object)[order]
         names[np.take_along_axis(shortfall, order, axis=1) <= 0] = None
         return np.hstack([names, np.full((len(names), top - names.shape[1]), None)])
 
@@ -192,6 +197,7 @@ class Scorecard(CheckedRecord):
             `feature`, `value` (as text) and `points`. For programs, an interval also has `lower`
             and `upper`, meaning `lower <= x < upper` (dates and durations in seconds; an `upper` of
             inf on a feature's last interval includes inf). A level or a special value has `level`.
+            A day of the year is `32 * month + day`, and a time of day is in seconds.
         """
         return _as_frame(self._rows(self._single_rows), "Scorecard.to_frame")
 

@@ -1,5 +1,6 @@
 """One tree of a forest as indented text."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from skstump._estimators.wrappers import find_model, unwrap
 from skstump._input.columns import NUMBER, Column
 from skstump._input.parameters import check_integer
-from skstump.inspection._text import write_value
+from skstump.inspection._text import TEXT_LENGTH, shorten, write_sides
 from skstump.trees import Forest, Tree
 
 _MOST_CLASSES = 5  # named in one line
@@ -95,6 +96,8 @@ def _write_conditions(forest: Forest, names: tuple, tree: Tree, split: int) -> t
     else:
         j = int(feature.item())
         name, column = names[j], schema.features[j]
+        if any(j == each.column for each in schema.derived):  # the levels of free text
+            column = replace(column, levels=tuple(shorten(x, TEXT_LENGTH) for x in column.levels))
     name = name if name.isprintable() else repr(name)  # a line break would forge a branch
     missing_left, threshold = bool(tree.missing_left[split]), float(tree.threshold[split])
     if split in tree.levels:
@@ -107,8 +110,7 @@ def _write_conditions(forest: Forest, names: tuple, tree: Tree, split: int) -> t
         levels = np.array(column.levels, object)
         left, right = _write_set("in", levels[is_left]), _write_set("in", levels[~is_left])
     else:
-        value = write_value(threshold, column.kind if np.isfinite(threshold) else "number")
-        left, right = f"< {value}", f">= {value}"
+        left, right = write_sides(threshold, column.kind if np.isfinite(threshold) else "number")
     if missing_left:
         return f"{name} {left} or missing", f"{name} {right}"
     return f"{name} {left}", f"{name} {right} or missing"

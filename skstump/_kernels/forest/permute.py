@@ -40,7 +40,7 @@ def add_importances(
     first_tree: int,
     n_trees: int,
     keys: np.ndarray,
-    width: int,
+    sources: np.ndarray,
     wanted: np.ndarray,
     targets: np.ndarray,
     weights: np.ndarray,
@@ -56,10 +56,12 @@ def add_importances(
 
     Both are flat. `walked` receives each row's weight once for every tree that it walks.
 
+    Columns of `keys` that have the same number in `sources` are shuffled together, as that column.
     The rows must be in random order: a shuffle gives each the value of the row some places on.
     `scratch` has room for a number a row and a column, and three a repeat.
     """
-    n_rows, n_repeats = len(weights), len(by_repeat) // width
+    n_rows, width = len(weights), len(sources)
+    n_repeats, sources = len(by_repeat) // width, pointers(sources)
     rows, visited = pointers(scratch), pointers(scratch[n_rows:])
     shifts = pointers(scratch[n_rows + width :])
     donors = pointers(scratch[n_rows + width + n_repeats :])
@@ -89,7 +91,8 @@ def add_importances(
             error = leaf_error(trees, leaf, targets, row, classify, scale)
             walked[row] += weights[row]
             while column_of(trees, node):
-                shuffled = column_of(trees, node)
+                tested = column_of(trees, node)
+                shuffled = sources[tested]
                 if visited[shuffled] != visit:
                     visited[shuffled], walking = visit, 1
                     for repeat in range(n_repeats):
@@ -98,7 +101,8 @@ def add_importances(
                         walking = 0
                         for repeat in range(n_repeats):
                             column = column_of(trees, places[repeat])
-                            offset = choose(column == shuffled, donors[repeat], row * width)
+                            is_shuffled = sources[column] == shuffled
+                            offset = choose(is_shuffled, donors[repeat], row * width)
                             places[repeat] = child_of(trees, places[repeat], keys[offset + column])
                             walking |= column
                     for repeat in range(n_repeats):
@@ -106,4 +110,4 @@ def add_importances(
                         rise = weights[row] * (after - error)
                         by_repeat[shuffled * n_repeats + repeat] += rise
                         by_row[row * width + shuffled] += rise
-                node = child_of(trees, node, keys[row * width + shuffled])
+                node = child_of(trees, node, keys[row * width + tested])

@@ -9,6 +9,7 @@ from skstump._learners.bins.merging import merge_intervals, merge_levels
 from skstump._learners.bins.recoding import Ordinary
 from skstump._learners.bins.settings import BinSettings
 from skstump._learners.stumps import StumpFit
+from skstump._model.times import GRIDS, roundest_between
 from skstump._rules import BOOSTER
 from skstump.steps import StepFunction
 
@@ -59,6 +60,9 @@ class BinChooser:
         _, steps = function.as_intervals()
         residuals = hessians * own - gradients
         cuts = refine_thresholds(bins.thresholds, steps, values, residuals, hessians, self.min_rows)
+        if kind in GRIDS:
+            gaps = [(values[values < x].max(), values[values >= x].min(), x) for x in cuts]
+            cuts = np.array([roundest_between(*gap, kind) for gap in gaps])
         return Ordinary(j, special, round_thresholds(cuts, values) if kind == "number" else cuts)
 
     def _loss_in_bins(
