@@ -11,6 +11,7 @@ _ISO = re.compile(
     re.A,
 )
 _CLOCK = re.compile(r"(?:(-?\d+) days?,? )?([+-]?)(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)", re.A)
+_DAYS = re.compile(r"(-?\d+) days?", re.A)
 
 
 def read_duration(text: str) -> dt.timedelta | None:
@@ -23,4 +24,6 @@ def read_duration(text: str) -> dt.timedelta | None:
         hours, minutes, seconds = map(float, match.groups()[2:])
         span = dt.timedelta(seconds=seconds, minutes=minutes, hours=hours)
         return dt.timedelta(int(match[1] or 0)) + (-span if match[2] == "-" else span)
+    if match := _DAYS.fullmatch(text):
+        return dt.timedelta(int(match[1]))
     return None

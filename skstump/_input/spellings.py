@@ -10,9 +10,9 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 
 from skstump._input import text
-from skstump._input.durations import read_duration
 
 _BAND = re.compile(r"([(\[])([^,]+),([^,]+)([)\]])")
+_ZONE = re.compile(r":.*[Z+-]")
 
 
 def find_kind(levels: Sequence[str]) -> str | None:
@@ -20,7 +20,7 @@ def find_kind(levels: Sequence[str]) -> str | None:
     for kind in "date", "duration", "band":
         if all(read_value(level, kind) is not None for level in levels):
             # As a time of day in a zone, the slot 09:00-10:00 would be the same as 08:00-11:00.
-            is_doubtful = kind == "duration" and None in map(read_duration, levels)
+            is_doubtful = kind == "duration" and any(map(_ZONE.search, levels))
             return None if is_doubtful else kind
     return None
 
