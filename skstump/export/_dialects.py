@@ -43,6 +43,10 @@ class Dialect:
     space: str
     #: A pattern for the names of the engine's types.
     duration_types: str
+    #: Divides whole numbers, and drops the remainder.
+    quotient = "/"
+    #: Ends a subquery, so that the engine does not copy its expressions to wherever they are used.
+    only_once = ""
 
     def identifier(self, name: str) -> str:
         return '"' + name.replace('"', '""') + '"'
@@ -121,21 +125,22 @@ class Dialect:
         self, reading: Reading, bounds: list[str], results: list[str], result_of: ResultOf
     ) -> str:
         """Give `results[i]` where `bounds[i - 1] <= value < bounds[i]`."""
-        return self.guard(reading, self._search(reading.value, bounds, results), result_of)
+        return self.guard(reading, self.search(reading.value, bounds, results), result_of)
 
     def item(self, scores: list[float], position: str) -> str:
         """Give the score at a position, counted from 0."""
         listed = self.string(", ".join(map(repr, scores)).join(self.brackets))
         return f"(CAST({listed} AS {self.real}[]))[{position} + 1]"
 
-    def _search(self, value: str, bounds: list[str], results: list[str]) -> str:
+    def search(self, value: str, bounds: list[str], results: list[str]) -> str:
+        """Do as `look_up` does, for a value that is a plain number."""
         if not bounds:
             return results[0]
         width, clauses = math.ceil(len(results) / _BRANCHES), []
         for low in range(0, len(results), width):
             high = min(low + width, len(results))
             test = "ELSE" if high == len(results) else f"WHEN {value} < {bounds[high - 1]} THEN"
-            result = self._search(value, bounds[low : high - 1], results[low:high])
+            result = self.search(value, bounds[low : high - 1], results[low:high])
             clauses.append(f"{test} {result}")
         return f"CASE {' '.join(clauses)} END"
 
@@ -179,7 +184,7 @@ class Dialect:
 
 
 class DuckDB(Dialect):
-    real, brackets = "DOUBLE", "[]"
+    real, brackets, quotient = "DOUBLE", "[]", "//"
     space = r"[\t-\r\x1c-\x1f\x85\pZ]"
     duration_types = "interval|time( .*|_ns)?"
 
@@ -195,7 +200,7 @@ class DuckDB(Dialect):
 
 
 class Postgres(Dialect):
-    brackets = "{}"
+    brackets, only_once = "{}", " OFFSET 0"
     space = r"[\t-\r\u001c- \u0085\u00a0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]"
     duration_types = "interval|time %"
 

@@ -8,6 +8,7 @@ from skstump._input import Schema
 from skstump._model import Model, Term
 from skstump._model.sums import FARTHEST, LARGEST_SUM, Combinations
 from skstump.export._ensemble import as_trees
+from skstump.export._onnx_calendar import add_derived
 from skstump.export._onnx_graph import Graph
 from skstump.export._onnx_inputs import read_columns
 from skstump.export._onnx_trees import add_trees, list_attributes, mark_tested_levels
@@ -19,11 +20,12 @@ def add_scores(graph: Graph, model: Model, schema: Schema) -> str:
     terms = list(model.terms)
     if model.offset is not None:  # as a term, so that the result has a row for each input row
         offset, nothing = model.offset.reshape(model.shape), np.zeros(0, np.int64)
-        terms.insert(0, Term(StepModel(offset, nothing, (), len(schema.columns))))
+        terms.insert(0, Term(StepModel(offset, nothing, (), len(schema.features))))
     ensembles = [as_trees(term.function) for term in terms]
     attributes = [list_attributes(*ensemble) for ensemble in ensembles]
     marks = [_mark_levels(*term, schema) for term in zip(terms, attributes, strict=True)]
     X = read_columns(graph, schema, {j: np.any([own[j] for own in marks], 0) for j in marks[0]})
+    X = add_derived(graph, X, schema, (j for term in terms for j in term.tested_columns()))
     parts = [
         _add_term(graph, X, term, trees, divisor)
         for term, trees, (_, divisor) in zip(terms, attributes, ensembles, strict=True)

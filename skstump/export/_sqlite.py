@@ -19,6 +19,7 @@ class SQLite(Dialect):
 
     real = "REAL"
     binary = "BINARY"
+    only_once = " LIMIT 1 OFFSET 0"
 
     def identifier(self, name: str) -> str:
         # In double quotes, a column that does not exist is silently taken for a string.

@@ -36,7 +36,7 @@ def to_dlib(model: Any, path: str | os.PathLike) -> None:
     Parameters
     ----------
     model : fitted estimator or Forest
-        With one output or two classes, and no categories or feature extractor.
+        With one output or two classes, and no categories, calendar or feature extractor.
     path : str or path
 
     Examples
@@ -53,6 +53,12 @@ def to_dlib(model: Any, path: str | os.PathLike) -> None:
     model = unwrap(model)
     ensemble = open_ensemble(model, "to_dlib")
     ensemble.refuse_kinds(["category", "ordered"], "dlib has no categories")
+    n_columns = len(ensemble.schema.columns)
+    if any((tree.feature >= n_columns).any() for tree in ensemble.trees):
+        raise ValueError(
+            "dlib cannot derive the calendar of a date, which this model uses. Fit with "
+            "derive_features=False, or use to_onnx."
+        )
     bounds = ensemble.link.bounds  # the mean of one stage never passes them
     if bounds is not None and np.isfinite(bounds).any() and model.history_.n_stages > 1:
         raise ValueError(
@@ -60,7 +66,7 @@ def to_dlib(model: Any, path: str | os.PathLike) -> None:
             "forest_, and clip the results yourself."
         )
     n_trees = len(ensemble.trees)
-    nodes = [_encode([len(ensemble.schema.columns), n_trees])]
+    nodes = [_encode([n_columns, n_trees])]
     leaves = [_encode([n_trees])]
     for tree in ensemble.trees:
         if tree.leaves.size > len(tree.leaves):

@@ -24,7 +24,7 @@ def to_onnx(model: Any) -> Any:
     Parameters
     ----------
     model : fitted estimator or Forest
-        Without a feature extractor, or a loss with a link of its own.
+        Without a feature extractor, a score of words, or a loss with a link of its own.
 
     Returns
     -------

@@ -4,13 +4,17 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
+
 from skstump._estimators.wrappers import find_steps, unwrap
-from skstump._input import Column
+from skstump._input import Column, Schema
 from skstump._input.cells import first_microsecond
 from skstump._input.names import find_columns
 from skstump._input.parameters import check_choice, check_integer
 from skstump._model.names import NamedFunction, column_names, name_functions
-from skstump.export._dialects import Dialect, DuckDB, Postgres
+from skstump.export._derived import find_calendars
+from skstump.export._dialects import Dialect, DuckDB, Postgres, Reading
+from skstump.export._sql_calendar import bind_calendars, name_derived
 from skstump.export._sqlite import SQLite
 from skstump.inspection import Scorecard
 from skstump.steps import PairFunction, StepFunction
@@ -34,7 +38,7 @@ def to_sql(
     Parameters
     ----------
     model : StumpBoostClassifier, StumpBoostRegressor or Scorecard
-        Fitted on a table's own columns, without a feature extractor.
+        Fitted on a table's own columns, without a feature extractor or a score of words.
     dialect : {"sqlite", "duckdb", "postgres"}, default="sqlite"
     feature_names : list of str, default=None
         The database's name for every column of X. By default the names seen in fit, or else
@@ -42,7 +46,8 @@ def to_sql(
     class_label : label, default=None
         With more than two classes, the class whose score is written.
     feature : str or int, default=None
-        Write only this feature's points, or its contribution. By its name in fit, or its index.
+        Write only this column's points, or its contribution, with what is derived from it. By its
+        name in fit, or its index.
     reason : int, default=None
         Write a scorecard's first, second or later reason, counting from 1: a feature's name as in
         `Scorecard.reasons`, or NULL.
@@ -80,26 +85,39 @@ def to_sql(
     elif class_label is not None:
         raise ValueError("class_label must be None unless the model has more than two classes.")
 
-    columns = schema.columns
-    names = _name_columns(terms, feature_names, len(columns), sql)
     if feature is not None:
-        (j,) = find_columns("feature", [feature], column_names(schema), len(columns))
-        terms, intercept = [term for term in terms if term.column == j], 0.0
-        pairs = {key: PairFunction(p.axes, p.scores / 2) for key, p in pairs.items() if j in key}
+        (j,) = find_columns("feature", [feature], column_names(schema), len(schema.columns))
+        terms, intercept = [term for term in terms if schema.sources[term.column] == j], 0.0
+        shares = {key: (schema.sources[list(key)] == j).mean() for key in pairs}
+        pairs = {
+            k: PairFunction(p.axes, p.scores * shares[k]) for k, p in pairs.items() if shares[k]
+        }
+    used = sorted({term.column for term in terms}.union(*pairs))
+    calendars = find_calendars(schema, used, "to_sql")
+    names = _name_columns(schema, schema.sources[used].tolist(), feature_names, sql)
+    dates = {c: _read_date(names[c.column], schema.columns[c.column], sql) for c in calendars}
 
     def write(j: int, function: StepFunction) -> str:
-        return _write_function(function, names[j], columns[j], sql)
+        if j < len(schema.columns):
+            return _write_function(function, names[j], schema.columns[j], sql)
+        return _write_derived(function, name_derived(j, sql), sql)
 
-    parts = [write(term.column, term.function) for term in terms]
+    parts: dict[tuple, str] = {(term.column,): write(term.column, term.function) for term in terms}
     if reason is not None:
         if card is None or feature is not None:
             raise ValueError("reason needs a Scorecard, and cannot be given with feature.")
-        return _write_reason(terms, parts, check_integer("reason", reason, 1), sql)
+        rank = check_integer("reason", reason, 1)
+        return bind_calendars(
+            _write_reason(terms, [*parts.values()], rank, sql), dates, schema, sql
+        )
     for key, pair in pairs.items():
         row, column = (write(j, axis.numbering) for j, axis in zip(key, pair.axes, strict=True))
         position = f"CAST({row} * {pair.scores.shape[1]} + {column} AS INTEGER)"
-        parts.append(sql.item(pair.scores.ravel().tolist(), position))
-    total = _add([sql.as_real(sql.score(float(intercept))), *parts])
+        parts[key] = sql.item(pair.scores.ravel().tolist(), position)
+    # Only what needs a calendar goes into the subquery, which engines run more slowly.
+    dated = [parts.pop(key) for key in list(parts) if max(key) >= len(schema.columns)]
+    bound = [bind_calendars(_add(dated), dates, schema, sql)] if dated else []
+    total = _add([sql.as_real(sql.score(float(intercept))), *parts.values(), *bound])
     return total if divisor == 1 else f"({total} / {divisor})"
 
 
@@ -116,18 +134,16 @@ def _write_reason(terms: list[NamedFunction], points: list[str], rank: int, sql:
     return f"({table} SELECT name FROM reasons WHERE points < 0 {order})"
 
 
-def _name_columns(
-    terms: list[NamedFunction], given: Any, n_columns: int, sql: Dialect
-) -> dict[int, str]:
+def _name_columns(schema: Schema, used: list[int], given: Any, sql: Dialect) -> dict[int, str]:
+    n_columns = len(schema.columns)
     if given is None:
-        names = [term.name for term in terms]
-    else:
-        given = [] if isinstance(given, str) else list(given)
-        if len(given) != n_columns or not all(isinstance(name, str) for name in given):
-            raise ValueError(f"feature_names must be a list of {n_columns} strings.")
-        names = [given[term.column] for term in terms]
+        given = column_names(schema)
+    given = [] if isinstance(given, str) else list(given)
+    if len(given) != n_columns or not all(isinstance(name, str) for name in given):
+        raise ValueError(f"feature_names must be a list of {n_columns} strings.")
+    names = {j: given[j] for j in used}
     seen: dict[bytes, str] = {}
-    for name in names:
+    for name in names.values():
         if not name or "\0" in name:
             raise ValueError(f"{name!r} cannot name a SQL column. Pass feature_names.")
         if (identity := sql.identity(name)) in seen:
@@ -136,7 +152,19 @@ def _name_columns(
                 "Pass feature_names."
             )
         seen[identity] = name
-    return {term.column: sql.identifier(name) for term, name in zip(terms, names, strict=True)}
+    return {j: sql.identifier(name) for j, name in names.items()}
+
+
+def _read_date(name: str, column: Column, sql: Dialect) -> Reading:
+    return sql.as_date(name, column.spelled)
+
+
+def _write_derived(function: StepFunction, name: str, sql: Dialect) -> str:
+    """Return an expression for the score of a part of a calendar, which is a whole number."""
+    scores, thresholds = function.as_intervals()
+    bounds, results = map(sql.exact, np.ceil(thresholds).tolist()), map(sql.score, scores.tolist())
+    missing = sql.score(float(function([math.nan])[0]))
+    return sql.look_up(Reading(name, f"{name} IS NULL"), [*bounds], [*results], lambda _: missing)
 
 
 def _write_function(function: StepFunction, name: str, column: Column, sql: Dialect) -> str:
@@ -153,7 +181,7 @@ def _write_function(function: StepFunction, name: str, column: Column, sql: Dial
         reading, bounds = sql.as_number(name, column.spelled), list(map(sql.exact, thresholds))
     else:
         is_date = column.kind == "date"
-        reading = sql.as_date(name, column.spelled) if is_date else sql.as_duration(name)
+        reading = _read_date(name, column, sql) if is_date else sql.as_duration(name)
         bounds = [str(first_microsecond(threshold)) for threshold in thresholds]
     return sql.look_up(reading, bounds, results, result_of)
 

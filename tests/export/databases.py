@@ -34,11 +34,12 @@ def connect(dialect):
         yield database
 
 
-def select(database, expression):
-    return [row[0] for row in database.execute(f"SELECT {expression} FROM t").fetchall()]
+def select(database, expression, order=None):
+    query = f"SELECT {expression} FROM t" + (f" ORDER BY {order}" if order else "")
+    return [row[0] for row in database.execute(query).fetchall()]
 
 
-def run(dialect, expression, data):
+def run(dialect, expression, data, order=None):
     """Evaluate an expression over a table that is given as a dict of lists."""
     with connect(dialect) as database:
         rows = zip(*data.values(), strict=True)
@@ -54,7 +55,7 @@ def run(dialect, expression, data):
             with database.cursor().copy("COPY t FROM STDIN") as copy:
                 for row in rows:
                     copy.write_row(row)
-        return np.array(select(database, expression))
+        return np.array(select(database, expression, order))
 
 
 def _column_type(values):
