@@ -11,7 +11,7 @@ from skstump._input import Column, Schema
 from skstump._input.cells import first_microsecond
 from skstump._input.names import find_columns
 from skstump._input.parameters import check_choice, check_integer
-from skstump._model.names import NamedFunction, column_names, name_functions
+from skstump._model.names import column_names, name_functions, name_sources
 from skstump.export._derived import find_calendars
 from skstump.export._dialects import Dialect, DuckDB, Postgres, Reading
 from skstump.export._sql_calendar import bind_calendars, name_derived
@@ -107,9 +107,9 @@ def to_sql(
         if card is None or feature is not None:
             raise ValueError("reason needs a Scorecard, and cannot be given with feature.")
         rank = check_integer("reason", reason, 1)
-        return bind_calendars(
-            _write_reason(terms, [*parts.values()], rank, sql), dates, schema, sql
-        )
+        sources = name_sources(fitted, terms)
+        points = {name: _add([parts[term.column,] for term in own]) for name, own in sources}
+        return bind_calendars(_write_reason(points, rank, sql), dates, schema, sql)
     for key, pair in pairs.items():
         row, column = (write(j, axis.numbering) for j, axis in zip(key, pair.axes, strict=True))
         position = f"CAST({row} * {pair.scores.shape[1]} + {column} AS INTEGER)"
@@ -121,11 +121,11 @@ def to_sql(
     return total if divisor == 1 else f"({total} / {divisor})"
 
 
-def _write_reason(terms: list[NamedFunction], points: list[str], rank: int, sql: Dialect) -> str:
-    """Sort a small table of the features' points, for each row."""
+def _write_reason(points: dict[str, str], rank: int, sql: Dialect) -> str:
+    """Sort a small table of the columns' points, for each row."""
     rows = [
-        f"({place}, {sql.string(term.name)}, {sql.as_real(points[place])})"
-        for place, term in enumerate(terms)
+        f"({place}, {sql.string(name)}, {sql.as_real(points[name])})"
+        for place, name in enumerate(points)
     ]
     if not rows:
         return "CAST(NULL AS TEXT)"

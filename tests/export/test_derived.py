@@ -97,6 +97,8 @@ def test_a_scorecard_in_sql(dialect):
     model = StumpBoostClassifier(60, learning_rate=0.5).fit(X, y > y.median())
     card = Scorecard.from_estimator(model, good_class=True)
     assert_array_equal(select(dialect, to_sql(card, dialect), rows), card.points(rows))
+    found = select(dialect, to_sql(card, dialect, feature="when"), rows)
+    assert_array_equal(found, card.feature_points(rows)[:, 0])
     for rank, expected in enumerate(card.reasons(rows, 2).T, 1):
         assert_array_equal(select(dialect, to_sql(card, dialect, reason=rank), rows), expected)
 
