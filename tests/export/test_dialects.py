@@ -94,6 +94,9 @@ def test_values_as_levels(dialect, type_, values):
         in_engine("postgres", "CHAR(3)", ["NY ", "CA", "TX"], ["NY ", "CA", "TX"]),
         in_engine("postgres", "REAL", [0.1, 0.7], np.float32([0.1, 0.7])),
         in_engine("sqlite", "", ["09:00:00.000000", "10:30"], [dt.time(9), dt.time(10, 30)]),
+        in_engine("sqlite", "", ["09:00:00", "10:30"], ["09:00", "10:30"]),
+        *(in_engine(d, "TIME", ["09:00", "10:30"], ["09:00", "10:30"]) for d in SERVERS),
+        *(in_engine(d, "TEXT", ["1 day", "2 days"], ["1 day", "2 days"]) for d in SERVERS),
         in_engine("sqlite", "", ["False", "TRUE"], [False, True]),
     ],
 )
