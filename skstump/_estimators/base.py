@@ -161,7 +161,11 @@ class Estimator(BaseEstimator):
         may_derive = ~mark_categorical(self.categorical_features, names, len(schema.columns))
         may_derive &= derives and (constraints is None or constraints == 0)
         may_derive[self._columns_as_they_are(schema)] = False
-        return add_derived(training, table, may_derive, self.n_jobs)
+        return add_derived(training, table, may_derive, self._features_named(), self.n_jobs)
+
+    def _features_named(self) -> list[str]:
+        """List the names that parameters give, among which may be those of derived features."""
+        return []
 
     def _columns_as_they_are(self, schema: Schema) -> list[int]:
         """List the columns that a parameter of the family's own forbids to derive anything."""

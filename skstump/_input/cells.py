@@ -30,7 +30,7 @@ class Cells(NamedTuple):
     levels: list | None = None
     #: Some of the text stands for numbers, as in an array of strings or a column of mixed types.
     spelled: bool = False
-    #: Of dates: a `tzinfo`, or its name. The values are in UTC in any case.
+    #: Of dates: a `tzinfo`, its name, or the datetimes if theirs differ. The values are in UTC.
     zone: Any = None
 
     def is_empty(self) -> bool:
@@ -141,8 +141,8 @@ def write_date(microseconds: int) -> str:
 
 
 def _common_zone(moments: list) -> Any:
-    zones = list(filter(None, (getattr(moment, "tzinfo", None) for moment in moments)))
-    return zones[0] if len(set(map(str, zones))) == 1 else None
+    aware = [moment for moment in moments if getattr(moment, "tzinfo", None)]
+    return aware[0].tzinfo if len({str(moment.tzinfo) for moment in aware}) == 1 else aware or None
 
 
 def _length(span: dt.timedelta) -> float:

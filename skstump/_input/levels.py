@@ -49,6 +49,9 @@ def forget_unused(training: TrainingSet, used: np.ndarray) -> TrainingSet:
         for d in schema.derived
     )
     if derived != schema.derived:
+        for each in derived:  # whatever is fitted later must see the scores that new rows get
+            if isinstance(each, Words) and not each.words:
+                training.X[:, schema.places_of(each)] = 0
         training = replace(training, schema=replace(schema, derived=derived))
     unused = [j for j in np.flatnonzero(schema.n_levels).tolist() if j not in used]
     return pool_levels(training, {j: np.zeros(len(schema.columns[j].levels), bool) for j in unused})

@@ -42,8 +42,7 @@ def _read_pandas(series: Any) -> Cells:
         codes, levels = values.factorize()
         return Cells("text", codes, levels.tolist())
     if isinstance(dtype, pandas.DatetimeTZDtype):
-        zone = getattr(dtype.tz, "key", None) or getattr(dtype.tz, "zone", dtype.tz)
-        return cells.from_array(values.tz_convert(None).to_numpy())._replace(zone=zone)
+        return cells.from_array(values.tz_convert(None).to_numpy())._replace(zone=dtype.tz)
     if isinstance(dtype, pandas.ArrowDtype):
         return read_series(dependencies.get_pyarrow().array(values))
     missing = np.asarray(values.isna())

@@ -4,7 +4,7 @@ import functools
 import math
 import re
 import unicodedata
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
@@ -43,12 +43,21 @@ class Words(CheckedRecord):
     parts: tuple[str, ...]
     words: tuple[str, ...]
     #: (parts, words)
-    weights: np.ndarray = field(compare=False)
+    weights: np.ndarray
 
     def __post_init__(self) -> None:
         weights = self._keep_array("weights", np.float32, 2)
         require(weights.shape == (len(self.parts), len(self.words)) and self.parts, "list of words")
         require(np.isfinite(weights).all(), "list of words")
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Words):
+            return NotImplemented
+        names = [(each.column, each.parts, each.words) for each in (self, other)]
+        return names[0] == names[1] and np.array_equal(self.weights, other.weights)
+
+    def __hash__(self) -> int:
+        return hash((self.column, self.parts, self.words))
 
     @property
     def features(self) -> dict[str, Column]:

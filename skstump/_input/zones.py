@@ -41,8 +41,11 @@ class Zone(CheckedRecord):
 
 def find_zone(cells: Cells, column: Column) -> Zone:
     """Return the zone of a column of dates."""
+    if isinstance(zone := cells.zone, list):
+        return _infer(*np.array([(x.timestamp(), x.utcoffset().total_seconds()) for x in zone]).T)
     if cells.levels is None:
-        return _tabulate_named(cells.zone) if isinstance(cells.zone, str) else _tabulate(cells.zone)
+        zone = getattr(zone, "key", None) or getattr(zone, "zone", None) or zone  # or pytz's name
+        return _tabulate_named(zone) if isinstance(zone, str) else _tabulate(zone)
     cells = cells.coded()
     offsets = np.array([_read_offset(str(level)) for level in cells.levels or ()])
     if not offsets.any():

@@ -167,3 +167,10 @@ def test_a_column_is_shuffled_with_its_derived_features():
     assert result.importances.shape == (3, 2000)
     error = np.abs(result.importances_mean - rises / n_walks)
     assert (error <= 4 * result.importances.std(axis=1) / np.sqrt(2000)).all()
+
+
+def test_a_cut_among_close_times_is_round():
+    seconds = np.random.default_rng(0).integers(86400, size=3000)
+    X = pd.DataFrame({"when": pd.to_datetime(seconds + 86400 * np.arange(3000), unit="s")})
+    model = StumpBoostRegressor(20, max_bins=2).fit(X, 1.0 * (seconds < 8 * 3600 - 70))
+    assert model.step_functions_["when: time of day"].thresholds.tolist() == [8 * 3600]

@@ -12,7 +12,9 @@ from tests.export import models
 def conditions(values, name="c"):
     """Return the two conditions of a split of the first value from the second."""
     frame = pd.DataFrame({name: values}).iloc[[0, 1] * 10]
-    model = BreimanForestRegressor(1, bootstrap=False).fit(frame, [1, 2] * 10)
+    model = BreimanForestRegressor(1, bootstrap=False, derive_features=False).fit(
+        frame, [1, 2] * 10
+    )
     lines = sorted(tree_to_text(model).split("\n"), key=lambda line: line.rpartition(": ")[2])
     return [line[4:].rpartition(": ")[0].removesuffix(" or missing") for line in lines]
 

@@ -1,5 +1,6 @@
 """Calendars and scores of words, through the estimators."""
 
+import datetime as dt
 import io
 import math
 
@@ -205,3 +206,42 @@ def test_a_bare_forest_reads_the_table_itself():
     model = BreimanForestRegressor(5).fit(X, y)
     assert (model.forest_.predict(X) == model.predict(X)).all()
     assert (model.forest_.contributions(X) == model.contributions(X)).all()
+
+
+def test_no_output_drowns_another():
+    X, _, y = reviews(400)
+    outputs = np.column_stack([y + 1000, np.random.default_rng(5).normal(size=400)])
+    assert len(BreimanForestRegressor(30).fit(X, outputs).schema_.derived) == 2
+
+
+def test_a_listed_pair_gets_its_features_though_they_do_nothing_alone():
+    X = reviews()[0]
+    y = X["size"] * (X.when.dt.day_of_week % 2 - 3 / 7)
+    pairs = [("when: weekday", "size"), ("remark: words", "size")]
+    model = StumpBoostRegressor(20, interactions=pairs).fit(X, y)
+    assert model.score(X, y) > 0.7
+
+
+def test_later_trees_do_not_split_on_forgotten_words():
+    X, kinds, _ = reviews()
+    y = 9 * (X["size"] > 0) + 2 * kinds
+    model = BreimanForestRegressor(1, max_depth=1, max_features=1.0, oob_score=False).fit(X, y)
+    assert not model.schema_.derived[-1].words
+    model.set_params(n_estimators=9, max_depth=None, warm_start=True).fit(X, y)
+    assert len(model.schema_.features) - 1 not in model.forest_.tested_columns()
+
+
+def test_trees_that_weigh_words_differently_cannot_be_joined():
+    X, kinds, _ = reviews()
+    first, second = (BreimanForestRegressor(1).fit(X, y).forest_ for y in (kinds, -kinds))
+    with pytest.raises(ValueError, match="same columns"):
+        type(first)([*first.trees, *second.trees], first.feature_extractor)
+
+
+def test_datetimes_with_only_offsets_have_their_local_calendar():
+    X, _, y = reviews()
+    X["when"] = X.when.dt.tz_localize("Europe/Paris")
+    parsed = [dt.datetime.fromisoformat(moment.isoformat()) for moment in X.when]
+    forms = X, X.assign(when=pd.Series(parsed, dtype=object))
+    read = [StumpBoostRegressor(1).fit(form, y).schema_.read(form)[:, 3:6] for form in forms]
+    assert (read[0] == read[1]).all()

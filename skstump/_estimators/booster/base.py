@@ -108,6 +108,10 @@ class StumpBooster(Estimator):
         has_pairs = not (isinstance(self.interactions, Integral) and self.interactions == 0)
         return self.n_estimators == "auto" or has_pairs
 
+    def _features_named(self) -> list[str]:
+        pairs = self.interactions if np.iterable(self.interactions) else ()
+        return [key for pair in pairs if np.iterable(pair) for key in pair if isinstance(key, str)]
+
     def _columns_as_they_are(self, schema: Schema) -> list[int]:
         return [
             column

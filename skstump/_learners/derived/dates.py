@@ -9,12 +9,12 @@ from skstump._learners.derived.residuals import Residuals
 
 
 def fit_calendar(
-    column: int, instants: np.ndarray, zone: Zone, residuals: Residuals
+    column: int, instants: np.ndarray, zone: Zone, residuals: Residuals, is_asked: bool
 ) -> tuple[Calendar, np.ndarray] | None:
     """Return the parts that vary, and their values as (parts, rows)."""
     values = Calendar(column, tuple(PARTS), zone).of_rows(instants)
     varies = np.fmin.reduce(values, axis=1) < np.fmax.reduce(values, axis=1)
-    if not varies.any() or _is_noise(instants, values, residuals):
+    if not varies.any() or (not is_asked and _is_noise(instants, values, residuals)):
         return None
     parts = tuple(part for part, is_kept in zip(PARTS, varies, strict=True) if is_kept)
     return Calendar(column, parts, zone), values[varies]

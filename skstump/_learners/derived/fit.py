@@ -17,10 +17,15 @@ from skstump.extractors import DenseExtractor
 
 
 def add_derived(
-    training: TrainingSet, table: Table, may_derive: np.ndarray, n_jobs: int | None
+    training: TrainingSet,
+    table: Table,
+    may_derive: np.ndarray,
+    asked: list[str],
+    n_jobs: int | None,
 ) -> TrainingSet:
     """`table` has the rows as they were given, and `may_derive` marks columns. A dense X is reused.
 
+    A column that the user has `asked` a feature of, by name, need not beat chance.
     The random draws here are fixed, so that every seed fits the same features.
     """
     assert training.schema is not None
@@ -35,11 +40,13 @@ def add_derived(
     keep |= {j: keep[j] & corpus.has_only_common_words for j, corpus in corpora.items()}
     training = pool_levels(training, keep)
 
+    names = training.names or ()
+    wanted = {j for key in asked for j, name in enumerate(names) if key.startswith(f"{name}: ")}
     residuals, found = Residuals(training, [*dates, *corpora], n_jobs), list[Any]()
     for j in dates:
         zone = find_zone(table.cells(j), columns[j])
-        found.append(fit_calendar(j, training.X[:, j], zone, residuals))
-    found += [fit_words(j, corpus, ~keep[j], residuals) for j, corpus in corpora.items()]
+        found.append(fit_calendar(j, training.X[:, j], zone, residuals, j in wanted))
+    found += [fit_words(j, corpora[j], ~keep[j], residuals, j in wanted) for j in corpora]
     training = _widen(training, [each for each in found if each])
 
     is_blank = len(keep) == training.X.shape[1] and not any(map(np.any, keep.values()))

@@ -48,12 +48,12 @@ class Residuals:
 
     @cached_property
     def targets(self) -> np.ndarray:
-        """Scaled to at most 1."""
+        """Each output has the same spread, so that neither its unit nor its origin matters."""
         y, classes = self.training.y, self.training.classes
         if classes is not None:
             return self._centre(y[:, None] == np.arange(len(classes) == 2, len(classes)))
         y = y.reshape(len(y), -1)
-        return self._centre(y / (np.abs(y).max(axis=0) + np.finfo(float).tiny))
+        return self._standardise(y)
 
     @cached_property
     def tame(self) -> np.ndarray:
@@ -61,6 +61,7 @@ class Residuals:
         training, targets = self.training, self.targets
         if training.classes is None:
             targets = np.column_stack([clip_at_a_gap(y, training.groups) for y in targets.T])
+            targets = self._standardise(targets)
             training = replace(training, y=targets if targets.shape[1] > 1 else targets[:, 0])
         if len(self.hidden) == training.X.shape[1]:
             return self._centre(targets)
@@ -89,3 +90,8 @@ class Residuals:
 
     def _centre(self, values: np.ndarray) -> np.ndarray:
         return values - self._mean(values)
+
+    def _standardise(self, values: np.ndarray) -> np.ndarray:
+        values = values / (np.abs(values).max(axis=0) + np.finfo(float).tiny)  # squares overflow
+        values = self._centre(values - values[0])  # a constant becomes exactly 0
+        return values / (np.sqrt(self._mean(values**2)) + np.finfo(float).tiny)

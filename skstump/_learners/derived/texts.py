@@ -57,7 +57,7 @@ class Corpus:
 
 
 def fit_words(
-    column: int, corpus: Corpus, is_pooled: np.ndarray, residuals: Residuals
+    column: int, corpus: Corpus, is_pooled: np.ndarray, residuals: Residuals, is_asked: bool
 ) -> tuple[Words, np.ndarray] | None:
     """Return the words, and each row's scores by the folds that did not hold it, as (parts, rows).
 
@@ -85,7 +85,7 @@ def fit_words(
         for held_out in residuals.folds:
             scores[held_out] = X[held_out] @ solve(~held_out).T
         judges = np.flatnonzero(np.append(is_pooled, False)[corpus.codes])
-        if not residuals.beats_chance(targets, scores, judges):
+        if not (is_asked or residuals.beats_chance(targets, scores, judges)):
             return None
         coefficients = (solve(slice(None)) * rarity).astype(np.float32)
     parts = _name_scores(residuals.training, targets.shape[1])
