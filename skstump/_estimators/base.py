@@ -127,7 +127,7 @@ class Estimator(BaseEstimator):
         n_columns: int | None
         if _reads_columns(self.feature_extractor):
             table = table if kept is None else table.take(kept)
-            schema, X = learn_schema(table, self.categorical_features)
+            schema, X = learn_schema(table, self.categorical_features, derives)
             numbers = X if self._holds_rows_out() else None
             names, n_columns = schema.names, table.shape[1]
             constraints = read_constraints(self.monotonic_cst, names, schema.n_levels)

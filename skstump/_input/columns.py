@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from skstump._input import spellings, text
+from skstump._input import dates, spellings, text
 from skstump._input.arrays import as_floats
 from skstump._input.cells import Cells, read_scalar
 
@@ -30,14 +30,18 @@ class Column:
         In a "category", any other value that is not missing has the position `len(levels)`.
     spelled : bool
         Numbers came as text, or mixed with text, so either form is accepted.
+    date_order : str
+        If dates came as text other than ISO 8601: "dmy", "mdy", "ymd", or "any" if each value
+        showed its own order, as 26 Dec 2021 does. Else empty.
     """
 
     kind: str
     levels: tuple = ()
     spelled: bool = False
+    date_order: str = ""
 
     def __reduce__(self) -> tuple:
-        return Column, (self.kind, self.levels, self.spelled)
+        return Column, (self.kind, self.levels, self.spelled, self.date_order)
 
     @cached_property
     def codes(self) -> dict[Any, float]:
@@ -115,7 +119,7 @@ class Column:
                 is_new = value.strip().casefold() not in self._by_plain_spelling
                 return self.codes.get(self._as_known(value), self.other_code if is_new else None)
             if type(value) is str and self.kind in ("date", "duration"):
-                return text.parse_one(value, self.kind)
+                return self._parse(value)
             kind, value = read_scalar(value)
             if kind == "missing" or self.kind == "empty":
                 return np.nan
@@ -184,10 +188,15 @@ class Column:
                 raise self._mismatch("numbers")
             return levels
         if self.kind != "number" or self.spelled or cells.spelled:
-            return text.parse(levels, self.kind)
+            return list(map(self._parse, levels))
         if not any(map(str.strip, levels)):
             return [np.nan] * len(levels)
         raise self._mismatch(f"text such as {text.least_numeric(levels)!r}")
+
+    def _parse(self, level: str) -> float:
+        if self.date_order:
+            return dates.parse_one(level, self.date_order)
+        return text.parse_one(level, self.kind)
 
     def _mismatch(self, given: str) -> ValueError:
         fitted = f"levels such as {self.levels[0]!r}" if self.levels else f"{self.kind}s"
@@ -212,8 +221,13 @@ NUMBER = Column("number")
 EMPTY = Column("empty")
 
 
-def learn_column(cells: Cells, categorical: bool) -> tuple[Column, np.ndarray]:
-    """Decide what a training column is; return that, and its values."""
+def learn_column(
+    cells: Cells, categorical: bool, derives: bool = False
+) -> tuple[Column, np.ndarray]:
+    """Decide what a training column is; return that, and its values.
+
+    A model that `derives` features also knows seat numbers, and dates in forms other than ISO 8601.
+    """
     if cells.is_empty():
         return EMPTY, EMPTY.encode(cells)
     if not categorical and cells.kind in ("number", "date", "duration"):
@@ -228,10 +242,12 @@ def learn_column(cells: Cells, categorical: bool) -> tuple[Column, np.ndarray]:
         return column, cells.spread(np.arange(len(cells.levels)))
     order = sorted(range(len(cells.levels)), key=cells.levels.__getitem__)
     levels = list(map(cells.levels.__getitem__, order))
-    if cells.kind == "text" and not categorical:
-        kind = text.infer_kind(levels, cells.spelled)
+    if cells.kind == "text" and not categorical and not (derives and text.are_seats(levels)):
+        date_order = dates.find_order(levels) if derives else ""
+        kind = "date" if date_order else text.infer_kind(levels, cells.spelled)
         if kind != "category":
-            return Column(kind, spelled=True), cells.spread(text.parse(cells.levels, kind))
+            column = Column(kind, spelled=True, date_order=date_order)
+            return column, column.encode(cells)
     positions = np.empty(len(order))
     positions[order] = np.arange(len(order))
     return Column("category", tuple(levels), spelled), cells.spread(positions)

@@ -227,7 +227,9 @@ class Schema:
         return unsettled
 
 
-def learn_schema(table: Table, categorical_features: Any) -> tuple[Schema, Matrix]:
+def learn_schema(
+    table: Table, categorical_features: Any, derives: bool = False
+) -> tuple[Schema, Matrix]:
     """Decide what each training column is; return that, and the table as numbers."""
     names, other_labels = split_labels(table.labels)
     categorical = mark_categorical(categorical_features, names, table.shape[1])
@@ -237,7 +239,7 @@ def learn_schema(table: Table, categorical_features: Any) -> tuple[Schema, Matri
     def learn_the_rest() -> Iterator[tuple[int, np.ndarray]]:
         for j in np.flatnonzero(~together).tolist():
             with _naming_column(table.labels, j):
-                columns[j], values = learn_column(table.cells(j), categorical[j])
+                columns[j], values = learn_column(table.cells(j), categorical[j], derives)
             yield j, values
 
     matrix = assemble(table, together, learn_the_rest())

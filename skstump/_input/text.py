@@ -21,8 +21,11 @@ ISO_PATTERN = (
     r"(\d{4}-\d\d-\d\d)(?:([T ]\d\d:\d\d)(?:(:\d\d(?:[.,]\d{1,6})?)\d*)?"
     r" ?(?:Z|(?:\+|(-))(\d\d)(?::?(\d\d))?(?::?(\d\d))?)?)?"
 )
+#: A zone after a time of day. The groups are its sign, hours and minutes.
+OFFSET_PATTERN = r"(?:UTC|GMT)?([+-])(\d\d):?(\d\d)?|Z|UTC|GMT"
+BLANKS = frozenset(["", "nan", "NaN", "NaT", "None"])
 
-_BLANKS = frozenset(["", "nan", "NaN", "NaT", "None"])
+_SEAT = re.compile(r"\d{1,3}([a-z])", re.I | re.A)
 _NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.I | re.A)
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?", re.A)
 _READABLE_DATE = re.compile(ISO_PATTERN, re.A)
@@ -39,7 +42,7 @@ def infer_kind(levels: list[str], spelled: bool) -> str:
 
     If they are `spelled`, their container may have turned numbers into text.
     """
-    values = [value for value in map(str.strip, levels) if value not in _BLANKS]
+    values = without_blanks(levels)
     if values and all(map(is_date, values)):
         return "date"
     if values and spelled and all(map(is_number, values)):
@@ -58,6 +61,13 @@ def infer_kind(levels: list[str], spelled: bool) -> str:
     raise _ambiguous(f"whole numbers as text, such as {values[0]!r}, may be amounts or identifiers")
 
 
+def are_seats(levels: list[str]) -> bool:
+    """Tell 1A and 12B from 50K and 2M: the letters of seats follow each other, and units do not."""
+    letters = [ord(seat[1].upper()) for seat in map(_SEAT.fullmatch, levels) if seat]
+    distinct = set(letters)
+    return len(letters) > len(levels) / 2 and any(letter + 1 in distinct for letter in distinct)
+
+
 def parse(levels: list[str], kind: str) -> list[float]:
     """Read plain numbers, or ISO 8601 dates or durations. Blank text is missing."""
     return [parse_one(level, kind) for level in levels]
@@ -65,7 +75,7 @@ def parse(levels: list[str], kind: str) -> list[float]:
 
 def parse_one(level: str, kind: str) -> float:
     value = level.strip()
-    if value in _BLANKS:
+    if value in BLANKS:
         return np.nan
     try:
         if kind == "number" and _NUMBER.fullmatch(value):
@@ -88,6 +98,19 @@ def is_number(level: str) -> bool:
 
 def is_date(level: str) -> bool:
     return _ISO_DATE.fullmatch(level) is not None
+
+
+def is_readable_date(level: str) -> bool:
+    return _READABLE_DATE.fullmatch(level) is not None
+
+
+def count_offset(sign: str, hours: str, minutes: str) -> int:
+    """Return the seconds ahead of UTC, from the groups of `OFFSET_PATTERN`."""
+    return (-60 if sign == "-" else 60) * (60 * int(hours) + int(minutes))
+
+
+def without_blanks(levels: list[str]) -> list[str]:
+    return [value for value in map(str.strip, levels) if value not in BLANKS]
 
 
 def starts_with_digit(level: object) -> bool:

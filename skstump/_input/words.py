@@ -14,13 +14,14 @@ from skstump._input.cells import Cells
 from skstump._input.columns import NUMBER, Column
 from skstump._record import CheckedRecord, require
 
-_ASCII_GAPS = {code: " " for code in range(128) if not chr(code).isalnum()}
+#: For each byte: a letter in lower case, a digit, or else a space.
+_ASCII_WORDS = bytes(code if bytes([code]).isalnum() else 32 for code in range(256)).lower()
 
 
 def split_words(text: str) -> list[str]:
     """Return the runs of letters and digits, whatever their case and their encoding in Unicode."""
-    if text.isascii():  # this gives the same words in a third of the time
-        return text.lower().translate(_ASCII_GAPS).split()
+    if text.isascii():  # this gives the same words several times faster
+        return text.encode().translate(_ASCII_WORDS).decode().split()
     return _word_pattern().findall(unicodedata.normalize("NFKC", text).casefold().replace("_", " "))
 
 

@@ -13,11 +13,12 @@ import numpy as np
 
 from skstump._input.cells import Cells
 from skstump._input.columns import Column
+from skstump._input.text import OFFSET_PATTERN, count_offset
 from skstump._record import CheckedRecord, require
 
 #: Every four days from 1901 to 2100. No zone changes and changes back sooner.
 _PROBES = range(-69 * 365 * 86400, 131 * 365 * 86400, 4 * 86400)
-_OFFSET = re.compile(r":\d\d[.,\d]* ?(?:(?:UTC|GMT)?([+-])(\d\d):?(\d\d)?|Z|UTC|GMT)$", re.A)
+_OFFSET = re.compile(rf":\d\d[.,\d]*(?:\W?[AP]M)? ?(?:{OFFSET_PATTERN})$", re.A | re.I)
 
 
 @dataclass(frozen=True)
@@ -55,10 +56,8 @@ def find_zone(cells: Cells, column: Column) -> Zone:
 
 def _read_offset(text: str) -> float:
     """Return the seconds ahead of UTC that a text names. Without any, it is in UTC."""
-    if not (match := _OFFSET.search(text.rstrip())):
-        return 0
-    sign, hours, minutes = match.groups("0")
-    return (-60 if sign == "-" else 60) * (60 * int(hours) + int(minutes))
+    match = _OFFSET.search(text.rstrip())
+    return count_offset(*match.groups("0")) if match else 0
 
 
 def _infer(instants: np.ndarray, offsets: np.ndarray) -> Zone:

@@ -11,6 +11,7 @@ from skstump._estimators.base import Estimator
 from skstump._input import Column, Schema
 from skstump._input.calendar import Calendar
 from skstump._input.columns import KINDS
+from skstump._input.dates import ORDERS
 from skstump._record import is_array, require
 from skstump.extractors import (
     FeatureExtractor,
@@ -61,6 +62,8 @@ def _is_fitted(model: Any) -> bool:
 def _check_column(column: Column) -> None:
     levels, has_levels = column.levels, column.kind in ("category", "ordered")
     require(column.kind in KINDS and has_levels == bool(levels), "kind of column")
+    orders = ("", *ORDERS) if column.kind == "date" else ("",)
+    require(column.date_order in orders, "order of dates")
     used = set(map(type, levels))
     is_text = all(issubclass(kind, str) for kind in used)
     require(is_text or all(issubclass(kind, int | float) for kind in used), "type of level")

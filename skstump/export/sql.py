@@ -156,6 +156,12 @@ def _name_columns(schema: Schema, used: list[int], given: Any, sql: Dialect) -> 
 
 
 def _read_date(name: str, column: Column, sql: Dialect) -> Reading:
+    if column.date_order:
+        raise ValueError(
+            f"{name} was fitted on dates as text that is not ISO 8601, which a database may read "
+            "in another order. Convert the column with pandas.to_datetime and fit again, which "
+            "gives the same model. Then store it as dates, or as ISO 8601 text."
+        )
     return sql.as_date(name, column.spelled)
 
 

@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 
+from skstump import StumpBoostRegressor
 from tests.input.readers import fit
 
 AMOUNTS = [f"{i * 37.5}" for i in range(30)]
@@ -55,9 +56,9 @@ def test_formatted_numbers_are_refused(form):
 @pytest.mark.parametrize(
     "form", ["%d/%m/%Y", "%m/%d/%y %H:%M", "%d.%m.%Y", "%d %b %Y", "%B %d, %Y"]
 )
-def test_dates_in_local_forms_are_refused(form):
+def test_dates_in_local_forms_are_refused_if_nothing_is_derived(form):
     with pytest.raises(ValueError, match=r"column 'x'.*dates"):
-        fit(column(DAYS.strftime(form)))
+        StumpBoostRegressor(derive_features=False).fit(column(DAYS.strftime(form)), range(90))
 
 
 def test_an_identifier_may_be_dropped():

@@ -144,6 +144,7 @@ _FAMILIES: dict[str, Callable[..., tuple]] = {
 }
 STEPS: dict[str, Callable[[Fields], Fields]] = {
     **{kind: functools.partial(_estimator, family) for kind, family in _FAMILIES.items()},
+    "Column": lambda fields: fields | {"date_order": ""},
     "Schema": lambda fields: fields | {"derived": ()},
     "Sampling": lambda fields: fields | {"most_repeats": None},
     "SetCalibration": lambda fields: {"overall": _build(Distribution, **fields), "classes": ()},
