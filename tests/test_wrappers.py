@@ -87,6 +87,9 @@ ON_BOOSTERS = {
 def test_every_inspection_and_export_takes_a_wrapper(name, tmp_path):
     if name in ON_FORESTS:
         call, search = ON_FORESTS[name], make_search().fit(X, y)
+    elif name == "word_scores":
+        texts = [[f"row {i} is {'high' if value > 0 else 'low'}"] for i, value in enumerate(y)]
+        call, search = lambda m, _: dict(inspection.word_scores(m, 0)), make_search().fit(texts, y)
     else:
         search = GridSearchCV(StumpBoostClassifier(3), {"learning_rate": [0.5]}, cv=2)
         call, search = ON_BOOSTERS[name], search.fit(X, y > 0)
