@@ -116,7 +116,7 @@ IN_VERSION_3 = {
     [
         pytest.param("forest", "state.forest.left_offset", 0, id="a child pointing at itself"),
         pytest.param("forest", "state.forest.left_offset", 31, id="a child in another tree"),
-        pytest.param("forest", "state.forest.feature", 6, id="a feature past the last"),
+        pytest.param("forest", "state.forest.feature", None, id="a feature past the last"),
         ("forest_weighted", "state.forest.threshold", np.nan),
         ("forest", "state.forest.leaf_weights", np.nan),
         ("forest", "state.forest.categories", 0),
@@ -136,6 +136,9 @@ IN_VERSION_3 = {
 @pytest.mark.parametrize("version", [2, 3])
 def test_a_wrong_index_under_a_right_checksum(name, field, value, version, path, monkeypatch):
     header, arrays, _ = container.read(saved_models.folder_of(version) / f"{name}.skstump")
+    if field == "state.forest.feature":  # from version 3 on, derived features follow the columns
+        kept = skstump.load(saved_models.folder_of(version) / f"{name}.skstump")
+        value = len(kept.schema_.features)
     monkeypatch.setattr(container, "VERSION", version)
     for old, new in IN_VERSION_3.items() if version == 3 else ():
         field = field.replace(old, new)
