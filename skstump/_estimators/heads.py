@@ -13,7 +13,6 @@ from skstump._estimators.base import Estimator, view
 from skstump._estimators.out_of_bag import OutOfBag
 from skstump._input.parameters import check_flag, check_real
 from skstump._model.intervals import check_levels
-from skstump._model.sets import SetCalibration
 
 
 class Classifier(ClassifierMixin, Estimator):
@@ -76,6 +75,15 @@ class DecisionMixin(Classifier):
 class OutOfBagMixin(Estimator):
     """For an estimator whose history has `out_of_bag` results, or the reason why there are none."""
 
+    time_feature: Any
+
+    @property
+    def forward_score_(self) -> float:
+        """R² or accuracy of a few small fits on the rows that followed theirs in `time_feature`."""
+        if isinstance(forward := self._out_of_bag("forward_score_").forward, str):
+            raise AttributeError(f"forward_score_ is not available, because {forward}.")
+        return forward.score
+
     @property
     def oob_score_(self) -> float:
         """R² or accuracy on the rows that were ever out of bag, by their `sample_weight`."""
@@ -94,7 +102,8 @@ class SetMixin(OutOfBagMixin, Classifier):
         """Return sets of classes that hold the true one as often as asked, within each class.
 
         They are calibrated on out-of-bag rows. None is empty, so where the most probable class is
-        nearly always right, they cover more than asked.
+        nearly always right, they cover more than asked. Rows that are later than the training rows
+        get the classes that forward tests call for too.
 
         Parameters
         ----------
@@ -120,11 +129,12 @@ class SetMixin(OutOfBagMixin, Classifier):
         array([[ True, False, False]])
         """
         fitted = self._snapshot()
-        probabilities = fitted.predict_proba(X)
-        calibration = fitted._out_of_bag("predict_set", ValueError).calibration
-        if not isinstance(calibration, SetCalibration):
-            raise ValueError("This forest was saved before it could predict sets. Fit it again.")
-        return calibration.predict(probabilities, coverage, check_flag("by_class", by_class))
+        rows, by_class = (
+            fitted.fitted_.read(X, type(self).__name__),
+            check_flag("by_class", by_class),
+        )
+        results = fitted._out_of_bag("predict_set", ValueError)
+        return results.sets(fitted.fitted_, rows, coverage, by_class, self.n_jobs)
 
     @property
     def oob_decision_function_(self) -> np.ndarray:
@@ -148,8 +158,8 @@ class QuantileMixin(OutOfBagMixin, Regressor):
         ----------
         X : table or sequence of samples
         quantiles : float or array-like of float, optional
-            Levels strictly between 0 and 1. They are calibrated on out-of-bag rows and never cross.
-            By default, those given to the constructor.
+            Levels strictly between 0 and 1. They are calibrated on out-of-bag rows, or for later
+            rows on forward tests, and never cross. By default, those given to the constructor.
 
         Returns
         -------

@@ -1,6 +1,7 @@
 """Results for the training rows, each from the models that left it out."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from skstump._core.say import cap_weights
 from skstump._input import Schema, TrainingSet
 from skstump._model import Model
 from skstump._model.intervals import Calibration
+from skstump._model.later import Forward, Margins, for_later_rows
 from skstump._model.sets import SetCalibration, calibrate_sets
 from skstump._model.terms import forest_with_schema
 from skstump._record import CheckedRecord, is_array, require
@@ -30,6 +32,8 @@ class OutOfBag(CheckedRecord):
     calibration: Calibration | SetCalibration | None
     #: The trees whose disagreement scales the intervals, if not the model's own.
     spread: Forest | None = None
+    #: What to expect on later rows, or why that is not known.
+    forward: Forward | str = "time_feature=None"
 
     @classmethod
     def of(
@@ -49,8 +53,8 @@ class OutOfBag(CheckedRecord):
             calibration = calibrate_sets(prediction, y, capped)
         if (seen := ~np.isnan(prediction.reshape(len(y), -1)[:, 0])).any():
             rows = slice(None) if seen.all() else seen
-            measure = _accuracy if is_classifier else _r_squared
-            score = measure(y[rows], prediction[rows], None if weights is None else weights[rows])
+            weights = None if weights is None else weights[rows]
+            score = measure_score(y[rows], prediction[rows], weights, is_classifier)
         made = cls(prediction, score, training.kept, training.n_given, counts, calibration, spread)
         return made.with_schema(training.schema) if training.schema else made
 
@@ -64,11 +68,46 @@ class OutOfBag(CheckedRecord):
 
     def quantiles(self, model: Model, rows: Any, levels: np.ndarray, n_jobs: int | None) -> Any:
         """Return the quantiles of rows that are read, as (rows, levels)."""
-        calibration, forest = self.calibration, self.spread or model.forest
-        if not isinstance(calibration, Calibration) or forest is None:
+        usual, forest = self.calibration, self.spread or model.forest
+        if not isinstance(usual, Calibration) or forest is None:
             raise ValueError("Quantiles and intervals need a target of one column.")
-        mean = model.link.predict(model.scores(rows, n_jobs)) if calibration.outer_tail else None
-        return calibration.predict(forest, rows, levels, n_jobs, mean)
+
+        def predict(calibration: Calibration, rows: Any, levels: np.ndarray) -> np.ndarray:
+            mean = model.link.predict(model.scores(rows, n_jobs)) if usual.outer_tail else None
+            return calibration.predict(forest, rows, levels, n_jobs, mean)
+
+        forward = self.forward
+        if isinstance(forward, str) or not (is_later := forward.is_later(rows)).any():
+            return predict(usual, rows, levels)
+        assert isinstance(forward.calibration, Margins)
+        quantiles = np.empty((len(is_later), len(levels)))
+        later = partial(predict, self._for_later_rows, rows[is_later])
+        quantiles[is_later] = forward.calibration.widen(later, levels)
+        if not is_later.all():
+            quantiles[~is_later] = predict(usual, rows[~is_later], levels)
+        return quantiles
+
+    def sets(
+        self, model: Model, rows: Any, coverage: float, by_class: bool, n_jobs: int | None
+    ) -> np.ndarray:
+        """Return the sets of rows that are read. A later row's also holds its usual classes."""
+        if not isinstance(self.calibration, SetCalibration):
+            raise ValueError("This forest was saved before it could predict sets. Fit it again.")
+        probabilities = model.link.probabilities(model.scores(rows, n_jobs), n_jobs)
+        sets, forward = self.calibration.predict(probabilities, coverage, by_class), self.forward
+        if not isinstance(forward, str) and (is_later := forward.is_later(rows)).any():
+            later = forward.calibration
+            assert isinstance(later, SetCalibration)
+            shown = min(coverage, later.overall.size / (later.overall.size + 1))
+            sets[is_later] |= later.predict(probabilities[is_later], shown, by_class)
+        return sets
+
+    @cached_property
+    def _for_later_rows(self) -> Calibration:
+        usual, forward = self.calibration, self.forward
+        assert isinstance(usual, Calibration) and isinstance(forward, Forward)
+        assert isinstance(forward.calibration, Margins)
+        return for_later_rows(usual, forward.calibration.limits)
 
     @property
     def forests(self) -> list[Forest]:
@@ -96,8 +135,15 @@ class OutOfBag(CheckedRecord):
         require(self.counts is None or is_array(self.counts, "iu", rows), "out-of-bag count")
         kind = SetCalibration if n_classes else Calibration
         require(calibration is None or isinstance(calibration, kind), "calibration")
-        if isinstance(calibration, SetCalibration):
-            require(len(calibration.classes) in (0, n_classes), "calibration")
+        later = None
+        if isinstance(self.forward, Forward):
+            later = self.forward.calibration
+            require(model.schema and 0 <= self.forward.column < len(model.schema.columns), "time")
+            require(isinstance(later, Margins) == isinstance(calibration, Calibration), "margin")
+            require(isinstance(later, SetCalibration) == bool(n_classes), "calibration")
+        for sets in (calibration, later):
+            if isinstance(sets, SetCalibration):
+                require(len(sets.classes) in (0, n_classes), "calibration")
         if isinstance(calibration, Calibration):
             forest, noise = self.spread or model.forest, calibration.noise
             require(forest and len(forest.trees) % calibration.n_stages == 0, "calibration")
@@ -107,6 +153,12 @@ class OutOfBag(CheckedRecord):
                 require((part.used_features is None) != (model.schema is None), "calibration")
             if noise.used_features is not None and len(noise.used_features):
                 model.extractor.check_features(noise.used_features)
+
+
+def measure_score(
+    y: np.ndarray, prediction: np.ndarray, weights: np.ndarray | None, is_classifier: bool
+) -> float:
+    return (_accuracy if is_classifier else _r_squared)(y, prediction, weights)
 
 
 def _accuracy(y: np.ndarray, probabilities: np.ndarray, weights: np.ndarray | None) -> float:

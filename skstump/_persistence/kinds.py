@@ -36,6 +36,7 @@ from skstump._input.zones import Zone
 from skstump._model import Link, Model, Term
 from skstump._model.distribution import Distribution
 from skstump._model.intervals import Calibration
+from skstump._model.later import Forward, Margins
 from skstump._model.sets import SetCalibration
 from skstump._model.sums import Combinations
 from skstump._optional import import_optional
@@ -57,7 +58,7 @@ RECORDS: list[type] = [
     *(Model, Schema, Column, Calendar, Zone, Words, Starts, Term, Combinations, Link),
     *(StepModel, StepFunction, PairFunction, Axis, Scorecard),
     *(ForestHistory, Sampling, BoosterHistory, StumpTable, Population, BlendHistory),
-    *(OutOfBag, Calibration, Distribution, SetCalibration),
+    *(OutOfBag, Calibration, Distribution, SetCalibration, Forward, Margins),
     *(getattr(losses, name) for name in losses.__all__ if name != "Loss"),
 ]
 

@@ -37,6 +37,20 @@ class CoreRules:
     #: The penalty of the ridge regression on words.
     word_penalty: float = rule(3.0, off=0.3)
 
+    # Later rows
+    #: So many small models are each tested on this share of the rows. One period may be a calm one.
+    forward_fits: int = rule(3, off=1)
+    forward_share: float = rule(0.15, off=0.05)
+    #: They have this share of the trees, so that together they take less time than the model.
+    forward_size: float = rule(0.2, off=1.0)
+    #: Fewer rows than these, to fit or to test, would show more chance than drift.
+    forward_rows: int = rule(40, off=4)
+    #: A few times beyond a gap of so many periods, such as 9999-12-31, are no real times.
+    sentinel_gap: float = rule(2.0, off=inf)
+    #: Drift also moves the rows that were sure. So each row's margin counts in its own spread plus
+    #: so many typical errors.
+    margin_floor: float = rule(1.0, off=1e-6)
+
     # Stopping
     #: Patience is at least this share of the steps so far, since a long run gains slowly and
     #: noisily.

@@ -191,8 +191,10 @@ def test_dates_outside_the_training_period_are_warned_of():
     X = pd.DataFrame({"sold": pd.date_range("2021-01-01", periods=400), "x": uneven(400)[1]})
     model = BreimanForestRegressor(20).fit(X[50:300], X.x[50:300])
     model.predict_interval(X[50:305])
-    model.predict(X[300:])
-    for rows in (X[300:301], X[:50]):
+    model.predict(X[:50])
+    model.predict_interval(X[300:])  # these have a calibration of their own
+    for time_feature, rows in ((None, X[300:301]), ("auto", X[:50])):
+        model.set_params(time_feature=time_feature).fit(X[50:300], X.x[50:300])
         with pytest.warns(UserWarning, match="100% of these rows .* 'sold'"):
             model.predict_interval(rows)
 

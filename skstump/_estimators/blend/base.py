@@ -1,10 +1,14 @@
 """What the blended regressor and classifier share: the stages of a fit."""
 
+import math
+from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
-from skstump._core.holdout import check_cv
+from skstump._core.holdout import check_cv, find_timeline
 from skstump._estimators.base import view
 from skstump._estimators.blend.history import BlendHistory
+from skstump._estimators.forward import look_forward
 from skstump._estimators.heads import OutOfBagMixin
 from skstump._estimators.levels import forget_levels
 from skstump._estimators.out_of_bag import OutOfBag
@@ -15,6 +19,7 @@ from skstump._learners.wild_targets import tame_wild_targets
 from skstump._model import Link, Model
 from skstump._parallel import count_threads
 from skstump._random import draw_seed
+from skstump._rules import CORE
 
 
 class BlendedForest(OutOfBagMixin):
@@ -48,18 +53,31 @@ class BlendedForest(OutOfBagMixin):
         """
         settings = self._read_settings()
         training = self._read_training(X, y, sample_weight, groups)
+        timeline = find_timeline(self.time_feature, training)
         tame = tame_wild_targets(training, settings.seed) if training.classes is None else training
-        blended, link = fit_blend(tame, settings), self._make_link(training)
-        scale = {"offset": blended.offset, "origin": blended.origin, "unit": blended.unit}
-        model = Model.of(training, blended.terms, link, **scale)
-        out_of_bag = self._calibrate(training, link, settings, blended)
+        blended = fit_blend(tame, settings)
+        model, out_of_bag = self._finish(training, settings, blended)
+        forward = look_forward(tame, timeline, partial(self._fit_small, settings), self.n_jobs)
         # Intervals are predictions too, so the columns that their forests test are in use.
         _, model = forget_levels(training, model, out_of_bag.forests)
         assert model.schema is not None
-        out_of_bag = out_of_bag.with_schema(model.schema)
+        out_of_bag = replace(out_of_bag.with_schema(model.schema), forward=forward)
         importances = model.credit(blended.importances)
         self._adopt(model, BlendHistory(blended.weights, importances, out_of_bag))
         return self
+
+    def _finish(
+        self, training: TrainingSet, settings: BlendSettings, blended: Blended
+    ) -> tuple[Model, OutOfBag]:
+        link = self._make_link(training)
+        scale = {"offset": blended.offset, "origin": blended.origin, "unit": blended.unit}
+        model = Model.of(training, blended.terms, link, **scale)
+        return model, self._calibrate(training, link, settings, blended)
+
+    def _fit_small(self, whole: BlendSettings, past: TrainingSet) -> tuple[Model, OutOfBag]:
+        size = math.ceil(CORE.forward_size * whole.n_estimators)
+        settings = replace(whole, n_estimators=size, verbose=0, cv=3)
+        return self._finish(past, settings, fit_blend(past, settings))
 
     def _read_settings(self) -> BlendSettings:
         count_threads(self.n_jobs)

@@ -31,6 +31,9 @@ class BlendedForestClassifier(DecisionMixin, SetMixin, BlendedForest):
         Columns to split as unordered categories, besides strings and categorical types.
     derive_features : bool, default=True
         Whether a date also gives its weekday, day and time, and free text a score of its words.
+    time_feature : str, int or None, default="auto"
+        The column of dates or numbers that tells the time; "auto" is the date that runs latest. A
+        few small fits on the past then give `forward_score_`, and calibrate for later rows.
     monotonic_cst : array-like or dict, optional
         For two classes. For each column, +1 if the probability of the second may only rise with it,
         -1 if it may only fall, else 0.
@@ -52,6 +55,8 @@ class BlendedForestClassifier(DecisionMixin, SetMixin, BlendedForest):
         Each training row's probabilities from the trees that left it out; NaN if its weight is 0.
     oob_score_ : float
         Their accuracy.
+    forward_score_ : float
+        With a `time_feature`, the score to expect on later rows.
     feature_importances_ : ndarray of shape (n_features,)
         Shares of the decrease in their log loss.
     intercept_ : float or ndarray of shape (n_classes,)
@@ -77,6 +82,7 @@ class BlendedForestClassifier(DecisionMixin, SetMixin, BlendedForest):
         class_weight: Any = None,
         categorical_features: Any = "from_dtype",
         derive_features: bool = True,
+        time_feature: str | int | None = "auto",
         monotonic_cst: Any = None,
         cv: Any = "auto",
         n_jobs: int | None = -1,
@@ -87,6 +93,7 @@ class BlendedForestClassifier(DecisionMixin, SetMixin, BlendedForest):
         self.class_weight = class_weight
         self.categorical_features = categorical_features
         self.derive_features = derive_features
+        self.time_feature = time_feature
         self.monotonic_cst = monotonic_cst
         self.cv = cv
         self.n_jobs = n_jobs

@@ -32,6 +32,9 @@ class BlendedForestRegressor(QuantileMixin, BlendedForest):
         Columns to split as unordered categories, besides strings and categorical types.
     derive_features : bool, default=True
         Whether a date also gives its weekday, day and time, and free text a score of its words.
+    time_feature : str, int or None, default="auto"
+        The column of dates or numbers that tells the time; "auto" is the date that runs latest. A
+        few small fits on the past then give `forward_score_`, and calibrate for later rows.
     monotonic_cst : array-like or dict, optional
         For each column, +1 if the prediction may only rise with it, -1 if it may only fall, else 0.
     cv : int, splitter, iterable of splits or "auto", default="auto"
@@ -51,6 +54,8 @@ class BlendedForestRegressor(QuantileMixin, BlendedForest):
         Each training row's prediction by the trees that left it out; NaN if its weight is 0.
     oob_score_ : float
         Its R².
+    forward_score_ : float
+        With a `time_feature`, the score to expect on later rows.
     feature_importances_ : ndarray of shape (n_features,)
         Shares of the decrease in that squared error.
     intercept_ : float
@@ -78,6 +83,7 @@ class BlendedForestRegressor(QuantileMixin, BlendedForest):
         quantiles: Any = None,
         categorical_features: Any = "from_dtype",
         derive_features: bool = True,
+        time_feature: str | int | None = "auto",
         monotonic_cst: Any = None,
         cv: Any = "auto",
         n_jobs: int | None = -1,
@@ -88,6 +94,7 @@ class BlendedForestRegressor(QuantileMixin, BlendedForest):
         self.quantiles = quantiles
         self.categorical_features = categorical_features
         self.derive_features = derive_features
+        self.time_feature = time_feature
         self.monotonic_cst = monotonic_cst
         self.cv = cv
         self.n_jobs = n_jobs

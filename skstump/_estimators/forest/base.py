@@ -1,18 +1,22 @@
 """What the forest estimators share: the stages of a fit, and the fitted attributes."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
-from skstump._core.holdout import DrawnRows, Sampling
+from skstump._core.holdout import DrawnRows, Sampling, find_timeline
 from skstump._estimators.base import used_features_of, view
 from skstump._estimators.forest.history import ForestHistory, fingerprint_data, word_scores_of
-from skstump._estimators.forest.parameters import read_settings
+from skstump._estimators.forest.parameters import read_settings, shrink_settings
 from skstump._estimators.forest.warm_start import resume
+from skstump._estimators.forward import look_forward
 from skstump._estimators.heads import OutOfBagMixin
 from skstump._estimators.levels import forget_levels
 from skstump._estimators.out_of_bag import OutOfBag
+from skstump._input import TrainingSet
 from skstump._input.parameters import check_flag
 from skstump._learners.forest import (
     Bagging,
@@ -106,6 +110,7 @@ class BreimanForest(FittedForest):
                 return self
         else:
             runs, known_hash = (settings.sample(training),), None
+        timeline = find_timeline(self.time_feature, training)
         bagging = Bagging(training, rank_data(training, settings), settings, runs[-1])
         n_new = settings.n_estimators - (len(earlier.trees) if earlier else 0)
         with progress(n_new, settings.verbose, "tree") as report:
@@ -119,6 +124,10 @@ class BreimanForest(FittedForest):
             bagging.training.X, training.y, model.used_features
         )
         out_of_bag = self._test_out_of_bag(bagging, model, runs)
+        if not isinstance(out_of_bag, str):
+            fit_small = partial(_fit_small, bagging)
+            forward = look_forward(bagging.training, timeline, fit_small, self.n_jobs)
+            out_of_bag = replace(out_of_bag, forward=forward)
         scores = word_scores_of(training)
         history = ForestHistory(runs, fingerprint, out_of_bag, training.constraints, None, scores)
         self._adopt(model, history)
@@ -133,13 +142,24 @@ class BreimanForest(FittedForest):
             return "the data or the sampling changed between warm starts"
         if runs[0].draws_all:
             return "no rows are left out with bootstrap=False, unless max_samples is set"
-        assert model.forest is not None
-        training = bagging.training
-        has_intervals = training.classes is None and training.y.ndim == 1
-        votes = vote_out_of_bag(bagging, model.forest, unit_of(training.y) if has_intervals else 0)
-        held_out = votes.mean if training.classes is None else model.link.probabilities(votes.mean)
-        intervals = calibrate(bagging, [votes]) if has_intervals else None
-        return OutOfBag.of(training, held_out, votes.counts, intervals)
+        return _poll_out_of_bag(bagging, model)
+
+
+def _poll_out_of_bag(bagging: Bagging, model: Model) -> OutOfBag:
+    assert model.forest is not None
+    training = bagging.training
+    has_intervals = training.classes is None and training.y.ndim == 1
+    votes = vote_out_of_bag(bagging, model.forest, unit_of(training.y) if has_intervals else 0)
+    held_out = votes.mean if training.classes is None else model.link.probabilities(votes.mean)
+    intervals = calibrate(bagging, [votes]) if has_intervals else None
+    return OutOfBag.of(training, held_out, votes.counts, intervals)
+
+
+def _fit_small(whole: Bagging, past: TrainingSet) -> tuple[Model, OutOfBag]:
+    settings = shrink_settings(whole)
+    bagging = Bagging.of(past, rank_data(past, settings), settings)
+    model = Model.of(past, [Term(bagging.grow())], Link(classes=past.classes))
+    return model, _poll_out_of_bag(bagging, model)
 
 
 def without_unused_levels(bagging: Bagging, model: Model) -> tuple[Bagging, Model]:

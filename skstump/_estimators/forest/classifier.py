@@ -55,6 +55,7 @@ class BreimanForestClassifier(SetMixin, BreimanForest):
         class_weight: Any = None,
         categorical_features: Any = "from_dtype",
         derive_features: bool = True,
+        time_feature: str | int | None = "auto",
         monotonic_cst: Any = None,
         feature_extractor: Any = None,
         warm_start: bool = False,
@@ -74,6 +75,7 @@ class BreimanForestClassifier(SetMixin, BreimanForest):
         self.class_weight = class_weight
         self.categorical_features = categorical_features
         self.derive_features = derive_features
+        self.time_feature = time_feature
         self.monotonic_cst = monotonic_cst
         self.feature_extractor = feature_extractor
         self.warm_start = warm_start

@@ -1,23 +1,28 @@
 """The regression forest that corrects its own bias."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
+from skstump._core.holdout import find_timeline
 from skstump._core.scaling import check_size
 from skstump._estimators.base import view
 from skstump._estimators.forest.base import FittedForest, without_unused_levels
 from skstump._estimators.forest.history import ForestHistory, fingerprint_data, word_scores_of
-from skstump._estimators.forest.parameters import read_settings
+from skstump._estimators.forest.parameters import read_settings, shrink_settings
+from skstump._estimators.forward import look_forward
 from skstump._estimators.heads import QuantileMixin
 from skstump._estimators.out_of_bag import OutOfBag
+from skstump._input import TrainingSet
 from skstump._input.parameters import check_integer
 from skstump._learners.forest import Bagging, calibrate, rank_data
 from skstump._learners.iterated_bagging import fit_debiased
 from skstump._model import Link, Model, Term
-from skstump._model.votes import add_votes
+from skstump._model.votes import Votes, add_votes
 from skstump._parallel import progress
+from skstump.trees import Forest
 
 
 class DebiasedForestRegressor(QuantileMixin, FittedForest):
@@ -81,6 +86,7 @@ class DebiasedForestRegressor(QuantileMixin, FittedForest):
         quantiles: Any = None,
         categorical_features: Any = "from_dtype",
         derive_features: bool = True,
+        time_feature: str | int | None = "auto",
         monotonic_cst: Any = None,
         feature_extractor: Any = None,
         n_jobs: int | None = -1,
@@ -99,6 +105,7 @@ class DebiasedForestRegressor(QuantileMixin, FittedForest):
         self.quantiles = quantiles
         self.categorical_features = categorical_features
         self.derive_features = derive_features
+        self.time_feature = time_feature
         self.monotonic_cst = monotonic_cst
         self.feature_extractor = feature_extractor
         self.n_jobs = n_jobs
@@ -117,19 +124,39 @@ class DebiasedForestRegressor(QuantileMixin, FittedForest):
                 "below the number of rows. With groups it counts groups, and needs at least two."
             )
         check_size(training.y)
+        timeline = find_timeline(self.time_feature, training)
         bagging = Bagging(training, rank_data(training, settings), settings, sampling)
         with progress(settings.n_estimators, settings.verbose, "tree") as report:
             forest, steps, votes = fit_debiased(bagging, max_stages, report)
-        link = Link(bounds=np.array([training.y.min(), training.y.max()]))
-        bagging, model = without_unused_levels(bagging, Model.of(training, [Term(forest)], link))
-        training, total = bagging.training, add_votes(votes)
-        held_out = link.predict(total.mean)
+        bagging, model = without_unused_levels(bagging, _make_model(training, forest))
+        training, fit_small = bagging.training, partial(_fit_small, bagging, len(steps))
+        forward = look_forward(training, timeline, fit_small, self.n_jobs)
         history = ForestHistory(
             (replace(sampling, n_trees=len(forest.trees)),),
             fingerprint_data(training.X, training.y, forest.used_features),
-            OutOfBag.of(training, held_out, total.counts, calibrate(bagging, votes, held_out)),
+            replace(_add_up_out_of_bag(bagging, model, votes), forward=forward),
             step_sizes=steps,
             word_scores=word_scores_of(training),
         )
         self._adopt(model, history)
         return self
+
+
+def _make_model(training: TrainingSet, forest: Forest) -> Model:
+    link = Link(bounds=np.array([training.y.min(), training.y.max()]))
+    return Model.of(training, [Term(forest)], link)
+
+
+def _add_up_out_of_bag(bagging: Bagging, model: Model, votes: list[Votes]) -> OutOfBag:
+    total = add_votes(votes)
+    held_out = model.link.predict(total.mean)
+    intervals = calibrate(bagging, votes, held_out)
+    return OutOfBag.of(bagging.training, held_out, total.counts, intervals)
+
+
+def _fit_small(whole: Bagging, n_stages: int, past: TrainingSet) -> tuple[Model, OutOfBag]:
+    settings = shrink_settings(whole)
+    bagging = Bagging.of(past, rank_data(past, settings), settings)
+    forest, _, votes = fit_debiased(bagging, n_stages, lambda *_: None)
+    model = _make_model(past, forest)
+    return model, _add_up_out_of_bag(bagging, model, votes)

@@ -1,5 +1,7 @@
 """Check a forest's parameters, and hand them on as settings."""
 
+import math
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -10,10 +12,13 @@ from skstump._input.parameters import (
     check_verbose,
     count_features,
 )
-from skstump._learners.forest import ForestSettings
+from skstump._learners.forest import Bagging, ForestSettings
 from skstump._model.intervals import check_levels
 from skstump._parallel import count_threads
 from skstump._random import draw_seed
+from skstump._rules import CORE
+
+_FEWEST_TREES = 10  # or many rows would never be out of bag
 
 
 def read_settings(forest: Any) -> ForestSettings:
@@ -35,6 +40,14 @@ def read_settings(forest: Any) -> ForestSettings:
         None if max_samples is None else _check_size("max_samples", max_samples, 1),
         check_verbose(forest.verbose),
     )
+
+
+def shrink_settings(whole: Bagging) -> ForestSettings:
+    """Return the settings of a small forest like this one, for some of its rows."""
+    settings, sampling = whole.settings, whole.sampling
+    n_trees = max(math.ceil(CORE.forward_size * settings.n_estimators), _FEWEST_TREES)
+    share = sampling.n_draws / sampling.bag.n_units
+    return replace(settings, n_estimators=n_trees, max_samples=share)
 
 
 def _check_size(name: str, value: Any, least: int) -> int | float:

@@ -42,6 +42,9 @@ class BreimanForestRegressor(QuantileMixin, BreimanForest):
         Columns to split as unordered categories, besides strings and categorical types.
     derive_features : bool, default=True
         Whether a date also gives its weekday, day and time, and free text a score of its words.
+    time_feature : str, int or None, default="auto"
+        The column of dates or numbers that tells the time; "auto" is the date that runs latest. A
+        few small fits on the past then give `forward_score_`, and calibrate for later rows.
     monotonic_cst : array-like or dict, optional
         For each column, +1 if the prediction may only rise with it, -1 if it may only fall, else 0.
     feature_extractor : FeatureExtractor, optional
@@ -63,6 +66,8 @@ class BreimanForestRegressor(QuantileMixin, BreimanForest):
         Its R².
     oob_counts_ : ndarray of shape (n_samples,)
         The number of those trees.
+    forward_score_ : float
+        With a `time_feature`, the score to expect on later rows.
     feature_importances_ : ndarray of shape (n_features,)
         Shares of the decrease in squared error, on out-of-bag rows if there are any. With an
         extractor, one for each of `used_features_`.
@@ -99,6 +104,7 @@ class BreimanForestRegressor(QuantileMixin, BreimanForest):
         quantiles: Any = None,
         categorical_features: Any = "from_dtype",
         derive_features: bool = True,
+        time_feature: str | int | None = "auto",
         monotonic_cst: Any = None,
         feature_extractor: Any = None,
         warm_start: bool = False,
@@ -118,6 +124,7 @@ class BreimanForestRegressor(QuantileMixin, BreimanForest):
         self.quantiles = quantiles
         self.categorical_features = categorical_features
         self.derive_features = derive_features
+        self.time_feature = time_feature
         self.monotonic_cst = monotonic_cst
         self.feature_extractor = feature_extractor
         self.warm_start = warm_start

@@ -126,7 +126,8 @@ def _blend(
 
 
 def _estimator(family: Callable[..., tuple], fields: Fields) -> Fields:
-    fields = fields | {"parameters": fields["parameters"] | {"derive_features": False}}
+    as_before = {"derive_features": False} | ({} if family is _booster else {"time_feature": None})
+    fields = fields | {"parameters": fields["parameters"] | as_before}
     if not fields["state"]:
         return fields
     model, history = family(**fields["state"])

@@ -1,0 +1,124 @@
+"""Test a few small models on the rows that followed theirs, to learn what later rows may expect."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from skstump._core.holdout import Timeline
+from skstump._estimators.out_of_bag import OutOfBag, measure_score
+from skstump._input import TrainingSet
+from skstump._model import Model
+from skstump._model.distribution import Distribution
+from skstump._model.intervals import Calibration
+from skstump._model.later import QUARTILES, Forward, Margins, for_later_rows
+from skstump._model.sets import calibrate_sets
+from skstump._rules import CORE
+
+_TAILS = np.array([0.25, 0.1, 0.05, 0.025])
+
+
+class _Trial(NamedTuple):
+    model: Model
+    results: OutOfBag
+    #: The rows that followed the model's own, and its predictions or probabilities for them.
+    rows: np.ndarray
+    prediction: np.ndarray
+
+
+def look_forward(
+    training: TrainingSet,
+    timeline: Timeline | str,
+    fit_small: Callable[[TrainingSet], tuple[Model, OutOfBag]],
+    n_jobs: int | None,
+) -> Forward | str:
+    """Return the forward results, or why there are none.
+
+    `fit_small` fits a model of the family, `CORE.forward_size` of the usual size, on some rows.
+    """
+    if isinstance(timeline, str):
+        return timeline
+    trials, is_classifier = [], training.classes is not None
+    for past, rows in timeline.splits:
+        model, results = fit_small(_take(training, past))
+        finish = model.link.probabilities if is_classifier else model.link.predict
+        trials.append(_Trial(model, results, rows, finish(model.scores(training.X[rows], n_jobs))))
+
+    rows = np.concatenate([trial.rows for trial in trials])
+    y, prediction = training.y[rows], np.concatenate([trial.prediction for trial in trials])
+    weights = None if training.sample_weights is None else training.sample_weights[rows]
+    found = timeline.column, timeline.last, timeline.never
+    if is_classifier:
+        score = measure_score(y, prediction, weights, is_classifier)
+        return Forward(*found, score, calibrate_sets(prediction, y, weights))
+    # R² on later rows will be relative to their own mean, so a trend must earn no credit here.
+    means = np.concatenate([_repeat_mean(training, trial.rows) for trial in trials])
+    score = measure_score(y / 2 - means / 2, prediction / 2 - means / 2, weights, is_classifier)
+    if y.ndim > 1:
+        return Forward(*found, score, None)
+    margins = _find_margins(training, trials, _find_limits(training.y, timeline), n_jobs)
+    if margins is None:
+        return "there are too few rows to test on, allowing for their weights"
+    return Forward(*found, score, margins)
+
+
+def _take(training: TrainingSet, rows: np.ndarray) -> TrainingSet:
+    part, copies = training.take(rows), training.copies
+    given_groups = None if training.given_groups is None else part.groups
+    return replace(part, given_groups=given_groups, copies=None if copies is None else copies[rows])
+
+
+def _weights_of(weights: np.ndarray | None, rows: np.ndarray) -> np.ndarray:
+    return np.ones(len(rows)) if weights is None else weights[rows]
+
+
+def _repeat_mean(training: TrainingSet, rows: np.ndarray) -> np.ndarray:
+    y, weights = training.y[rows], _weights_of(training.sample_weights, rows)
+    mean = np.einsum("r,r...->...", weights / weights.sum(), y)
+    return np.broadcast_to(np.clip(mean, y.min(axis=0), y.max(axis=0)), y.shape)
+
+
+def _find_limits(y: np.ndarray, timeline: Timeline) -> np.ndarray:
+    """A later target may pass an end of the range, unless both halves of the period reached it.
+
+    It keeps a sign that all share.
+    """
+    limits = np.array([0.0 if y.min() >= 0 else -np.inf, 0.0 if y.max() <= 0 else np.inf])
+    ends, past = np.array([y.min(), y.max()]), timeline.splits[0][0]
+    later = timeline.times > timeline.times[past].max()
+    return np.where(np.isin(ends, y[past]) & np.isin(ends, y[later]), ends, limits)
+
+
+def _find_margins(
+    training: TrainingSet, trials: list[_Trial], limits: np.ndarray, n_jobs: int | None
+) -> Margins | None:
+    """Find by how much the trials' own intervals fell short. None if the rows cannot show it."""
+    rows = np.concatenate([trial.rows for trial in trials])
+    y, weights = training.y[rows, None], _weights_of(training.weights, rows)
+    tails, opened = _TAILS[Distribution.of(y[:, 0], weights).reaches(_TAILS)], []
+    for trial in trials:
+        calibration = trial.results.calibration
+        assert isinstance(calibration, Calibration)
+        tails = tails[calibration.overall.reaches(tails)]
+        opened.append(replace(trial.results, calibration=for_later_rows(calibration, limits)))
+    if not len(tails):
+        return None
+    levels = np.r_[QUARTILES, tails, 1 - tails]
+    quantiles = np.vstack(
+        [
+            results.quantiles(trial.model, training.X[trial.rows], levels, n_jobs)
+            for trial, results in zip(trials, opened, strict=True)
+        ]
+    )
+    quartiles, lows, highs = np.split(quantiles, [2, 2 + len(tails)], axis=1)
+    errors = np.abs(y[:, 0] - np.concatenate([trial.prediction for trial in trials]))
+    typical = np.quantile(errors[errors > 0], 0.5, method="lower") if errors.any() else 1.0
+    floor = float(CORE.margin_floor * typical)
+    misses = np.maximum(lows - y, y - highs) / (np.diff(quartiles) + floor)
+    sizes = [
+        Distribution.of(np.nan_to_num(own), weights, len(y)).quantiles(1 - 2 * tail)
+        for own, tail in zip(misses.T, tails, strict=True)
+    ]
+    # Later rows are never surer than others, and their quantiles must not cross.
+    return Margins(tails, np.maximum.accumulate(np.maximum(sizes, 0)), floor, limits)
