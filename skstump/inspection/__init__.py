@@ -3,6 +3,7 @@
 from skstump.inspection.displays import OOBCurveDisplay, StepFunctionDisplay
 from skstump.inspection.explanation import explain
 from skstump.inspection.out_of_bag import oob_curve, oob_permutation_importance
+from skstump.inspection.rating import rating_table
 from skstump.inspection.scorecard import Scorecard
 from skstump.inspection.tree_text import tree_to_text
 from skstump.inspection.words import word_scores
@@ -14,6 +15,7 @@ __all__ = [
     "explain",
     "oob_curve",
     "oob_permutation_importance",
+    "rating_table",
     "tree_to_text",
     "word_scores",
 ]
