@@ -301,7 +301,7 @@ def test_the_stumps_of_a_long_table_have_pairs():
 def test_contributions_of_many_classes_are_found_a_few_rows_at_a_time(monkeypatch):
     X = np.random.default_rng(0).normal(size=(600, 10))
     model = BlendedForestClassifier(16, n_jobs=1).fit(X, X.sum(axis=1).argsort().argsort() // 10)
-    model.contributions(X[:1])
+    model.contributions(X[:64])  # so that compiling is not measured
     tracemalloc.start()
     parts = model.contributions(X[:64])
     peak = tracemalloc.get_traced_memory()[1]
