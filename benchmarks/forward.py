@@ -102,7 +102,7 @@ def cost(options: Options) -> None:
         make(n_jobs=options.threads).fit(X, y)
         return time.process_time() - start
 
-    rows, sizes = [], (200, 2000, 20_000)
+    rows, sizes = [], (200, 2000, 10_000)
     for make in REGRESSORS:
         rows.append([make.__name__])
         for X, y in (daily(n_rows, 8.0) for n_rows in sizes):

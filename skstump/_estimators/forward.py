@@ -17,6 +17,7 @@ from skstump._model.sets import calibrate_sets
 from skstump._rules import CORE
 
 _TAILS = np.array([0.25, 0.1, 0.05, 0.025])
+_MOST_HANDICAP = 3.0  # the model's own error may be next to nothing
 
 
 class _Trial(NamedTuple):
@@ -30,12 +31,14 @@ class _Trial(NamedTuple):
 def look_forward(
     training: TrainingSet,
     timeline: Timeline | str,
+    whole: OutOfBag,
     fit_small: Callable[[TrainingSet], tuple[Model, OutOfBag]],
     n_jobs: int | None,
 ) -> Forward | str:
     """Return the forward results, or why there are none.
 
-    `fit_small` fits a model of the family, `CORE.forward_size` of the usual size, on some rows.
+    `whole` has the model's own results. `fit_small` fits a model of the family, `CORE.forward_size`
+    of the usual size, on some rows.
     """
     if isinstance(timeline, str):
         return timeline
@@ -60,7 +63,23 @@ def look_forward(
     margins = _find_margins(training, trials, _find_limits(training.y, timeline), n_jobs)
     if margins is None:
         return "there are too few rows to test on, allowing for their weights"
-    return Forward(*found, score, margins)
+    sizes = margins.sizes * _find_handicap(training, timeline, trials, whole)
+    return Forward(*found, score, replace(margins, sizes=sizes))
+
+
+def _find_handicap(
+    training: TrainingSet, timeline: Timeline, trials: list[_Trial], whole: OutOfBag
+) -> float:
+    """Return by what factor the small models err more than the model, out of bag.
+
+    Their intervals are wider by as much, and so hide a part of the drift that its own would not.
+    """
+    past = np.concatenate([past for past, _ in timeline.splits])
+    small = np.concatenate([trial.results.prediction for trial in trials])
+    errors = np.abs(np.array([small, whole.prediction[past]]) / 2 - training.y[past] / 2)
+    shares = _weights_of(training.weights, past) / len(past)
+    of_small, of_whole = np.nansum(errors * shares * ~np.isnan(errors).any(axis=0), axis=1)
+    return float(np.clip(of_small / of_whole, 1, _MOST_HANDICAP)) if of_whole else 1.0
 
 
 def _take(training: TrainingSet, rows: np.ndarray) -> TrainingSet:

@@ -42,7 +42,7 @@ class CoreRules:
     forward_fits: int = rule(3, off=1)
     forward_share: float = rule(0.15, off=0.05)
     #: They have this share of the trees, so that together they take less time than the model.
-    forward_size: float = rule(0.2, off=1.0)
+    forward_size: float = rule(1 / 6, off=1.0)
     #: Fewer rows than these, to fit or to test, would show more chance than drift.
     forward_rows: int = rule(40, off=4)
     #: A few times beyond a gap of so many periods, such as 9999-12-31, are no real times.

@@ -57,7 +57,8 @@ class BlendedForest(OutOfBagMixin):
         tame = tame_wild_targets(training, settings.seed) if training.classes is None else training
         blended = fit_blend(tame, settings)
         model, out_of_bag = self._finish(training, settings, blended)
-        forward = look_forward(tame, timeline, partial(self._fit_small, settings), self.n_jobs)
+        fit_small = partial(self._fit_small, settings)
+        forward = look_forward(tame, timeline, out_of_bag, fit_small, self.n_jobs)
         # Intervals are predictions too, so the columns that their forests test are in use.
         _, model = forget_levels(training, model, out_of_bag.forests)
         assert model.schema is not None

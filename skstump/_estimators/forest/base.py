@@ -126,7 +126,7 @@ class BreimanForest(FittedForest):
         out_of_bag = self._test_out_of_bag(bagging, model, runs)
         if not isinstance(out_of_bag, str):
             fit_small = partial(_fit_small, bagging)
-            forward = look_forward(bagging.training, timeline, fit_small, self.n_jobs)
+            forward = look_forward(bagging.training, timeline, out_of_bag, fit_small, self.n_jobs)
             out_of_bag = replace(out_of_bag, forward=forward)
         scores = word_scores_of(training)
         history = ForestHistory(runs, fingerprint, out_of_bag, training.constraints, None, scores)

@@ -130,11 +130,12 @@ class DebiasedForestRegressor(QuantileMixin, FittedForest):
             forest, steps, votes = fit_debiased(bagging, max_stages, report)
         bagging, model = without_unused_levels(bagging, _make_model(training, forest))
         training, fit_small = bagging.training, partial(_fit_small, bagging, len(steps))
-        forward = look_forward(training, timeline, fit_small, self.n_jobs)
+        out_of_bag = _add_up_out_of_bag(bagging, model, votes)
+        forward = look_forward(training, timeline, out_of_bag, fit_small, self.n_jobs)
         history = ForestHistory(
             (replace(sampling, n_trees=len(forest.trees)),),
             fingerprint_data(training.X, training.y, forest.used_features),
-            replace(_add_up_out_of_bag(bagging, model, votes), forward=forward),
+            replace(out_of_bag, forward=forward),
             step_sizes=steps,
             word_scores=word_scores_of(training),
         )
