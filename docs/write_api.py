@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 PAGE = Path(__file__).with_name("api.md")
-PARTS = ["inspection", "export", "extractors", "losses", "trees", "steps", "stumps"]
+PARTS = ["inspection", "impute", "export", "extractors", "losses", "trees", "steps", "stumps"]
 MODULES = ["skstump", *(f"skstump.{part}" for part in PARTS)]
 INTRODUCTION = """# API reference
 

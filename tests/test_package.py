@@ -21,7 +21,7 @@ FILES = {
 # A part may import from its own layer and those below. Parts that are not listed are models,
 # plug-ins and their helpers.
 LAYERS = {"_kernels": 0, "_model": 2, "_core": 3, "_learners": 4, "_estimators": 5}
-LAYERS |= {"inspection": 6, "_persistence": 7, "export": 8}
+LAYERS |= {"inspection": 6, "impute": 6, "_persistence": 7, "export": 8}
 MODELS = 1
 PUBLIC = {f"{module}.{name}": value for module, name, value in list_public()}
 IMPORT = """

@@ -215,7 +215,7 @@ class Estimator(BaseEstimator):
             )
 
 
-def describe_input(model: Model) -> dict[str, Any]:
+def describe_input(model: Any) -> dict[str, Any]:
     """Return scikit-learn's attributes for a table. They are plain, as its tools may set them."""
     attributes: dict[str, Any] = {}
     if model.n_columns is not None:

@@ -35,9 +35,7 @@ def pool_levels(training: TrainingSet, keep: Mapping[int, np.ndarray]) -> Traini
     keep = {j: marks for j, marks in keep.items() if not marks.all()}
     if training.schema is None or len(training.y) < FEW_ROWS or not keep:
         return training
-    return replace(
-        training, schema=_keep_levels(training.schema, keep), X=_recode(training.X, keep)
-    )
+    return replace(training, schema=keep_levels(training.schema, keep), X=_recode(training.X, keep))
 
 
 def forget_unused(training: TrainingSet, used: np.ndarray) -> TrainingSet:
@@ -57,7 +55,7 @@ def forget_unused(training: TrainingSet, used: np.ndarray) -> TrainingSet:
     return pool_levels(training, {j: np.zeros(len(schema.columns[j].levels), bool) for j in unused})
 
 
-def _keep_levels(schema: Schema, keep: Mapping[int, np.ndarray]) -> Schema:
+def keep_levels(schema: Schema, keep: Mapping[int, np.ndarray]) -> Schema:
     """Return the schema with only the levels that `keep` marks, in the columns that it lists."""
     columns = list(schema.columns)
     for j, marks in keep.items():
@@ -67,7 +65,7 @@ def _keep_levels(schema: Schema, keep: Mapping[int, np.ndarray]) -> Schema:
 
 
 def _recode(X: Matrix, keep: Mapping[int, np.ndarray]) -> Matrix:
-    """Return rows as `_keep_levels` of their schema would read them. A dense X is reused."""
+    """Return rows as `keep_levels` of their schema would read them. A dense X is reused."""
     table = open_table(X)
 
     def new_codes(j: int) -> np.ndarray:

@@ -51,7 +51,7 @@ def open_records(X: Any, keys: Sequence[str] | None, optional: Collection[int]) 
         return RecordTable(list(zip(*rows, strict=True)), list(keys))
 
     values = _pick(X, keys, optional, "X")
-    lengths = {key: len(v) for key, v in zip(keys, values, strict=True) if _is_column(v)}
+    lengths = {key: len(v) for key, v in zip(keys, values, strict=True) if is_column(v)}
     if not lengths:
         return RecordTable([[value] for value in values], list(keys))
     first, n_rows = next(iter(lengths.items()))
@@ -76,6 +76,6 @@ def _pick(record: Mapping, keys: Sequence[str], optional: Collection[int], place
     return list(map(record.get, keys))
 
 
-def _is_column(value: Any) -> bool:
+def is_column(value: Any) -> bool:
     is_sized = hasattr(value, "__len__") and getattr(value, "ndim", 1) > 0
     return is_sized and not isinstance(value, str | bytes | Mapping | set)

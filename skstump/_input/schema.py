@@ -134,7 +134,10 @@ class Schema:
                 return as_dense_matrix(X)
         if type(X) is dict and self.names and (row := self._read_dict(X)) is not None:
             return row
-        table = self.open(X, owner)
+        return self.read_table(self.open(X, owner))
+
+    def read_table(self, table: Table) -> Matrix:
+        """Do what `read` does, for rows that `open` has returned."""
         is_small = table.shape[0] * table.shape[1] <= _CELLS_FOR_A_CALL * (self._n_special + 0.5)
         if not is_small or (matrix := self._read_rows(table)) is None:
             together = table.numeric() & self._takes_numbers
@@ -178,7 +181,7 @@ class Schema:
 
     def _encode(self, table: Table, j: int) -> np.ndarray:
         labels, column = self.names or table.labels, self.columns[j]
-        with _naming_column(labels, j):
+        with naming_column(labels, j):
             cells = table.cells(j)
             values = column.encode(cells)
         if j not in self._worded and (misspelt := column.find_misspelt(cells)):
@@ -238,7 +241,7 @@ def learn_schema(
 
     def learn_the_rest() -> Iterator[tuple[int, np.ndarray]]:
         for j in np.flatnonzero(~together).tolist():
-            with _naming_column(table.labels, j):
+            with naming_column(table.labels, j):
                 columns[j], values = learn_column(table.cells(j), categorical[j], derives)
             yield j, values
 
@@ -281,7 +284,7 @@ def _as_matrix(rows: list[list]) -> np.ndarray | None:
 
 
 @contextmanager
-def _naming_column(labels: Sequence | None, j: int) -> Iterator[None]:
+def naming_column(labels: Sequence | None, j: int) -> Iterator[None]:
     try:
         yield
     except (TypeError, ValueError, OverflowError) as error:

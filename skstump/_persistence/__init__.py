@@ -23,7 +23,7 @@ def save(model: Any, path: str | os.PathLike | IO[bytes]) -> None:
 
     Parameters
     ----------
-    model : fitted estimator, Scorecard, Forest or fitted FeatureExtractor
+    model : fitted estimator or ForestImputer, Scorecard, Forest or fitted FeatureExtractor
         For a Pipeline, use pickle or joblib.
     path : str, path or binary file object
 

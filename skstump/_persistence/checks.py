@@ -19,6 +19,7 @@ from skstump.extractors import (
     LinearCombinations,
     PixelDifferences,
 )
+from skstump.impute import ForestImputer
 from skstump.inspection import Scorecard
 from skstump.trees import Forest
 
@@ -28,7 +29,7 @@ _FREE_OUTPUTS = 2**16
 
 def check_model(model: Any) -> None:
     """Raise unless this is a fitted model of the kinds that a file holds."""
-    if not isinstance(model, Estimator | Forest | FeatureExtractor | Scorecard):
+    if not isinstance(model, Estimator | ForestImputer | Forest | FeatureExtractor | Scorecard):
         raise TypeError(
             "model must be a skstump estimator, a Scorecard, a Forest or a FeatureExtractor; "
             f"got {type(model).__name__}. Keep anything else with pickle or joblib."

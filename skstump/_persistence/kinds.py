@@ -33,6 +33,7 @@ from skstump._input.calendar import Calendar
 from skstump._input.starts import Starts
 from skstump._input.words import Words
 from skstump._input.zones import Zone
+from skstump._learners.imputation import Filler
 from skstump._model import Link, Model, Term
 from skstump._model.distribution import Distribution
 from skstump._model.intervals import Calibration
@@ -42,6 +43,9 @@ from skstump._model.sums import Combinations
 from skstump._optional import import_optional
 from skstump._persistence.state import build_fittable, build_record, split_fittable, split_record
 from skstump._record import require
+from skstump.impute import ForestImputer
+from skstump.impute.fitted import Imputation
+from skstump.impute.styles import Style
 from skstump.inspection import Scorecard
 from skstump.steps import Axis, PairFunction, StepFunction, StepModel
 from skstump.stumps import StumpTable
@@ -52,6 +56,7 @@ FITTABLES: list[type] = [
     *(getattr(family, name) for family in (forest, booster, blend) for name in family.__all__),
     *(extractors.DenseExtractor, extractors.LinearCombinations),
     *(extractors.PixelDifferences, extractors.HaarFeatures),
+    ForestImputer,
 ]
 #: Stored as their fields.
 RECORDS: list[type] = [
@@ -59,6 +64,7 @@ RECORDS: list[type] = [
     *(StepModel, StepFunction, PairFunction, Axis, Scorecard),
     *(ForestHistory, Sampling, BoosterHistory, StumpTable, Population, BlendHistory),
     *(OutOfBag, Calibration, Distribution, SetCalibration, Forward, Margins),
+    *(Imputation, Filler, Style),
     *(getattr(losses, name) for name in losses.__all__ if name != "Loss"),
 ]
 

@@ -51,9 +51,11 @@ def split_attributes(cls: type, attributes: Fields) -> Fields:
 def join_attributes(cls: type, /, parameters: Fields, state: Fields) -> Fields:
     """Undo `split_attributes`. A parameter that is newer than the file gets its default."""
     fitted = {f"{name}_": value for name, value in state.items()}
-    is_estimator = issubclass(cls, Estimator)
+    is_estimator = not issubclass(cls, FeatureExtractor)
     if state:
-        required = _state_types(Estimator if is_estimator else FeatureExtractor)
+        required = _state_types(
+            next((c for c in (Estimator, FeatureExtractor) if c in cls.__mro__), cls)
+        )
         _check_types(state, _state_types(cls), required)
         fitted |= describe_input(state["fitted"]) if is_estimator else {}
     for key in parameters:

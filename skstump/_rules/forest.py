@@ -49,3 +49,11 @@ class ForestRules:
     most_sampling_share: float = rule(0.4, off=0.0)
     #: A target with so many rows for each of its values takes only those values.
     rows_a_grade: float = rule(25, off=inf)
+
+    # The imputer
+    #: Only so many of a column's commonest levels are predicted, since each costs time and memory.
+    most_filled_levels: int = rule(256, off=10**9)
+    #: A row's gaps are predicted from one another, so they are filled in turn so many times.
+    filling_sweeps: int = rule(8, off=1)
+    #: The first forests read gaps. The second read filled rows, as they will later.
+    filling_passes: int = rule(2, off=1)

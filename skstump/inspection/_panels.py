@@ -47,27 +47,35 @@ def _draw_intervals(ax: Any, term: NamedFunction, line_kw: dict) -> list:
         edges = np.r_[low - margin, thresholds, high + margin]
     else:
         edges = np.array([0.0, 1.0])
-    if term.kind == "date":
-        dates = import_optional("matplotlib.dates", "StepFunctionDisplay")
-        edges = (edges * 10**6).astype("datetime64[us]")
-        locator = dates.AutoDateLocator(minticks=3, maxticks=7)
-        ax.xaxis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator))
-    elif term.kind == "duration":
-        longest = np.abs(edges).max()
-        unit = next((name for name, size in _TIME_UNITS.items() if longest > 3 * size), "seconds")
-        edges = edges / _TIME_UNITS[unit]
-        ax.set_xlabel(unit)
+    edges = place_on_axis(ax, edges, term.kind)
     if not len(thresholds):
         ax.set_xticks([])
     return _draw_steps(ax, edges, scores, line_kw)
 
 
+def place_on_axis(ax: Any, values: np.ndarray, kind: str) -> np.ndarray:
+    """Mark the x axis for a kind of feature, and return where these values lie on it."""
+    if kind == "date":
+        dates = import_optional("matplotlib.dates", "A plot")
+        locator = dates.AutoDateLocator(minticks=3, maxticks=7)
+        ax.xaxis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator))
+        return (values * 10**6).astype("datetime64[us]")
+    if kind == "duration":
+        longest = np.abs(values).max()
+        unit = next((name for name, size in _TIME_UNITS.items() if longest > 3 * size), "seconds")
+        ax.set_xlabel(unit)
+        return values / _TIME_UNITS[unit]
+    if ticks := _CALENDAR_TICKS.get(kind):
+        ax.set_xticks(list(ticks)[::2], list(ticks.values())[::2], fontsize="small")
+        ax.set_xticks(list(ticks)[1::2], minor=True)
+        return count_before(values, kind)
+    return values
+
+
 def _draw_calendar(ax: Any, term: NamedFunction, line_kw: dict) -> list:
     """Draw the whole year, or the whole day."""
-    ticks = _CALENDAR_TICKS[term.kind]
-    ax.set_xticks(list(ticks)[::2], list(ticks.values())[::2], fontsize="small")
-    ax.set_xticks(list(ticks)[1::2], minor=True)
-    edges = np.r_[0, count_before(term.function.thresholds, term.kind), len(GRIDS[term.kind][-1])]
+    inner = place_on_axis(ax, term.function.thresholds, term.kind)
+    edges = np.r_[0, inner, len(GRIDS[term.kind][-1])]
     return _draw_steps(ax, edges, term.function.scores, line_kw)
 
 
@@ -110,13 +118,17 @@ def _draw_levels(ax: Any, term: NamedFunction, line_kw: dict) -> list:
         ax.set_xlabel(f"the {len(shown)} strongest of {len(levels)} levels", fontsize="small")
     if term.kind == "category":
         shown = shown[np.argsort(by_class[shown, 0], kind="stable")]
-    labels = [_name_group([levels[i] for i in groups[k]]) for k in shown]
+    label_levels(ax, [_name_group([levels[i] for i in groups[k]]) for k in shown])
+    return ax.plot(scores[shown], **{"marker": "o", **line_kw, "linestyle": "none"})
+
+
+def label_levels(ax: Any, labels: list[str]) -> None:
+    """Mark the x axis with a level at 0, 1 and so on."""
     crowded = len(labels) * max(map(len, labels)) > 30
     slant = {"rotation": 45 if len(labels) <= 10 else 90, "ha": "right", "va": "center"}
     style = {"rotation_mode": "anchor", "fontsize": "small", **slant} if crowded else {}
-    ax.set_xticks(range(len(shown)), labels, **style, **AS_TEXT)
-    ax.set_xlim(-0.5, len(shown) - 0.5)
-    return ax.plot(scores[shown], **{"marker": "o", **line_kw, "linestyle": "none"})
+    ax.set_xticks(range(len(labels)), labels, **style, **AS_TEXT)
+    ax.set_xlim(-0.5, len(labels) - 0.5)
 
 
 def _name_group(levels: list) -> str:

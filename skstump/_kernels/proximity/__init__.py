@@ -1,0 +1,1 @@
+"""Count the leaves that rows share."""
