@@ -55,31 +55,37 @@ def look_forward(
     if is_classifier:
         score = measure_score(y, prediction, weights, is_classifier)
         return Forward(*found, score, calibrate_sets(prediction, y, weights))
+    # The small models err more than the model even without drift. That excess is taken out of
+    # their errors. It also widened their intervals, and so hid a part of the drift.
+    small, handicap = _compare_out_of_bag(training, timeline, trials, whole)
+    size = _mean_size(prediction / 2 - y / 2, _weights_of(training.sample_weights, rows))
+    kept = np.sqrt(1 - (1 - handicap**-2) * (small / size if size > small else 1) ** 2)
     # R² on later rows will be relative to their own mean, so a trend must earn no credit here.
-    means = np.concatenate([_repeat_mean(training, trial.rows) for trial in trials])
-    score = measure_score(y / 2 - means / 2, prediction / 2 - means / 2, weights, is_classifier)
+    centred = y / 4 - np.concatenate([_repeat_mean(training, trial.rows) for trial in trials]) / 4
+    score = measure_score(centred, centred + kept * (prediction / 4 - y / 4), weights, False)
     if y.ndim > 1:
         return Forward(*found, score, None)
     margins = _find_margins(training, trials, _find_limits(training.y, timeline), n_jobs)
     if margins is None:
         return "there are too few rows to test on, allowing for their weights"
-    sizes = margins.sizes * _find_handicap(training, timeline, trials, whole)
-    return Forward(*found, score, replace(margins, sizes=sizes))
+    return Forward(*found, score, replace(margins, sizes=margins.sizes * handicap))
 
 
-def _find_handicap(
+def _compare_out_of_bag(
     training: TrainingSet, timeline: Timeline, trials: list[_Trial], whole: OutOfBag
-) -> float:
-    """Return by what factor the small models err more than the model, out of bag.
-
-    Their intervals are wider by as much, and so hide a part of the drift that its own would not.
-    """
+) -> tuple[float, float]:
+    """Return the small models' mean error, halved, and its ratio to the model's on those rows."""
     past = np.concatenate([past for past, _ in timeline.splits])
     small = np.concatenate([trial.results.prediction for trial in trials])
-    errors = np.abs(np.array([small, whole.prediction[past]]) / 2 - training.y[past] / 2)
-    shares = _weights_of(training.weights, past) / len(past)
-    of_small, of_whole = np.nansum(errors * shares * ~np.isnan(errors).any(axis=0), axis=1)
-    return float(np.clip(of_small / of_whole, 1, _MOST_HANDICAP)) if of_whole else 1.0
+    errors = np.array([small, whole.prediction[past]]) / 2 - training.y[past] / 2
+    is_known = ~np.isnan(errors.reshape(2, len(past), -1)).any(axis=(0, 2))
+    weights = _weights_of(training.sample_weights, past)[is_known]
+    of_small, of_whole = (_mean_size(own[is_known], weights) for own in errors)
+    return of_small, min(max(of_small / of_whole, 1.0), _MOST_HANDICAP) if of_whole else 1.0
+
+
+def _mean_size(errors: np.ndarray, weights: np.ndarray) -> float:
+    return float(np.einsum("r,r...->...", weights / weights.sum(), np.abs(errors)).mean())
 
 
 def _take(training: TrainingSet, rows: np.ndarray) -> TrainingSet:
