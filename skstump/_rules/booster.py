@@ -106,6 +106,9 @@ class BoosterRules:
     #: has few levels: the second fit would take chance groupings of many for real.
     least_feature_share: float = rule(0.002, off=inf)
     few_levels: float = rule(12, off=inf)
+    #: And only if so many features are in that state. About one column of noise in six gets there,
+    #: so one or two prove nothing, but more show that the table's real effects are weak.
+    fewest_doubtful: int = rule(3, off=0)
     #: About so many places compete for a cut, since merging takes time in their square.
     bin_candidates: int = rule(256, off=128)
     #: After few rounds there are few steps to choose among, so the thresholds are then refined.

@@ -138,6 +138,16 @@ def test_noise_is_left_out(seed, held_out):
     assert used >= {0, 1, 2} and len(used) <= 5
 
 
+def test_a_lone_factor_of_noise_is_seldom_kept_beside_clear_ones(rng):
+    model, kept = StumpBoostRegressor(loss="poisson", exposure=3, max_bins=6, cv=5), []
+    for _ in range(40):
+        X = np.c_[rng.integers(2, size=(5000, 2)), rng.normal(size=5000), rng.uniform(0.1, 1, 5000)]
+        y = rng.poisson(np.exp(X[:, :2] @ [0.7, 0.6] - 2) * X[:, 3])
+        kept.append([j in model.fit(X, y).step_functions_ for j in range(3)])
+    first, second, noise = np.sum(kept, axis=0)
+    assert first == second == 40 and noise <= 2
+
+
 def test_features_that_only_recognise_the_group_are_mostly_left_out(rng):
     groups, model, n_kept = np.repeat(np.arange(100), 20), StumpBoostRegressor(max_bins=6, cv=3), []
     for _ in range(8):

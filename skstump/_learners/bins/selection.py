@@ -17,7 +17,7 @@ def helpful_features(fit: StumpFit) -> set[int]:
     """Return the features that lower the held-out loss by more than chance would.
 
     The bar rises with the number of features that plainly do not help, since that tells how much
-    noise the table holds.
+    noise the table holds. Likewise, a doubtful feature stays only in a table that has several.
     """
     features, gains, evidences = _measure(fit)
     helps = gains > 0
@@ -28,8 +28,10 @@ def helpful_features(fit: StumpFit) -> set[int]:
     schema = fit.problem.training.schema
     has_few_levels = schema is None or schema.n_levels[features] <= BOOSTER.few_levels
     is_large = gains > BOOSTER.least_feature_share * gains[helps].sum()
-    matters = (evidences > CORE.clear_evidence) | (has_few_levels & is_large)
-    return set(features[helps & (evidences > bar) & matters].tolist())
+    passes, is_clear = helps & (evidences > bar), evidences > CORE.clear_evidence
+    is_doubtful = passes & ~is_clear & has_few_levels & is_large
+    is_doubtful &= is_doubtful.sum() >= BOOSTER.fewest_doubtful
+    return set(features[(passes & is_clear) | is_doubtful].tolist())
 
 
 def _measure(fit: StumpFit) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
