@@ -115,7 +115,7 @@ def ablate(_: str, name: str, options: Options) -> Figures:
     errors["boosted trees alone"] = error_of(["boosted trees"])
     equal = np.full(len(members), 1 / 3)  # the residual forest only corrects the boosted trees
     with mock.patch.object(
-        fit, "choose_mixture", lambda _, m: weights.Mixture(equal, np.zeros(m.shape[1]))
+        weights, "choose_mixture", lambda _, m: weights.Mixture(equal, np.zeros(m.shape[1]))
     ):
         errors["equal weights"] = error_of(members)
     with mock.patch.object(RULES, "most_columns", 0):

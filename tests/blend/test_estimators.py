@@ -220,7 +220,7 @@ def test_an_interrupted_refit_leaves_the_model_as_it_was(monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("skstump._learners.blend.fit.choose_mixture", interrupt)
+    monkeypatch.setattr("skstump._learners.blend.fit.weigh_members", interrupt)
     with pytest.raises(KeyboardInterrupt):
         model.fit(X[["a", "b"]], X.a)
     np.testing.assert_array_equal(model.predict(X), fitted("number").predict(X))
