@@ -7,6 +7,7 @@ from skstump._estimators.forest import (
     BreimanForestRegressor,
     DebiasedForestRegressor,
 )
+from skstump._estimators.survival import BreimanForestSurvival, StumpBoostSurvival
 from skstump._persistence import load, save
 
 __all__ = [
@@ -14,9 +15,11 @@ __all__ = [
     "BlendedForestRegressor",
     "BreimanForestClassifier",
     "BreimanForestRegressor",
+    "BreimanForestSurvival",
     "DebiasedForestRegressor",
     "StumpBoostClassifier",
     "StumpBoostRegressor",
+    "StumpBoostSurvival",
     "load",
     "save",
 ]

@@ -23,11 +23,12 @@ from sklearn import model_selection
 
 from skstump import extractors, losses
 from skstump._core.holdout.bags import Sampling
-from skstump._estimators import blend, booster, forest
+from skstump._estimators import blend, booster, forest, survival
 from skstump._estimators.blend.history import BlendHistory
 from skstump._estimators.booster.history import BoosterHistory, Population
 from skstump._estimators.forest.history import ForestHistory
 from skstump._estimators.out_of_bag import OutOfBag
+from skstump._estimators.survival.history import CoxHistory, SurvivalForestHistory
 from skstump._input import Column, Schema
 from skstump._input.calendar import Calendar
 from skstump._input.starts import Starts
@@ -40,6 +41,7 @@ from skstump._model.intervals import Calibration
 from skstump._model.later import Forward, Margins
 from skstump._model.sets import SetCalibration
 from skstump._model.sums import Combinations
+from skstump._model.survival import Baseline, LeafHazards
 from skstump._optional import import_optional
 from skstump._persistence.state import build_fittable, build_record, split_fittable, split_record
 from skstump._record import require
@@ -53,7 +55,11 @@ from skstump.trees import Forest
 
 #: Stored as `parameters` and `state`.
 FITTABLES: list[type] = [
-    *(getattr(family, name) for family in (forest, booster, blend) for name in family.__all__),
+    *(
+        getattr(family, name)
+        for family in (forest, booster, blend, survival)
+        for name in family.__all__
+    ),
     *(extractors.DenseExtractor, extractors.LinearCombinations),
     *(extractors.PixelDifferences, extractors.HaarFeatures),
     ForestImputer,
@@ -65,6 +71,7 @@ RECORDS: list[type] = [
     *(ForestHistory, Sampling, BoosterHistory, StumpTable, Population, BlendHistory),
     *(OutOfBag, Calibration, Distribution, SetCalibration, Forward, Margins),
     *(Imputation, Filler, Style),
+    *(SurvivalForestHistory, CoxHistory, Baseline, LeafHazards),
     *(getattr(losses, name) for name in losses.__all__ if name != "Loss"),
 ]
 

@@ -9,5 +9,7 @@ from skstump._rules.blend import BlendRules
 from skstump._rules.booster import BoosterRules
 from skstump._rules.core import CoreRules
 from skstump._rules.forest import ForestRules
+from skstump._rules.survival import SurvivalRules
 
 CORE, FOREST, BOOSTER, BLEND = CoreRules(), ForestRules(), BoosterRules(), BlendRules()
+SURVIVAL = SurvivalRules()

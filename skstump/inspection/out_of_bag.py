@@ -229,6 +229,7 @@ def _read_again(forest: Any, X: Any, y: Any) -> tuple[Any, Any, np.ndarray, np.n
     if sampling.kept is not None:
         rows = model.read_kept(X, sampling.kept, owner)
     try:
+        forest, y = forest._as_regression(y)
         y = read_known_target(y, n_rows, model.link.classes, bool(model.shape), sampling.kept)
     except ValueError as error:
         raise ValueError(f"{refusal}. {error}") from None

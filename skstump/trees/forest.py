@@ -181,9 +181,9 @@ class Forest:
             return self.schema.read(X, "Forest")
         return FeatureSource(self.feature_extractor, samples.open_samples(X)[0])
 
-    def leaves(self, X: Any, n_jobs: int | None) -> np.ndarray:
+    def leaves(self, X: Any, n_jobs: int | None, trees: range | None = None) -> np.ndarray:
         """Do what `apply` does, for rows that `schema` has already read."""
-        nodes = self.walker.find_leaves(X, range(len(self.trees)), n_jobs)
+        nodes = self.walker.find_leaves(X, trees or range(len(self.trees)), n_jobs)
         return self._leaf_numbers.take(nodes, mode="clip").T
 
     @cached_property

@@ -84,6 +84,8 @@ NOTES = pd.DataFrame(
     }
 )
 
+FOLLOW_UP = {"event": ROW % 3 > 0, "time": TARGET}
+
 
 def _list_recipes():
     forest = functools.partial(skstump.BreimanForestRegressor, 3, max_depth=3, max_features=3)
@@ -119,6 +121,8 @@ def _list_recipes():
         "stumps_exponential": (scores(loss="exponential"), NUMBERS, GRADE, {}),
         "stumps_pairs": (stumps(**pairs), TABLE, TARGET * (ROW % 4), {}),
         "stumps_bins": (scores(class_weight="balanced", **bins), TABLE, TARGET > 4, {}),
+        "forest_survival": (skstump.BreimanForestSurvival(3), TABLE, FOLLOW_UP, {}),
+        "stumps_survival": (skstump.StumpBoostSurvival(6), TABLE, FOLLOW_UP, weighted),
         "blend": (skstump.BlendedForestRegressor(2), TABLE, TARGET, {}),
         "blend_classes": (skstump.BlendedForestClassifier(2), NUMBERS, GRADE, weighted),
     }
@@ -158,6 +162,8 @@ def results(model, X):
         found["interval"] = model.predict_interval(X[:30], 0.5)
     elif is_calibrated:
         found["set"] = model.predict_set(X[:30], 0.8)
+    if hasattr(model, "predict_survival"):
+        found["survival"] = model.predict_survival(X[:30], [1, 3, 5])
     if hasattr(model, "staged_predict"):
         found["first_stage"] = next(model.staged_predict(X[:30]))
     if hasattr(model, "estimators_samples_"):

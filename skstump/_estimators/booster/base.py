@@ -20,7 +20,7 @@ from skstump._input import Schema
 from skstump._input.matrices import column_reader
 from skstump._input.names import find_columns
 from skstump._learners.booster import fit_booster
-from skstump._learners.stumps import stages
+from skstump._learners.stumps import Boosted, stages
 from skstump._learners.wild_targets import tame_validation, tame_wild_targets
 from skstump._model import Link, Model, Term
 from skstump._random import draw_seed
@@ -85,11 +85,7 @@ class StumpBooster(Estimator):
             training = tame_wild_targets(training, seed)
             validation = validation and tame_validation(validation, training)
         boosted = fit_booster(Problem.of(training, loss, seed, self.n_jobs, validation), settings)
-        if boosted.is_cut_short:
-            message = (
-                "The held-out loss was still falling at the limit on rounds. Raise learning_rate."
-            )
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        warn_if_cut_short(boosted)
         link = Link(loss, training.classes)
         model = Model.of(training, [Term(boosted.model)], link, features=boosted.used_features)
         suits_a_card = settings.bins.max_bins or settings.bins.cuts or self.class_weight is not None
@@ -196,3 +192,9 @@ class StumpBooster(Estimator):
 
     def _make_loss(self) -> Loss:
         raise NotImplementedError
+
+
+def warn_if_cut_short(boosted: Boosted) -> None:
+    if boosted.is_cut_short:
+        message = "The held-out loss was still falling at the limit on rounds. Raise learning_rate."
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)

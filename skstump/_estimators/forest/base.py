@@ -72,6 +72,10 @@ class FittedForest(OutOfBagMixin):
         results = self._out_of_bag("oob_counts_")
         return results.for_given_rows(np.array(results.counts, np.int64), 0)
 
+    def _as_regression(self, y: Any) -> tuple[Self, Any]:
+        """Return a forest and a training target such that each leaf is a mean of that target."""
+        return self, y
+
 
 class BreimanForest(FittedForest):
     """Breiman's algorithm, for any kind of target."""
@@ -123,7 +127,7 @@ class BreimanForest(FittedForest):
         fingerprint = known_hash or fingerprint_data(
             bagging.training.X, training.y, model.used_features
         )
-        out_of_bag = self._test_out_of_bag(bagging, model, runs)
+        out_of_bag = explain_no_out_of_bag(self.oob_score, runs) or _poll_out_of_bag(bagging, model)
         if not isinstance(out_of_bag, str):
             fit_small = partial(_fit_small, bagging)
             forward = look_forward(bagging.training, timeline, out_of_bag, fit_small, self.n_jobs)
@@ -133,16 +137,16 @@ class BreimanForest(FittedForest):
         self._adopt(model, history)
         return self
 
-    def _test_out_of_bag(
-        self, bagging: Bagging, model: Model, runs: tuple[Sampling, ...]
-    ) -> OutOfBag | str:
-        if not self.oob_score:
-            return "oob_score=False"
-        if len(runs) > 1:
-            return "the data or the sampling changed between warm starts"
-        if runs[0].draws_all:
-            return "no rows are left out with bootstrap=False, unless max_samples is set"
-        return _poll_out_of_bag(bagging, model)
+
+def explain_no_out_of_bag(oob_score: bool, runs: tuple[Sampling, ...]) -> str | None:
+    """Return why a forest has no out-of-bag results, if it has none."""
+    if not oob_score:
+        return "oob_score=False"
+    if len(runs) > 1:
+        return "the data or the sampling changed between warm starts"
+    if runs[0].draws_all:
+        return "no rows are left out with bootstrap=False, unless max_samples is set"
+    return None
 
 
 def _poll_out_of_bag(bagging: Bagging, model: Model) -> OutOfBag:
