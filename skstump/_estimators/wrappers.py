@@ -56,7 +56,7 @@ def find_steps(unwrapped: Any, purpose: str) -> tuple[Model, StepModel]:
     model = find_model(unwrapped)
     if model is None or model.steps is None:
         raise TypeError(
-            f"{purpose} takes a fitted StumpBoostClassifier or StumpBoostRegressor; "
-            f"got {type(unwrapped).__name__}."
+            f"{purpose} takes a fitted StumpBoostClassifier or StumpBoostRegressor, "
+            f"or a StumpBoostSurvival; got {type(unwrapped).__name__}."
         )
     return model, model.steps

@@ -154,7 +154,8 @@ def test_parts_that_do_not_fit_together_are_refused(changes, fault):
 
 @pytest.mark.parametrize("kind", ESTIMATORS)
 def test_every_estimator_predicts_with_its_model(kind):
-    estimator = kind(10).fit(X, (X[:, 0] + X[:, 2] > 0).astype(int))
+    y = (X[:, 0] + X[:, 2] > 0).astype(int)
+    estimator = kind(10).fit(X, {"event": y, "time": 2 - y} if "Survival" in kind.__name__ else y)
     model = estimator.fitted_
     scores = np.array([reference.raw_score(model, row) for row in X[:20]])
     if model.link.n_classes:

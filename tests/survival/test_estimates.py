@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from skstump import BreimanForestSurvival, StumpBoostSurvival
 from skstump._input.follow_up import open_follow_up
 from skstump._learners.survival import concordance
-from skstump.inspection import oob_curve, oob_permutation_importance
+from skstump.inspection import oob_curve, oob_drop_importance, oob_permutation_importance
 from tests.survival.tasks import both, cox, follow, harrell, kaplan_meier, make_table, outcome
 
 
@@ -145,6 +145,7 @@ def test_out_of_bag_results_are_honest():
     )
     result = oob_permutation_importance(forest, X, y)
     assert (result.importances_mean > 2 * result.importances_std).tolist() == [True, True, False]
+    assert (oob_drop_importance(forest, X, y).p_values < 0.05).tolist() == [True, True, False]
     assert np.diff(oob_curve(forest, X, y)[[0, -1]]) < 0
     with pytest.raises(ValueError, match="the data that the forest was fitted on"):
         oob_permutation_importance(forest, X, y[::-1])

@@ -12,6 +12,7 @@ from skstump._estimators.forest.base import (
 )
 from skstump._estimators.forest.history import fingerprint_data, word_scores_of
 from skstump._estimators.forest.parameters import read_settings
+from skstump._estimators.forest.regressor import BreimanForestRegressor
 from skstump._estimators.forest.warm_start import resume
 from skstump._estimators.out_of_bag import OutOfBag
 from skstump._estimators.survival.base import Survival
@@ -176,16 +177,15 @@ class BreimanForestSurvival(Survival, FittedForest):
         hazards = self.history_.baseline.at(times)
         return self.history_.hazards.survival(self.forest_, rows, hazards, self.n_jobs)
 
-    def _as_regression(self, y: Any) -> tuple[Self, np.ndarray]:
+    def _as_regression(self, y: Any) -> tuple[FittedForest, np.ndarray]:
         (sampling,), given = self.history_.runs, open_follow_up(y)
         residuals = np.zeros(len(given.time))
         if len(residuals) == sampling.n_given:  # otherwise the caller refuses them
             sets = RiskSets(check_follow_up(given.take(sampling.kept)), sampling.weights)
             residuals[slice(None) if sampling.kept is None else sampling.kept] = sets.residuals()
-        regression, forest = (
-            self._snapshot(),
-            with_residual_leaves(self.forest_, self.history_.hazards),
-        )
+        regression = BreimanForestRegressor(time_feature=None)
+        regression.set_params(**self.get_params(deep=False))
+        forest = with_residual_leaves(self.forest_, self.history_.hazards)
         regression._adopt(replace(self.fitted_, terms=(Term(forest),)), self.history_)
         return regression, residuals
 
