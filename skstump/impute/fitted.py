@@ -82,7 +82,10 @@ def _without_single_levels(schema: Schema, rows: np.ndarray) -> Schema:
     keep = {}
     for j in np.flatnonzero(schema.n_levels).tolist() if len(rows) >= FEW_ROWS else ():
         counts = np.bincount(rows[~np.isnan(rows[:, j]), j].astype(np.intp))
-        keep[j] = (counts > 1) | (np.arange(len(counts)) == counts.argmax())
+        counts[counts.argmax()] += 1
+        # Another spelling of a level that is kept would be warned of as new.
+        plain = np.array([str(level).strip().casefold() for level in schema.columns[j].levels], "O")
+        keep[j] = np.fromiter(map(set(plain[counts > 1]).__contains__, plain), bool)
     return keep_levels(schema, keep)
 
 

@@ -4,7 +4,6 @@ A row lends its value with all that is derived from it. So every point is a valu
 it a whole number, a level, a date with its calendar, a text with its score, or a gap.
 """
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
@@ -39,7 +38,7 @@ class Effect(NamedTuple):
 
 class Dependence:
     def __init__(self, model: Model, X: Any, owner: str, n_jobs: int | None) -> None:
-        self.model, self.X, self.n_jobs = model, X, n_jobs
+        self.model, self.n_jobs = model, n_jobs
         self.rows: Any = model.read(X, owner)
         self.schema: Schema
         self.table: Table
@@ -55,7 +54,7 @@ class Dependence:
 
     def measure(self, j: int) -> Effect:
         """Vary a column with what is derived from it, or else one derived feature alone."""
-        schema, numbers = self.schema, self._dense(self.rows[:, [j]])[:, 0]
+        schema, numbers = self.schema, open_table(self.rows).cells(j).values
         name, column = schema.feature_names[j], schema.features[j]
         places = np.flatnonzero(schema.sources == j) if j < len(schema.columns) else np.array([j])
         values: Any
@@ -76,44 +75,37 @@ class Dependence:
             values = [column.levels[int(code)] for code in values] if column.levels else values
         if not len(lenders):
             raise ValueError(f"X has no values of {name!r} that the model can read.")
-        predict = self._predictor(j, places)
-        missing = predict(int(is_gap.argmax())) if is_gap.any() else None
-        average = np.array(list(map(predict, lenders.tolist())))
+        loans = [np.full(len(self.sample), lender) for lender in lenders]
+        if column.kind == "date" and len(places) > 1 and len(lenders) < n_distinct:
+            loans = _draw_nearby(numbers, values, len(self.sample))
+        average = np.array([self._average(loan, j, places) for loan in loans])
+        gaps = np.full(len(self.sample), is_gap.argmax())
+        missing = self._average(gaps, j, places) if is_gap.any() else None
         return Effect(name, column.kind, values, average, missing, n_distinct)
 
-    def _predictor(self, j: int, places: np.ndarray) -> Callable[[int], np.ndarray]:
-        """Return a function that gives the mean prediction with one row's values at `places`."""
-        model, link = self.model, self.model.link
+    def _average(self, lenders: np.ndarray, j: int, places: np.ndarray) -> np.ndarray:
+        """Return the mean prediction when each row of the sample takes its lender's values."""
+        link = self.model.link
+        scores = self.model.scores(self._lend(lenders, j, places), self.n_jobs)
+        answers = link.probabilities(scores) if link.n_classes else link.predict(scores)
+        return np.atleast_1d(answers.mean(axis=0))
 
-        def predict(lender: int) -> np.ndarray:
-            scores = model.scores(self._lend(lender, j, places), self.n_jobs)
-            answers = link.probabilities(scores) if link.n_classes else link.predict(scores)
-            return np.atleast_1d(answers.mean(axis=0))
-
-        return predict
-
-    def _lend(self, lender: int, j: int, places: np.ndarray) -> Any:
-        copies = np.full(len(self.sample), lender)
-        if self.model.schema is None:  # an extractor reads the table as it was given
-            X = take_rows(self.table.data, self.sample)
-            if isinstance(frame := nw.from_native(X, pass_through=True), nw.DataFrame):
-                lent = nw.from_native(take_rows(self.table.data, copies))[:, j]
-                return self.model.read(frame.with_columns(lent).to_native())
-            return self.model.read(_with_values(X, places, self.table.data[[lender]]))
-        return _with_values(self.rows[self.sample], places, self.rows[[lender]])
-
-    @staticmethod
-    def _dense(rows: Any) -> np.ndarray:
-        return rows.toarray() if sparse.issparse(rows) else rows
+    def _lend(self, lenders: np.ndarray, j: int, places: np.ndarray) -> Any:
+        if self.model.schema is not None:
+            return _with_values(self.rows[self.sample], places, self.rows[lenders])
+        # An extractor reads the table as it was given.
+        X, lent = take_rows(self.table.data, self.sample), take_rows(self.table.data, lenders)
+        if isinstance(frame := nw.from_native(X, pass_through=True), nw.DataFrame):
+            return self.model.read(frame.with_columns(nw.from_native(lent)[:, j]).to_native())
+        return self.model.read(_with_values(X, places, lent))
 
 
-def _with_values(rows: Any, places: np.ndarray, lender: Any) -> Any:
+def _with_values(rows: Any, places: np.ndarray, lent: Any) -> Any:
     if not sparse.issparse(rows):
-        rows[:, places] = lender[:, places]
+        rows[:, places] = lent[:, places]
         return rows
     (j,) = places  # a sparse table has nothing derived
-    column = sparse.csr_array(np.full((rows.shape[0], 1), lender[0, j]))
-    return sparse.hstack([rows[:, :j], column, rows[:, j + 1 :]], format="csr")
+    return sparse.hstack([rows[:, :j], lent[:, [j]], rows[:, j + 1 :]], format="csr")
 
 
 def _spread(numbers: np.ndarray, most: int) -> np.ndarray:
@@ -132,3 +124,10 @@ def _commonest(codes: np.ndarray) -> np.ndarray:
     distinct, firsts, counts = np.unique(codes, return_index=True, return_counts=True)
     firsts, counts = firsts[distinct >= 0], counts[distinct >= 0]
     return firsts[np.argsort(-counts, kind="stable")[:MOST_LEVELS]]
+
+
+def _draw_nearby(dates: np.ndarray, points: np.ndarray, size: int) -> list[np.ndarray]:
+    """Return rows whose dates are nearest each point. One date's weekday would hide the trend."""
+    rng, known = np.random.default_rng(0), np.flatnonzero(np.isfinite(dates))
+    nearest = np.searchsorted((points[:-1] + points[1:]) / 2, dates[known])
+    return [rng.choice(known[nearest == k], size) for k in range(len(points))]

@@ -113,6 +113,7 @@ def _copy_for(forest: Any, schema: Schema, kept: np.ndarray) -> Any:
         "monotonic_cst": constraints[kept] if constraints is not None and len(kept) else None,
         "random_state": forest.history_.runs[0].seed,
         "oob_score": True,
+        "time_feature": None,
     }
     known = forest.get_params().keys()
     return clone(forest).set_params(**{key: settings[key] for key in settings.keys() & known})

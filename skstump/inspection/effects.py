@@ -13,7 +13,7 @@ from skstump.inspection._panels import AS_TEXT, DASHED, label_levels, place_on_a
 from skstump.inspection._text import shorten, shorten_name
 from skstump.inspection.displays import _make_panels
 
-_FEW_POINTS = 20
+_FEW_POINTS, _LONGEST_LABEL = 20, 18
 
 
 class EffectDisplay:
@@ -53,7 +53,8 @@ class EffectDisplay:
         """Compute and plot the effects, over at most 1,000 rows of X.
 
         Every point is a value that X holds: up to 50 numbers or dates, spread over their quantiles,
-        the 16 commonest levels, or 8 free texts from a low score of words to a high one.
+        the 16 commonest levels, or 8 free texts from a low score of words to a high one. If a
+        column with a calendar has more than 50 dates, each point averages over those nearest it.
 
         Parameters
         ----------
@@ -100,6 +101,10 @@ class EffectDisplay:
             lines = _draw(panel, effect, shown, line_kw)
             if i % n_cols == 0:
                 panel.set_ylabel(title, **AS_TEXT)
+        if ax is None:  # long levels would squeeze the panels
+            rows = [self.effects[i : i + n_cols] for i in range(0, len(self.effects), n_cols)]
+            extra = sum(max(map(_label_inches, row)) for row in rows)
+            self.figure_.set_figheight(self.figure_.get_figheight() + extra)
         labels = (names or [f"output {k}" for k in range(n_outputs)]) if len(lines) > 1 else []
         handles = lines[: len(labels)]
         if any(effect.missing is not None for effect in self.effects):
@@ -114,13 +119,18 @@ class EffectDisplay:
         return self
 
 
+def _label_inches(effect: Effect) -> float:
+    levels = effect.values if isinstance(effect.values, list) else [""]
+    return 0.06 * min(max(len(str(level)) for level in levels), _LONGEST_LABEL)
+
+
 def _draw(ax: Any, effect: Effect, shown: slice, line_kw: dict) -> list:
     """Draw one feature, and return a line for each output that is shown."""
     average, n_values = effect.average[:, shown], len(effect.values)
     if isinstance(effect.values, list):
         is_ordered = effect.kind == "ordered"
         order = np.arange(n_values) if is_ordered else np.argsort(average[:, 0], kind="stable")
-        label_levels(ax, [shorten(str(effect.values[k]), 18) for k in order])
+        label_levels(ax, [shorten(str(effect.values[k]), _LONGEST_LABEL) for k in order])
         if n_values < effect.n_distinct:
             ax.set_xlabel(f"{n_values} of {effect.n_distinct} values", fontsize="small")
         style = {"marker": "o", "linestyle": "-" if is_ordered else "none"}

@@ -34,7 +34,7 @@ def oob_permutation_importance(
 
     It does not show that a feature is needed, or is a cause. One that is only correlated with a
     useful feature stands in for it, and often scores many standard errors above zero. To learn
-    whether a feature is needed, fit again without it and compare the held-out errors.
+    whether a feature is needed, use `oob_drop_importance`.
 
     Parameters
     ----------

@@ -16,6 +16,7 @@ from sklearn.model_selection import KFold
 import skstump
 from skstump._persistence.container import VERSION
 from skstump.extractors import FeatureExtractor, HaarFeatures, LinearCombinations, PixelDifferences
+from skstump.impute import ForestImputer
 from skstump.inspection import Scorecard
 from skstump.losses import Huber, Loss
 
@@ -129,10 +130,12 @@ def _list_recipes():
 
 
 _RECIPES = _list_recipes()
-NAMES = [*_RECIPES, "bare_forest", "bare_extractor", "card"]
+NAMES = [*_RECIPES, "bare_forest", "bare_extractor", "card", "imputer"]
 
 
 def rows_for(name):
+    if name == "imputer":
+        return TABLE.drop(columns="empty").assign(day=TABLE["day"].mask(ROW % 8 == 1))
     return _RECIPES[name][1] if name in _RECIPES else NUMBERS if name == "bare_extractor" else TABLE
 
 
@@ -142,6 +145,8 @@ def fitted(name):
         return fitted("forest_classes").forest_
     if name == "bare_extractor":
         return LinearCombinations(3).fit(NUMBERS)
+    if name == "imputer":
+        return ForestImputer(2, min_samples_leaf=20).fit(rows_for(name))
     if name == "card":
         return Scorecard.from_estimator(fitted("stumps_bins"), good_class=True)
     model, X, y, options = _RECIPES[name]
@@ -152,6 +157,8 @@ def results(model, X):
     """What a model says of these rows and of itself, as plain lists."""
     if isinstance(model, FeatureExtractor):
         return {"prepare": model.prepare(X[:10]).tolist()}
+    if isinstance(model, ForestImputer):
+        return {"transform": model.transform(X[:30]).astype(str).to_numpy().tolist()}
     found = {}
     for name in ("predict", "predict_proba", "apply", "contributions", "points", "reasons"):
         if hasattr(model, name):

@@ -253,3 +253,8 @@ def test_a_forest_of_other_columns_is_refused():
     swapped = replace(fitted.fillers[0], forest=fitted.fillers[2].forest)
     with pytest.raises(ValueError, match="invalid schema"):
         replace(fitted, fillers=(swapped, *fitted.fillers[1:]))
+
+
+def test_a_rare_spelling_in_fit_is_not_warned_of_as_new():
+    table = pd.DataFrame({"town": ["ely", None, *["Ely"] * 88], "group": GROUP})
+    assert imputer().fit_transform(table)["town"][:2].tolist() == ["ely", "Ely"]

@@ -60,7 +60,7 @@ def test_a_date_goes_with_its_calendar_and_copies_go_together():
     days = pd.date_range("2024-01-01", periods=600)
     table = pd.DataFrame({"day": days, "sign": np.where(Y > 0, "+", "-"), "copy": Y > 0})
     y = 3.0 * (days.day_of_week >= 5) + 3 * (Y > 0) + X[:, 3]
-    forest = BreimanForestRegressor(50, max_features=0.7).fit(table, y)
+    forest = BreimanForestRegressor(50, max_features=0.7, time_feature="day").fit(table, y)
     features = ["day", "sign", ["sign", "copy"], [0, 1, 2]]
     result = oob_drop_importance(forest, table, y, features=features)
     np.testing.assert_allclose(result.importances_mean, [2.2, 0, 2.4, 4], atol=0.7)

@@ -43,7 +43,7 @@ def close_figures():
 )
 def test_each_point_is_the_mean_prediction_of_a_changed_table(model, y):
     predict = getattr(model.fit(TABLE, y), "predict_proba", model.predict)
-    display = EffectDisplay.from_estimator(model, pl.from_pandas(TABLE), list(TABLE))
+    display = EffectDisplay.from_estimator(model, pl.from_pandas(TABLE[:50]), list(TABLE))
     display.figure_.canvas.draw()
     assert model.schema_.derived
     for effect in display.effects:
@@ -51,17 +51,19 @@ def test_each_point_is_the_mean_prediction_of_a_changed_table(model, y):
         points = [*zip(values, effect.average, strict=True)][::3]
         assert (effect.missing is not None) == (effect.name in ("x", "town"))
         for value, average in points + [(None, effect.missing)] * (effect.missing is not None):
-            expected = predict(TABLE.assign(**{effect.name: value})).mean(axis=0)
+            expected = predict(TABLE[:50].assign(**{effect.name: value})).mean(axis=0)
             np.testing.assert_allclose(average, expected, atol=1e-9)
     assert display.effects[1].values.tolist() == [1, 2, 3, 4]
     assert display.effects[3].values == ["s", "m", "l"]
 
 
-def test_a_derived_feature_changes_alone():
+def test_a_derived_feature_changes_alone_and_many_dates_show_their_trend():
     model = skstump.StumpBoostRegressor(300).fit(TABLE, Y)
     (effect,) = EffectDisplay.from_estimator(model, TABLE, "day: weekday").effects
     assert effect.values[5] == "Saturday"
     assert effect.average[5] - effect.average[4] == pytest.approx(4, abs=0.5)
+    (effect,) = EffectDisplay.from_estimator(model, TABLE, "day").effects
+    assert effect.average.std() < 0.6  # single days would give 1.8
 
 
 @pytest.mark.parametrize(
