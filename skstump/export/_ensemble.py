@@ -54,6 +54,11 @@ def open_ensemble(estimator: Any, purpose: str) -> Ensemble:
             f"{purpose} cannot export a blend, whose trees split on sums of columns. Use to_onnx, "
             "or skstump.inspection.explain."
         )
+    if model.starts:
+        raise ValueError(
+            f"{purpose} cannot export an exposure or an offset, because no tree can add a column "
+            "to the score. Use to_onnx, or skstump.inspection.explain."
+        )
     return Ensemble(*as_trees(function), schema, model.link)
 
 

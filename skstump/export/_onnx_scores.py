@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from skstump._input import Schema
+from skstump._input.starts import Starts
 from skstump._model import Model, Term
 from skstump._model.sums import FARTHEST, LARGEST_SUM, Combinations
 from skstump.export._ensemble import as_trees
@@ -31,10 +32,22 @@ def add_scores(graph: Graph, model: Model, schema: Schema) -> str:
         for term, trees, (_, divisor) in zip(terms, attributes, ensembles, strict=True)
     ]
     if model.forest or model.steps:
-        return parts[0]
-    parts = [graph.add("Mul", p, float(t.factor)) for p, t in zip(parts, terms, strict=True)]
-    total = graph.add("Mul", graph.add("Sum", *parts), float(model.unit))
-    return graph.add("Add", total, float(model.origin))
+        scores = parts[0]
+    else:
+        parts = [graph.add("Mul", p, float(t.factor)) for p, t in zip(parts, terms, strict=True)]
+        total = graph.add("Mul", graph.add("Sum", *parts), float(model.unit))
+        scores = graph.add("Add", total, float(model.origin))
+    return _add_starts(graph, X, model.starts, scores) if model.starts else scores
+
+
+def _add_starts(graph: Graph, X: str, starts: Starts, scores: str) -> str:
+    """A graph cannot raise an error, so a value that Python refuses gives NaN."""
+    for j in starts.columns:
+        values = graph.add("Gather", X, [j], axis=1)
+        values = graph.add("Log", values) if j == starts.exposure else values
+        is_valid = graph.add("Less", graph.add("Abs", values), np.inf)
+        scores = graph.add("Add", scores, graph.add("Where", is_valid, values, np.nan))
+    return scores
 
 
 def _mark_levels(term: Term, trees: dict[str, Any], schema: Schema) -> dict[int, np.ndarray]:

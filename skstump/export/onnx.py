@@ -19,7 +19,8 @@ def to_onnx(model: Any) -> Any:
     column is instead an input of its own, of shape (n, 1), under its name. Levels go in by value,
     with `""` for a missing string and -2**63 for a missing integer.
 
-    A regressor's output is `prediction`. A classifier's are `label` and `probabilities`.
+    A regressor's output is `prediction`. A classifier's are `label` and `probabilities`. An
+    exposure or an offset that is not valid gives NaN, and a label that means nothing.
 
     Parameters
     ----------
@@ -57,11 +58,15 @@ def _name_link(link: Link, *known: str) -> str:
 
 
 def _regress(graph: Graph, link: Link, scores: str, shape: tuple[int, ...]) -> None:
-    if _name_link(link, "identity", "log") == "log":
-        scores = graph.add("Exp", graph.add("Min", scores, np.log(np.finfo(float).max)))
+    name, means = _name_link(link, "identity", "log", "logit"), scores
+    if name == "log":
+        means = graph.add("Exp", graph.add("Min", scores, np.log(np.finfo(float).max)))
+    elif name == "logit":
+        means = graph.add("Exp", _log_sigmoid(graph, scores))
     if link.bounds is not None:
-        scores = graph.clip(scores, *link.bounds)
-    graph.output("prediction", graph.add("Reshape", scores, [-1, *shape]), np.float64, *shape)
+        means = graph.clip(means, *link.bounds)
+    means = graph.add("Reshape", _keep_gaps(graph, scores, means), [-1, *shape])
+    graph.output("prediction", means, np.float64, *shape)
 
 
 def _classify(graph: Graph, link: Link, classes: np.ndarray, scores: str) -> None:
@@ -82,10 +87,15 @@ def _classify(graph: Graph, link: Link, classes: np.ndarray, scores: str) -> Non
         if link.widest_gap is not None:
             floor = graph.add("Sub", graph.add("ReduceMax", logits, [1]), float(link.widest_gap))
             logits = graph.add("Max", logits, floor)
-        shares = graph.add("Softmax", logits, axis=1)
+        shares = _keep_gaps(graph, scores, graph.add("Softmax", logits, axis=1))
     best = graph.add("ArgMax", scores, axis=1, keepdims=0)
     graph.output("label", graph.add("Gather", classes, best), classes.dtype)
     graph.output("probabilities", shares, np.float64, n_classes)
+
+
+def _keep_gaps(graph: Graph, scores: str, results: str) -> str:
+    """A score is NaN for a bad exposure or offset, and a runtime's Min and Max may drop that."""
+    return graph.add("Where", graph.add("IsNaN", scores), np.nan, results)
 
 
 def _log_sigmoid(graph: Graph, scores: str) -> str:

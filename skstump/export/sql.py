@@ -55,7 +55,8 @@ def to_sql(
     Returns
     -------
     str
-        An expression for use as in `SELECT {expression} FROM table`. Only a reason is ever NULL.
+        An expression for use as in `SELECT {expression} FROM table`. It is NULL only for a reason,
+        or where an exposure or an offset is not valid. Under a log link the mean is its `exp`.
 
     Examples
     --------
@@ -85,16 +86,18 @@ def to_sql(
     elif class_label is not None:
         raise ValueError("class_label must be None unless the model has more than two classes.")
 
+    starts = fitted.starts.columns if fitted.starts else []
     if feature is not None:
         (j,) = find_columns("feature", [feature], column_names(schema), len(schema.columns))
         terms, intercept = [term for term in terms if schema.sources[term.column] == j], 0.0
+        starts = [j] if j in starts else []
         shares = {key: (schema.sources[list(key)] == j).mean() for key in pairs}
         pairs = {
             k: PairFunction(p.axes, p.scores * shares[k]) for k, p in pairs.items() if shares[k]
         }
     used = sorted({term.column for term in terms}.union(*pairs))
     calendars = find_calendars(schema, used, "to_sql")
-    names = _name_columns(schema, schema.sources[used].tolist(), feature_names, sql)
+    names = _name_columns(schema, [*schema.sources[used].tolist(), *starts], feature_names, sql)
     dates = {c: _read_date(names[c.column], schema.columns[c.column], sql) for c in calendars}
 
     def write(j: int, function: StepFunction) -> str:
@@ -114,6 +117,9 @@ def to_sql(
         row, column = (write(j, axis.numbering) for j, axis in zip(key, pair.axes, strict=True))
         position = f"CAST({row} * {pair.scores.shape[1]} + {column} AS INTEGER)"
         parts[key] = sql.item(pair.scores.ravel().tolist(), position)
+    for j in starts:
+        is_exposure = bool(fitted.starts and j == fitted.starts.exposure)
+        parts[j,] = _write_start(names[j], schema.columns[j], is_exposure, sql)
     # Only what needs a calendar goes into the subquery, which engines run more slowly.
     dated = [parts.pop(key) for key in list(parts) if max(key) >= len(schema.columns)]
     bound = [bind_calendars(_add(dated), dates, schema, sql)] if dated else []
@@ -163,6 +169,14 @@ def _read_date(name: str, column: Column, sql: Dialect) -> Reading:
             "gives the same model. Then store it as dates, or as ISO 8601 text."
         )
     return sql.as_date(name, column.spelled)
+
+
+def _write_start(name: str, column: Column, is_exposure: bool, sql: Dialect) -> str:
+    """Return an offset or the logarithm of an exposure, and NULL for what Python refuses."""
+    reading, lowest = sql.as_number(name, column.spelled), 0.0 if is_exposure else -math.inf
+    is_valid = f"{reading.value} > {sql.exact(lowest)} AND {reading.value} < {sql.exact(math.inf)}"
+    value = f"CASE WHEN {reading.is_odd} THEN NULL WHEN {is_valid} THEN {reading.value} END"
+    return f"ln({value})" if is_exposure else value
 
 
 def _write_derived(function: StepFunction, name: str, sql: Dialect) -> str:

@@ -21,12 +21,19 @@ _CALENDAR_TICKS = {
 }
 
 
-def draw_function(ax: Any, term: NamedFunction, line_kw: dict) -> list:
-    """Draw a feature's scores, and return a line for each output."""
-    ax.axhline(0, color="0.85", linewidth=0.8, zorder=0)
-    draw = _draw_intervals if term.function.levels is None else _draw_levels
-    draw = _draw_calendar if term.kind in GRIDS else draw
-    lines = draw(ax, term, line_kw)
+def draw_function(
+    ax: Any, term: NamedFunction, line_kw: dict, limits: np.ndarray | None, neutral: float
+) -> list:
+    """Draw a feature's scores, with any `limits` of its steps. Return a line for each output."""
+    ax.axhline(neutral, color="0.85", linewidth=0.8, zorder=0)
+    if term.function.levels is None:
+        lines = (_draw_calendar if term.kind in GRIDS else _draw_intervals)(ax, term, line_kw)
+        steps = np.arange(len(lines[0].get_xdata()))
+        steps[-1] -= 1  # the last point only ends the last step
+    else:
+        lines, steps = _draw_levels(ax, term, line_kw)
+    if limits is not None:
+        _draw_limits(ax, lines[0], limits[:, steps], term.function.levels is None)
     for line, missing in zip(lines, np.ravel(term.function.missing), strict=True):
         ax.axhline(missing, color=line.get_color(), **DASHED)
     _draw_special(ax, term, lines)
@@ -104,7 +111,22 @@ def _draw_special(ax: Any, term: NamedFunction, lines: list) -> None:
             )
 
 
-def _draw_levels(ax: Any, term: NamedFunction, line_kw: dict) -> list:
+def _draw_limits(ax: Any, line: Any, limits: np.ndarray, are_steps: bool) -> None:
+    """Limits that are infinite, or would flatten the line, run off the panel."""
+    x, y = line.get_data()
+    reach, held = 3 * (np.ptp(y) or 1), ax.dataLim.frozen()
+    ends, style = limits.clip(y - 1e4 * reach, y + 1e4 * reach), {"color": line.get_color()}
+    if are_steps:
+        ax.fill_between(x, *ends, step="post", alpha=0.2, linewidth=0, **style)
+    else:
+        ax.vlines(x, *ends, alpha=0.5, **style)
+    ax.dataLim.set(held)
+    ax.update_datalim([(0, end) for end in limits[abs(limits - y) < reach]], updatex=False)
+    ax.autoscale(axis="y")
+
+
+def _draw_levels(ax: Any, term: NamedFunction, line_kw: dict) -> tuple[list, np.ndarray]:
+    """Return the lines, and the level that each of their points stands for."""
     scores, levels = term.function.scores, term.function.levels or ()
     groups = group_steps(term)
     if len(groups) <= MOST_LEVELS < len(levels):
@@ -119,7 +141,8 @@ def _draw_levels(ax: Any, term: NamedFunction, line_kw: dict) -> list:
     if term.kind == "category":
         shown = shown[np.argsort(by_class[shown, 0], kind="stable")]
     label_levels(ax, [_name_group([levels[i] for i in groups[k]]) for k in shown])
-    return ax.plot(scores[shown], **{"marker": "o", **line_kw, "linestyle": "none"})
+    lines = ax.plot(scores[shown], **{"marker": "o", **line_kw, "linestyle": "none"})
+    return lines, np.array([groups[k][0] for k in shown])
 
 
 def label_levels(ax: Any, labels: list[str]) -> None:

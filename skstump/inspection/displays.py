@@ -16,9 +16,11 @@ from skstump.inspection._heat_maps import NamedPair, draw_heat_map
 from skstump.inspection._panels import AS_TEXT, DASHED, draw_function
 from skstump.inspection._text import shorten
 from skstump.inspection.out_of_bag import oob_curve
+from skstump.inspection.rating import read_table
 from skstump.steps import PairFunction, StepFunction, StepModel
 
 _MOST_FEATURES, _MOST_PAIRS = 12, 6
+_FACTOR = "factor"
 
 
 class StepFunctionDisplay:
@@ -51,11 +53,13 @@ class StepFunctionDisplay:
         score_name: str = "score",
         class_names: Sequence[str] = (),
         shown_class: int | None = None,
+        limits: Sequence[np.ndarray] = (),
     ) -> None:
         self.terms = terms
         self.score_name = score_name
         self.class_names = class_names
         self.shown_class = shown_class
+        self.limits = limits
 
     @classmethod
     def from_estimator(
@@ -63,6 +67,7 @@ class StepFunctionDisplay:
         model: Any,
         features: Any = None,
         *,
+        table: Any = None,
         class_label: Any = None,
         n_cols: int = 3,
         ax: Any = None,
@@ -77,6 +82,9 @@ class StepFunctionDisplay:
             Names or column indices, or a tuple of two for a pair. By default, the twelve most
             important features and the six strongest pairs. A derived feature has its own name, such
             as "when: weekday". A column that counts only through such features shows those.
+        table : pandas.DataFrame, default=None
+            This model's `rating_table`. The panels then show its effects, with the confidence
+            interval of each interval and level.
         class_label : label, default=None
             With more than two classes, the one whose heat maps are drawn. By default, each pair
             shows the class whose score it moves most.
@@ -93,7 +101,7 @@ class StepFunctionDisplay:
         """
         model = unwrap(model)
         fitted, steps = find_steps(model, "StepFunctionDisplay")
-        terms = _choose_terms(fitted, steps, features, model.history_.feature_importances)
+        terms: Any = _choose_terms(fitted, steps, features, model.history_.feature_importances)
         link = fitted.link
         classes = [] if link.classes is None else [str(label) for label in link.classes]
         score_name = f"log-odds of {shorten(classes[1], 16)}" if len(classes) == 2 else "score"
@@ -101,7 +109,13 @@ class StepFunctionDisplay:
         if class_label is not None and not classes:
             raise ValueError("class_label must be None unless the model has more than two classes.")
         shown = None if class_label is None else link.find_class(class_label, "class_label")
-        display = cls(terms, score_name=score_name, class_names=classes, shown_class=shown)
+        limits: Any = ()
+        if table is not None:
+            terms, limits = zip(*(read_table(table, term, fitted) for term in terms), strict=True)
+            score_name = _FACTOR if link.loss and link.loss.link == "log" else score_name
+        display = cls(
+            terms, score_name=score_name, class_names=classes, shown_class=shown, limits=limits
+        )
         return display.plot(n_cols=n_cols, ax=ax, **line_kw)
 
     def plot(self, *, n_cols: int = 3, ax: Any = None, **line_kw: Any) -> Self:
@@ -114,7 +128,8 @@ class StepFunctionDisplay:
             if isinstance(term, NamedPair):
                 draw_heat_map(panel, term, self.score_name, self.class_names, self.shown_class)
                 continue
-            lines = draw_function(panel, term, line_kw)
+            limits = self.limits[i] if self.limits else None
+            lines = draw_function(panel, term, line_kw, limits, float(self.score_name == _FACTOR))
             if i % n_cols == 0 or is_pair[i - 1]:
                 panel.set_ylabel(self.score_name, **AS_TEXT)
         if lines:
@@ -253,6 +268,8 @@ def _unused_term(model: Model, key: Any) -> NamedFunction:
     names = () if model.schema is None else model.schema.feature_names
     for column, name in enumerate(names):
         if key in (column, name):
+            if model.starts and column in model.starts.columns:
+                raise ValueError(f"{name!r} is an exposure or an offset, and has no step function.")
             zero = np.zeros(model.shape)
             return NamedFunction(
                 column, name, "number", StepFunction(np.empty(0), zero[None], zero)

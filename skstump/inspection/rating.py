@@ -16,7 +16,7 @@ from skstump._input.training import read_known_target
 from skstump._model import Model
 from skstump._model.names import NamedFunction, name_functions
 from skstump._optional import import_optional
-from skstump.inspection._card_rows import list_rows, merge_equal_intervals
+from skstump.inspection._card_rows import align_with_calendar, list_rows, merge_equal_intervals
 from skstump.inspection._glm import LinearModel
 from skstump.inspection._text import group_steps
 from skstump.losses import Exponential, Gamma, Huber, LogLoss, Loss, Poisson, SquaredError, Tweedie
@@ -80,11 +80,6 @@ def rating_table(
     fitted, steps = find_steps(estimator, "rating_table")
     coverage = check_real("coverage", coverage, 0, 1, closed="neither")
     loss = _choose_family(fitted)
-    if steps.pairs:
-        raise ValueError(
-            "rating_table rates one feature at a time, so it cannot hold pairs. "
-            "Fit with interactions=0."
-        )
     rows, y, weights, groups = _read(estimator, X, y, sample_weight, groups)
     if not loss.target_range[0] <= y.min() <= y.max() <= loss.target_range[1]:
         raise ValueError(f"y runs from {y.min()} to {y.max()}, which {loss!r} cannot take.")
@@ -101,8 +96,7 @@ def rating_table(
     limits = linear.limits(coverage)
 
     amounts = None, exposure, weights * y, weights * loss.inverse_link(scores)
-    as_effect: Callable = np.exp if loss.link == "log" else np.asarray
-    lines = []
+    as_effect, lines = _scale_of_effects(fitted), []
     with np.errstate(over="ignore"):
         for i, factor in enumerate(factors):
             lines += factor.lines(amounts, limits[:, owners == i], as_effect)
@@ -124,8 +118,8 @@ class Factor:
 
     @classmethod
     def of(cls, term: NamedFunction, values: np.ndarray, exposure: np.ndarray) -> Self:
-        function = merge_equal_intervals(term.function)
-        term, bins = term._replace(function=function), np.arange(len(function.all_scores))
+        function = (term := _tidy(term)).function
+        bins = np.arange(len(function.all_scores))
         places = function.with_scores(bins)(values).astype(np.int32)
         for first, *others in group_steps(term):
             is_like_unseen = term.kind == "category" and function.scores[first] == function.unseen
@@ -158,11 +152,41 @@ class Factor:
         ]
 
 
+def read_table(table: Any, term: NamedFunction, model: Model) -> tuple[NamedFunction, np.ndarray]:
+    """Return a feature's function as effects, and the limits of its steps, as (2, steps)."""
+    if not set(COLUMNS) <= set(getattr(table, "columns", ())):
+        raise TypeError(f"table must be a result of rating_table; got {type(table).__name__}.")
+    as_effect, term = _scale_of_effects(model), _tidy(term)
+    scores, own = term.function.scores, table[table["feature"] == term.name]
+    known = dict(zip(own["value"], own[["effect", "low", "high"]].to_numpy(float), strict=True))
+    unused = [np.nan if scores.any() else as_effect(0.0)] * 3
+    lines = np.array([known.get(row.value, unused) for row in list_rows(term)[: len(scores)]])
+    base = scores[0] - (np.log(lines[0, 0]) if as_effect is np.exp else lines[0, 0])
+    if not np.allclose(as_effect(scores - base), lines[:, 0]):
+        raise ValueError(f"table must be this model's rating_table, but differs in {term.name!r}.")
+    effects = term.function.map_scores(lambda each: as_effect(each - base))
+    return term._replace(function=effects), lines[:, 1:].T
+
+
+def _tidy(term: NamedFunction) -> NamedFunction:
+    function = merge_equal_intervals(align_with_calendar(term.function, term.kind))
+    return term._replace(function=function)
+
+
+def _scale_of_effects(model: Model) -> Callable:
+    return np.exp if _choose_family(model).link == "log" else np.asarray
+
+
 def _choose_family(model: Model) -> Loss:
     """Return the loss of the linear model that estimates what the booster does."""
     loss = model.link.loss
     if model.link.n_classes not in (0, 2):
         raise ValueError(f"rating_table needs two classes; the model has {model.link.n_classes}.")
+    if model.steps and model.steps.pairs:
+        raise ValueError(
+            "rating_table rates one feature at a time, so it cannot hold pairs. "
+            "Fit with interactions=0."
+        )
     if type(loss) in (LogLoss, Exponential):
         return LogLoss()
     if type(loss) in (SquaredError, Huber):

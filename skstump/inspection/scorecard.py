@@ -96,7 +96,8 @@ class Scorecard(CheckedRecord):
         Parameters
         ----------
         model : StumpBoostClassifier
-            Fitted on two classes, without pairs. Fitting it again later does not change the card.
+            Fitted on two classes, without pairs or an offset. Fitting it again later does not
+            change the card.
         good_class : label
             The class that higher points favour.
         base_points : float, default=600
@@ -329,6 +330,11 @@ def _check_model(model: Any) -> StepModel:
         raise ValueError(
             "A Scorecard gives points to one feature at a time, so it cannot hold pairs. "
             "Fit with interactions=0."
+        )
+    if fitted.starts:
+        raise ValueError(
+            "A Scorecard's points stand for odds, so it cannot leave out an offset. Fit with "
+            "offset=None, or use rating_table and to_sql on the model itself."
         )
     probe = np.array([-2.0, 0.5, 3.0])
     if not np.allclose(fitted.link.decide(probe), probe):

@@ -1,5 +1,6 @@
 """`rating_table`, beside statsmodels' GLM."""
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +8,7 @@ import statsmodels.api as sm
 from scipy import sparse, special, stats
 
 from skstump import BreimanForestRegressor, StumpBoostClassifier, StumpBoostRegressor
-from skstump.inspection import rating_table
+from skstump.inspection import StepFunctionDisplay, rating_table
 
 LOG = sm.families.links.Log()
 FAMILIES = {
@@ -187,3 +188,21 @@ def test_what_has_no_linear_model_is_refused():
             rating_table(model.fit(X, target), X, target)
     with pytest.raises(ValueError, match="cannot take"):
         rating_table(StumpBoostRegressor(9, loss="gamma").fit(X, y), X, y - 1)
+
+
+def test_a_display_draws_the_factors_and_their_limits():
+    X, y = policies()
+    model = frequency(X.assign(old=0), y)
+    table = rating_table(model, X, y * (X.zone != "c") + (X.index == (X.zone == "c").argmax()))
+    age, zone, unused = StepFunctionDisplay.from_estimator(
+        model, ["age", "zone", "old"], table=table
+    ).axes_
+    plt.close("all")
+    assert age.get_ylabel() == "factor" and (unused.lines[1].get_ydata() == 1).all()
+    np.testing.assert_allclose(age.lines[1].get_ydata()[:3], table.effect[:3])
+    band = age.collections[0].get_paths()[0].vertices[:, 1]
+    assert set(band) == {*table.low[:3], *table.high[:3]}
+    bars = np.array(zone.collections[0].get_segments())[..., 1]
+    np.testing.assert_allclose(bars, table[3:].sort_values("effect")[["low", "high"]])
+    with pytest.raises(ValueError, match="this model's rating_table"):
+        StepFunctionDisplay.from_estimator(frequency(X[:900].assign(old=0), y[:900]), table=table)
