@@ -16,6 +16,7 @@ from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 import joblib
+import threadpoolctl
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -27,6 +28,8 @@ NANOSECONDS_A_BATCH = 200_000_000
 
 #: The pool's failures and the task's number, for this task and each that it is part of.
 _running: ContextVar[tuple] = ContextVar("running", default=())
+_blas_lock, _blas_users = threading.Lock(), list[None]()
+_blas_limit: Any = None
 
 
 def count_threads(n_jobs: Any) -> int:
@@ -197,3 +200,27 @@ def progress(total: int | None, verbose: int, unit: str) -> Iterator[Callable[..
 
     with Bar(total=total, unit=unit, file=sys.stdout) as bar:
         yield bar.report
+
+
+@contextlib.contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Keep BLAS to one thread, since it would round by their number.
+
+    The limit is the whole process's, so it is lifted only when the last of our threads is done.
+    """
+    global _blas_limit
+    with _blas_lock:
+        _blas_limit = _blas_limit if _blas_users else _find_blas().limit(limits=1)
+        _blas_users.append(None)
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_users.pop()
+            if not _blas_users:
+                _blas_limit.restore_original_limits()
+
+
+@functools.cache
+def _find_blas() -> threadpoolctl.ThreadpoolController:
+    return threadpoolctl.ThreadpoolController().select(user_api="blas")

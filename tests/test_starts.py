@@ -10,10 +10,15 @@ from sklearn.linear_model import GammaRegressor, PoissonRegressor, TweedieRegres
 from sklearn.metrics import r2_score
 
 import skstump
-from skstump import StumpBoostClassifier, StumpBoostRegressor
+from skstump import (
+    BlendedForestClassifier,
+    BlendedForestRegressor,
+    StumpBoostClassifier,
+    StumpBoostRegressor,
+)
 
-REGRESSORS = [StumpBoostRegressor]
-CLASSIFIERS = [StumpBoostClassifier]
+REGRESSORS = [StumpBoostRegressor, BlendedForestRegressor]
+CLASSIFIERS = [StumpBoostClassifier, BlendedForestClassifier]
 
 
 def policies(n=3000, seed=0):

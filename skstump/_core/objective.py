@@ -11,13 +11,15 @@ import numpy as np
 from skstump._kernels.boosting.losses import GIVEN, LOGISTIC, SOFTMAX, Formula, differentiate_rows
 from skstump._kernels.jit import frozen
 from skstump._kernels.llvm.lanes import WIDTH
-from skstump.losses.base import Loss, evaluate
+from skstump.losses.base import Loss, evaluate, line_search
 
 #: No stump moves a log-odds, a log-mean or a scaled target by more. Newton steps have no such limit
 #: of their own where the hessian is nearly zero.
 MAX_STEP = 4.0
 #: No score goes this many fences out, and a loss of that size still has digits to spare.
 _FAR = 2.0**20
+#: A row counts for at least this share of the mean hessian, so that its working residual is finite.
+_FLATTEST = 0.01
 
 
 class Output(NamedTuple):
@@ -149,6 +151,27 @@ class Objective:
             formula, padded(scores).ravel(), targets, weights, weights, cells.ravel()
         )
         return total, np.ascontiguousarray(cells.transpose(2, 0, 1)[..., : len(self.targets)])
+
+    def working(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return residuals and weights whose least squares are Newton's step, for one output.
+
+        Under the identity link a hessian tells a row's luck and not its worth, so it is not used.
+        """
+        (gradients,), (hessians,) = self.derivatives(scores)
+        weights = self.weights
+        if self.loss.link != "identity" and hessians.any():
+            weights = hessians + _FLATTEST * weights * (hessians.sum() / weights.sum())
+        return -gradients / np.maximum(weights, 1e-300), weights
+
+    def best_step(self, scores: np.ndarray, change: np.ndarray) -> float:
+        """Return the multiple of `change` that lowers the loss most, for one output."""
+        ((loss, y, score, weights),) = self.outputs(scores)
+        return line_search(loss, y, score, weights, change[0], limit=_FAR)
+
+    def shift_to_total(self, scores: np.ndarray) -> float:
+        """Return what to add to a user's raw scores, under a log link, to predict the total."""
+        means = np.exp(scores - self.origin)
+        return math.log((self.weights * self.targets).sum() / (self.weights * means).sum())
 
     def row_losses(self, scores: np.ndarray) -> np.ndarray:
         """Return each row's loss, unweighted. Under softmax only a row's own class counts."""

@@ -73,8 +73,10 @@ class OutOfBag(CheckedRecord):
             raise ValueError("Quantiles and intervals need a target of one column.")
 
         def predict(calibration: Calibration, rows: Any, levels: np.ndarray) -> np.ndarray:
-            mean = model.link.predict(model.scores(rows, n_jobs)) if usual.outer_tail else None
-            return calibration.predict(forest, rows, levels, n_jobs, mean)
+            mean = None
+            if usual.outer_tail:
+                mean = model.rebase(model.link.predict(model.scores(rows, n_jobs)), rows, -1)
+            return model.rebase(calibration.predict(forest, rows, levels, n_jobs, mean), rows, 1)
 
         forward = self.forward
         if isinstance(forward, str) or not (is_later := forward.is_later(rows)).any():

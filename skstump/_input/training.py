@@ -64,6 +64,9 @@ class TrainingSet:
             n_given=len(rows),
         )
 
+    def with_targets(self, y: np.ndarray, weights: np.ndarray) -> Self:
+        return replace(self, y=y, weights=_to_mean_one(np.maximum(weights, 1e-300), slice(None)))
+
     def read_target(self, y: Any, n_rows: int, name: str = "y") -> np.ndarray:
         """Read the targets of other rows in the form of `self.y`."""
         return read_known_target(y, n_rows, self.classes, self.y.ndim == 2, name=name)

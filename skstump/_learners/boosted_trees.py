@@ -116,14 +116,13 @@ class _Fold:
         rows, objective, n_outputs = self.rows, self.objective, len(self.scores)
         combinations = rows.pool.draw(1)
         table = rows.widen(combinations)
-        job = self._make_job(table, min(n_outputs, BLEND.most_outputs))
+        weights, start = objective.weights, self.scores[:, rows.trained]
+        weights = weights if objective.classify else objective.working(start)[1]
+        job = self._make_job(table, min(n_outputs, BLEND.most_outputs), weights)
         targets = job.training.targets.reshape(job.training.n_outputs, -1)
         turns = [_drawing_from(job, width) for width in (rows.X.shape[1], table.X.shape[1])]
         grower, joiner = Grower(job, 1), Joiner(n_trees)
-        gains, to_residuals = (
-            np.zeros(table.X.shape[1], np.int64),
-            -1 / objective.weights.clip(1e-300),
-        )
+        gains, to_residuals = np.zeros(table.X.shape[1], np.int64), -1 / weights.clip(1e-300)
         for tree in range(n_trees):
             derivatives = objective.derivatives(self.scores[:, rows.trained])
             gradients = derivatives[0]
@@ -134,20 +133,25 @@ class _Fold:
             grower.job = turns[tree % 2]
             batch = grower.grow(tree)
             leaves = _find_leaves(batch.trees, table)
-            steps = BLEND.tree_rate * self._find_steps(batch.trees, leaves, derivatives)
-            if objective.classify:  # a rare class's Newton step has no limit of its own
+            steps = self._find_steps(batch.trees, leaves, derivatives)
+            if not objective.is_compiled:  # a user's loss may have no hessian to set the scale
+                change = steps.take(leaves[rows.trained], axis=1)
+                steps *= max(objective.best_step(self.scores[:, rows.trained], change), 0.0)
+            if objective.loss.link != "identity":  # Newton's step has no limit of its own there
                 steps = steps.clip(-MAX_STEP, MAX_STEP)
+            steps *= BLEND.tree_rate
             self.scores += steps.take(leaves, axis=1)
             gains[: len(batch.gains)] += batch.gains
             joiner.add(batch._replace(trees=_with_leaves(batch.trees, steps.T), gains=gains[:0]))
         rows.pool.breed_from(combinations, gains)
         return TreeRun(combinations, joiner.finish()._replace(gains=gains), n_trees, 0.0)
 
-    def _make_job(self, table: WideTable, n_outputs: int) -> Job:
+    def _make_job(self, table: WideTable, n_outputs: int, weights: np.ndarray) -> Job:
         """Plan trees whose targets are filled in before each one."""
         n_rows, thinning = len(self.objective.targets), BLEND.thinning(len(self.rows.origins))
         blank = np.ones((n_rows, n_outputs))
-        training = replace(table.training, y=blank, classes=None, class_weights=None)
+        training = replace(table.training, classes=None, class_weights=None)
+        training = training.with_targets(blank, weights)
         settings = ForestSettings(
             1,
             self.rows.draw_seed(),

@@ -35,7 +35,7 @@ def variance_of_folds(problem: Problem, changes: Iterable[np.ndarray]) -> np.nda
     """
     objective, is_held_out = problem.judge, np.array(problem.folds[problem.averaged]).T != TRAINING
     n_rows, n_folds = is_held_out.shape
-    if objective.classify or n_folds < 3:
+    if objective.loss.link != "identity" or n_folds < 3:
         return 0.0
     errors = (objective.targets - objective.start[0])[:, None] - np.column_stack(list(changes))
     trained = errors[~is_held_out].reshape(n_rows, n_folds - 1)

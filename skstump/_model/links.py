@@ -50,6 +50,13 @@ class Link(CheckedRecord):
             scores = np.minimum(np.maximum(scores, bounds[0]), bounds[1])
         return scores
 
+    def shift(self, values: np.ndarray, scores: Any) -> np.ndarray:
+        """Move each row's values as adding `scores` moves a prediction. Shares stay as they are."""
+        link = "identity" if self.loss is None else self.loss.link
+        if link == "log":
+            return (values.T * np.exp(scores)).T
+        return (values.T + scores).T if link == "identity" else values
+
     def decide(self, scores: np.ndarray) -> np.ndarray:
         """Return a classifier's scores as log-odds, whatever the link of its loss."""
         loss: Any = self.loss

@@ -137,6 +137,10 @@ class Model(CheckedRecord):
         """Return what an exposure and an offset add to the raw scores of rows that are read."""
         return self.starts.total(rows, self.names) if self.starts else 0.0
 
+    def rebase(self, values: np.ndarray, rows: Any, sign: int) -> np.ndarray:
+        """Take `start_of` off predictions, with a sign of -1, or put it back."""
+        return self.link.shift(values, sign * self.start_of(rows)) if self.starts else values
+
     @property
     def intercept(self) -> Any:
         """The raw score that contributions start from: a float, or one for each output."""
@@ -171,7 +175,8 @@ class Model(CheckedRecord):
         if self.offset is not None or (len(self.terms), self.origin, self.unit) != (1, 0, 1):
             return None
         (term,) = self.terms
-        return term if (term.factor, term.derived, term.smoothing) == (1, None, 0) else None
+        extras = term.factor, term.derived, term.smoothing, term.slopes
+        return term if extras == (1, None, 0, None) else None
 
     @cached_property
     def _shortcut(self) -> Callable[[Any, int | None], np.ndarray] | None:

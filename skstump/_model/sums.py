@@ -72,6 +72,10 @@ class Combinations(CheckedRecord):
         sums = self._matrix @ standardised
         return np.rint(sums, out=sums).clip(-LARGEST_SUM, LARGEST_SUM, out=sums)
 
+    def totals(self, X: Any) -> np.ndarray:
+        """Return the sums unrounded, as (sums, rows)."""
+        return self._matrix @ self.standardise(X)
+
     def widen(self, X: Any) -> Any:
         """Return X with the sums as further columns."""
         return append_columns(X, self.add_up(self.standardise(X))) if len(self) else X

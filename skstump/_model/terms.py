@@ -34,12 +34,15 @@ class Term(CheckedRecord):
     derived: Combinations | None = None
     #: If not 0, the function gives shares of votes, and the score is the log of those plus this.
     smoothing: float = 0.0
+    #: One sum of columns, which is added to a single score unrounded.
+    slopes: Combinations | None = None
 
     def __post_init__(self) -> None:
         require(math.isfinite(self.factor) and 0 <= self.smoothing < 1, "factor of a term")
-        if self.derived is not None:
-            is_within = self.n_columns > 0 and (self.derived.columns < self.n_columns).all()
+        for sums in self.derived, self.slopes:
+            is_within = sums is None or (self.n_columns > 0 and all(sums.columns < self.n_columns))
             require(is_within, "list of combinations of columns")
+        require(self.slopes is None or (len(self.slopes), self.shape) == (1, ()), "list of slopes")
 
     @property
     def n_columns(self) -> int:
@@ -70,7 +73,8 @@ class Term(CheckedRecord):
         return self._to_scores(np.array([self.function.intercept]))[0]
 
     def scores(self, X: Any, n_jobs: int | None) -> np.ndarray:
-        return self._to_scores(self._in_blocks(self.evaluate, X, n_jobs))
+        scores = self._to_scores(self._in_blocks(self.evaluate, X, n_jobs))
+        return scores if self.slopes is None else scores + self.slopes.totals(X)[0]
 
     def contributions(self, X: Any, n_jobs: int | None, verbose: int = 0) -> np.ndarray:
         """Return each column's part of the score, with its share of the derived columns'."""
@@ -92,11 +96,15 @@ class Term(CheckedRecord):
         # Rows are explained `WIDTH` side by side, and fewer take as much room, except one alone.
         cells_a_row = (self.n_columns + len(derived or ())) * math.prod(self.shape)
         most_rows = _PARTS_AT_ONCE // max(cells_a_row, 1) // WIDTH * WIDTH or 1
-        return self._in_blocks(explain, X, n_jobs, most_rows)
+        parts = self._in_blocks(explain, X, n_jobs, most_rows)
+        if (slopes := self.slopes) is not None:
+            parts[:, slopes.columns] += slopes.standardise(X).T * slopes.coefficients
+        return parts
 
     def tested_columns(self) -> np.ndarray:
         function = self.function
-        return function.features if isinstance(function, StepModel) else function.tested_columns()
+        own = function.features if isinstance(function, StepModel) else function.tested_columns()
+        return own if self.slopes is None else np.union1d(own, self.slopes.columns)
 
     def with_schema(self, schema: Schema) -> Self:
         """Return this term for a schema that differs only in columns that it does not test."""

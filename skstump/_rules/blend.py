@@ -90,6 +90,10 @@ class BlendRules:
     pair_rounds: float = rule(6, off=3)
     rows_for_pairs: float = rule(1000, off=0)
 
+    # The linear member
+    #: A category with more levels is left to the other members, which cost less on it.
+    linear_levels: int = rule(64, off=0)
+
     # Weights
     #: A classifier's weights are pulled to equal shares, as by a normal prior of this precision.
     #: They would otherwise grow without end where a member separates the classes.

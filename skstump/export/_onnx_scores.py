@@ -62,14 +62,17 @@ def _mark_levels(term: Term, trees: dict[str, Any], schema: Schema) -> dict[int,
             ):
                 differs = function.scores != function.unseen
                 tested[j] &= differs.reshape(len(differs), -1).any(axis=1)
-    summed = () if term.derived is None else term.derived.columns  # an ordered column may be
+    summed = [j for sums in (term.derived, term.slopes) if sums for j in sums.columns]
     return {j: marks | (j in summed) for j, marks in tested.items()}
 
 
 def _add_term(graph: Graph, X: str, term: Term, trees: dict[str, Any], divisor: int) -> str:
     if term.derived:
-        X = graph.add("Concat", X, _add_sums(graph, X, term.derived), axis=1)
+        sums = graph.add("Round", _add_sums(graph, X, term.derived))
+        X = graph.add("Concat", X, graph.clip(sums, -LARGEST_SUM, LARGEST_SUM), axis=1)
     means = add_trees(graph, X, term.n_columns + len(term.derived or ()), trees, divisor)
+    if term.slopes:
+        means = graph.add("Add", means, _add_sums(graph, X, term.slopes))
     if not term.smoothing:
         return means
     logs = graph.add("Log", graph.add("Add", means, term.smoothing))
@@ -83,5 +86,4 @@ def _add_sums(graph: Graph, X: str, sums: Combinations) -> str:
     values = graph.add("Div", graph.add("Sub", values, sums.centres), sums.scales)
     values = graph.add("Where", graph.add("IsNaN", values), 0.0, values)
     coefficients = sums.coefficients.T.astype(np.float64)
-    totals = graph.add("MatMul", graph.clip(values, -FARTHEST, FARTHEST), coefficients)
-    return graph.clip(graph.add("Round", totals), -LARGEST_SUM, LARGEST_SUM)
+    return graph.add("MatMul", graph.clip(values, -FARTHEST, FARTHEST), coefficients)

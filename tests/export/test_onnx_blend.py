@@ -23,7 +23,12 @@ def as_inputs(frame):
 @pytest.mark.parametrize("kind", KINDS)
 def test_thresholds_their_neighbours_missing_values_and_levels(kind):
     model, rows = fitted(kind), table(600, seed=1)
-    trees = [tree for term in model.fitted_.terms[1:] for tree in term.function.trees]
+    trees = [
+        tree
+        for term in model.fitted_.terms
+        if term.derived is not None
+        for tree in term.function.trees
+    ]
     cuts = np.concatenate([tree.threshold[tree.feature.ravel() == 0] for tree in trees])[:100]
     near = np.concatenate([cuts, np.nextafter(cuts, -np.inf), np.nextafter(cuts, np.inf)])
     assert len(near) > 30

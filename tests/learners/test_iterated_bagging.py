@@ -12,7 +12,7 @@ def test_each_step_is_that_of_least_squares_on_what_is_left():
     weights = np.random.default_rng(1).uniform(0.5, 2, len(y))
     objective, columns = pose(X, y, weights).objective, [X[:, 0], X[:, 0] * X[:, 2]]
     waiting = iter(columns)
-    learner = IteratedBagging(objective, lambda _: (None, next(waiting)), 2.0, rate=0.8)
+    learner = IteratedBagging(objective, lambda *_: (None, next(waiting)), 2.0, rate=0.8)
     outcome, left = drive(learner, Stopping(2)), objective.targets
     for x, (_, step, _) in zip(columns, learner.stages, strict=True):
         assert step == pytest.approx(0.8 * (weights * x) @ left / ((weights * x) @ x))
@@ -25,7 +25,7 @@ def test_each_step_is_that_of_least_squares_on_what_is_left():
 def test_a_stage_that_does_not_clearly_help_is_dropped(column):
     X, y = table()
     mean = {"noise": X[:, 3], "backwards": -y, "never out of bag": y * np.nan}[column]
-    learner = IteratedBagging(pose(X, y).objective, lambda _: (None, mean), 2.0)
+    learner = IteratedBagging(pose(X, y).objective, lambda *_: (None, mean), 2.0)
     drive(learner, Stopping(5, patience=1))
     assert not learner.stages
     assert not learner.scores.any()

@@ -32,6 +32,6 @@ def test_a_sum_hands_its_credit_to_its_columns():
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_stored_sum_is_tested_by_a_split(kind):
-    for member in fitted(kind).fitted_.terms[-2:]:
+    for member in [term for term in fitted(kind).fitted_.terms if term.derived is not None][-2:]:
         tested = np.concatenate([tree.feature.ravel() for tree in member.function.trees])
         assert len(np.unique(tested[tested >= table().shape[1]])) == len(member.derived) > 0

@@ -20,6 +20,7 @@ from skstump._model import Link, Model
 from skstump._parallel import count_threads
 from skstump._random import draw_seed
 from skstump._rules import CORE
+from skstump.losses import Loss, SquaredError
 
 
 class BlendedForest(OutOfBagMixin):
@@ -54,7 +55,8 @@ class BlendedForest(OutOfBagMixin):
         settings = self._read_settings()
         training = self._read_training(X, y, sample_weight, groups)
         timeline = find_timeline(self.time_feature, training)
-        tame = tame_wild_targets(training, settings.seed) if training.classes is None else training
+        is_squared = type(settings.loss) is SquaredError
+        tame = tame_wild_targets(training, settings.seed) if is_squared else training
         blended = fit_blend(tame, settings)
         model, out_of_bag = self._finish(training, settings, blended)
         fit_small = partial(self._fit_small, settings)
@@ -70,10 +72,8 @@ class BlendedForest(OutOfBagMixin):
     def _finish(
         self, training: TrainingSet, settings: BlendSettings, blended: Blended
     ) -> tuple[Model, OutOfBag]:
-        link = self._make_link(training)
-        scale = {"offset": blended.offset, "origin": blended.origin, "unit": blended.unit}
-        model = Model.of(training, blended.terms, link, **scale)
-        return model, self._calibrate(training, link, settings, blended)
+        model = blended.as_model(training, self._make_link(training, settings.loss))
+        return model, self._calibrate(training, model, settings, blended)
 
     def _fit_small(self, whole: BlendSettings, past: TrainingSet) -> tuple[Model, OutOfBag]:
         size = math.ceil(CORE.forward_size * whole.n_estimators)
@@ -84,13 +84,16 @@ class BlendedForest(OutOfBagMixin):
         count_threads(self.n_jobs)
         size = check_integer("n_estimators", self.n_estimators, 1, 2**20)
         check_cv(self.cv)
-        seed = draw_seed(self.random_state)
-        return BlendSettings(size, seed, self.n_jobs, check_verbose(self.verbose), self.cv)
+        seed, verbose = draw_seed(self.random_state), check_verbose(self.verbose)
+        return BlendSettings(size, seed, self.n_jobs, verbose, self.cv, self._make_loss())
 
-    def _make_link(self, training: TrainingSet) -> Link:
+    def _make_loss(self) -> Loss:
+        raise NotImplementedError
+
+    def _make_link(self, training: TrainingSet, loss: Loss | None) -> Link:
         raise NotImplementedError
 
     def _calibrate(
-        self, training: TrainingSet, link: Link, settings: BlendSettings, blended: Blended
+        self, training: TrainingSet, model: Model, settings: BlendSettings, blended: Blended
     ) -> OutOfBag:
         raise NotImplementedError

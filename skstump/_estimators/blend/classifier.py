@@ -7,8 +7,8 @@ from skstump._estimators.heads import DecisionMixin, SetMixin
 from skstump._estimators.out_of_bag import OutOfBag
 from skstump._input import TrainingSet
 from skstump._learners.blend import Blended, BlendSettings
-from skstump._model import Link
-from skstump.losses import LogLoss
+from skstump._model import Link, Model
+from skstump.losses import LogLoss, Loss
 
 _WIDEST_GAP = 35.0  # just short of where a probability would round to 1
 
@@ -34,6 +34,9 @@ class BlendedForestClassifier(DecisionMixin, SetMixin, BlendedForest):
     time_feature : str, int or None, default="auto"
         The column of dates or numbers that tells the time; "auto" is the date that runs latest. A
         few small fits on the past then give `forward_score_`, and calibrate for later rows.
+    offset : str or int, optional
+        A column of X that is added to the raw score, such as an earlier model's. It is no feature,
+        and needs two classes.
     monotonic_cst : array-like or dict, optional
         For two classes. For each column, +1 if the probability of the second may only rise with it,
         -1 if it may only fall, else 0.
@@ -82,6 +85,7 @@ class BlendedForestClassifier(DecisionMixin, SetMixin, BlendedForest):
         class_weight: Any = None,
         categorical_features: Any = "from_dtype",
         derive_features: bool = True,
+        offset: str | int | None = None,
         time_feature: str | int | None = "auto",
         monotonic_cst: Any = None,
         cv: Any = "auto",
@@ -93,6 +97,7 @@ class BlendedForestClassifier(DecisionMixin, SetMixin, BlendedForest):
         self.class_weight = class_weight
         self.categorical_features = categorical_features
         self.derive_features = derive_features
+        self.offset = offset
         self.time_feature = time_feature
         self.monotonic_cst = monotonic_cst
         self.cv = cv
@@ -100,10 +105,13 @@ class BlendedForestClassifier(DecisionMixin, SetMixin, BlendedForest):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _make_link(self, training: TrainingSet) -> Link:
-        return Link(LogLoss(), training.classes, widest_gap=_WIDEST_GAP)
+    def _make_loss(self) -> Loss:
+        return LogLoss()
+
+    def _make_link(self, training: TrainingSet, loss: Loss | None) -> Link:
+        return Link(loss, training.classes, widest_gap=_WIDEST_GAP)
 
     def _calibrate(
-        self, training: TrainingSet, link: Link, settings: BlendSettings, blended: Blended
+        self, training: TrainingSet, model: Model, settings: BlendSettings, blended: Blended
     ) -> OutOfBag:
-        return OutOfBag.of(training, link.probabilities(blended.held_out))
+        return OutOfBag.of(training, model.link.probabilities(blended.held_out))

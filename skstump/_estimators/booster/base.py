@@ -1,8 +1,7 @@
 """What the classifier and the regressor share: checking parameters, fitting, and staged scores."""
 
-import copy
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from numbers import Integral
 from typing import Any, Self
 
@@ -179,16 +178,6 @@ class StumpBooster(Estimator):
         for stage in stages(table, column_reader(X), scores, range(self.n_iter_ - 1), special):
             yield (stage[0] if n_outputs == 1 else stage.T).copy()
         yield model.predict(X) + self.fitted_.start_of(X)
-
-    def _choose_loss(self, named: dict[str, Callable[[], Loss]]) -> Loss:
-        if isinstance(self.loss, Loss):
-            return copy.deepcopy(self.loss)
-        if isinstance(self.loss, str) and self.loss in named:
-            return named[self.loss]()
-        raise ValueError(
-            f"loss must be {', '.join(map(repr, named))} or an instance of skstump.losses.Loss; "
-            f"got {self.loss!r}."
-        )
 
     def _make_loss(self) -> Loss:
         raise NotImplementedError

@@ -7,6 +7,7 @@ import numpy as np
 
 from skstump._estimators.booster.base import StumpBooster
 from skstump._estimators.heads import DecisionMixin
+from skstump._estimators.losses import choose_loss
 from skstump.losses import Exponential, LogLoss, Loss
 
 
@@ -169,4 +170,4 @@ class StumpBoostClassifier(DecisionMixin, StumpBooster):
             yield fitted.classes_.take(fitted.fitted_.link.choose(scores))
 
     def _make_loss(self) -> Loss:
-        return self._choose_loss({"log_loss": LogLoss, "exponential": Exponential})
+        return choose_loss(self.loss, {"log_loss": LogLoss(), "exponential": Exponential()})

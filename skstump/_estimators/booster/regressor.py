@@ -7,6 +7,7 @@ import numpy as np
 
 from skstump._estimators.booster.base import StumpBooster
 from skstump._estimators.heads import Regressor
+from skstump._estimators.losses import choose_loss
 from skstump.losses import Gamma, Huber, LogLoss, Loss, Poisson, Quantile, SquaredError, Tweedie
 
 
@@ -102,15 +103,13 @@ class StumpBoostRegressor(Regressor, StumpBooster):
         yield from map(fitted.fitted_.link.predict, fitted._staged_scores(X))
 
     def _make_loss(self) -> Loss:
-        quantile, tweedie = Quantile(self.quantile), Tweedie(self.power)
-        return self._choose_loss(
-            {
-                "squared_error": SquaredError,
-                "huber": Huber,
-                "quantile": lambda: quantile,
-                "poisson": Poisson,
-                "gamma": Gamma,
-                "tweedie": lambda: tweedie,
-                "log_loss": LogLoss,
-            }
-        )
+        named = {
+            "squared_error": SquaredError(),
+            "huber": Huber(),
+            "quantile": Quantile(self.quantile),
+            "poisson": Poisson(),
+            "gamma": Gamma(),
+            "tweedie": Tweedie(self.power),
+            "log_loss": LogLoss(),
+        }
+        return choose_loss(self.loss, named)

@@ -53,6 +53,7 @@ class Forests:
         self, problem: Problem, ranked: RankedData, size: int, report: Callable[[int], object]
     ) -> None:
         self.problem, self.size, self.report = problem, size, report
+        self.n_runs = min(BLEND.n_runs, math.ceil(size / BLEND.n_runs))  # a run needs some trees
         none = np.zeros(len(problem.training.y), bool)
         self.rows = TreeRows(problem.training, problem.objective, ranked, none, problem.rng)
         self.given_order = np.argsort(self.rows.origins)
@@ -73,16 +74,18 @@ class Forests:
         """Fit a regressor's runs, each to the out-of-bag residuals of all before it."""
         rows = self.rows
 
-        def grow(residuals: np.ndarray) -> tuple[tuple[TreeRun, np.ndarray], np.ndarray]:
+        def grow(
+            residuals: np.ndarray, weights: np.ndarray
+        ) -> tuple[tuple[TreeRun, np.ndarray], np.ndarray]:
             shape = BLEND.residual_trees, BLEND.residual_sums, 1.0, BLEND.residual_rows
-            run, votes = self._grow(residuals, BLEND.leaf_rows(len(residuals)), *shape)
+            run, votes = self._grow(residuals, weights, BLEND.leaf_rows(len(residuals)), *shape)
             rows.pool.breed_from(run.combinations, run.batch.gains)
             return (run, votes.sampling_variance(len(run.batch.trees.roots) - 1)), votes.mean
 
         learner = IteratedBagging(
             objective.take(rows.origins), grow, BLEND.run_evidence, BLEND.forest_rate
         )
-        drive(learner, Stopping(BLEND.n_runs, BLEND.patience, BLEND.least_forest_gain))
+        drive(learner, Stopping(self.n_runs, BLEND.patience, BLEND.least_forest_gain))
         if not learner.stages:
             return None
         runs = [run._replace(factor=step, gain=gain) for (run, _), step, gain in learner.stages]
@@ -99,14 +102,14 @@ class Forests:
         y, n_outputs = rows.training.y, len(objective.constant)
         prior = np.bincount(y, objective.weights, max(n_outputs, 2))[-n_outputs:] / len(y)
         totals, counts = np.zeros((len(y), n_outputs)), np.zeros((len(y), 1))
-        for _ in range(BLEND.n_runs):
+        for _ in range(self.n_runs):
             shape = BLEND.vote_trees, BLEND.vote_sums, BLEND.vote_drawn, BLEND.vote_rows
-            run, votes = self._grow(y, 1, *shape)
+            run, votes = self._grow(y, objective.weights, 1, *shape)
             totals += np.nan_to_num(votes.mean).reshape(totals.shape) * votes.counts[:, None]
             counts += votes.counts[:, None]
             column_gains = run.combinations.share_out(run.batch.gains[None].astype(np.float64))[0]
             rows.pool.breed_from(rows.pool.empty, column_gains)  # sums of two suit votes best
-            runs.append(run._replace(factor=1 / BLEND.n_runs, gain=1 / BLEND.n_runs))
+            runs.append(run._replace(factor=1 / self.n_runs, gain=1 / self.n_runs))
         shares = np.where(counts, totals / np.maximum(counts, 1), prior)[self.given_order]
         term, gains = join_runs(runs, rows.training.schema)
         centre = votes_to_scores(prior[None], BLEND.smoothing)[0]
@@ -122,20 +125,27 @@ class Forests:
         )
 
     def _grow(
-        self, y: np.ndarray, min_leaf: int, trees: float, sums: float, drawn: float, share: float
+        self,
+        y: np.ndarray,
+        weights: np.ndarray,
+        min_leaf: int,
+        trees: float,
+        sums: float,
+        drawn: float,
+        share: float,
     ) -> tuple[TreeRun, Votes]:
         """Grow one run on fresh sums, and poll it out of bag. `BlendRules` explains the numbers."""
         combinations = self.rows.pool.draw(sums)
         _, training, ranked = self.rows.widen(combinations)
         settings = ForestSettings(
-            math.ceil(trees * self.size / BLEND.n_runs),
+            math.ceil(trees * self.size / self.n_runs),
             self.rows.draw_seed(),
             self.problem.n_jobs,
             max_features=max(round(drawn * math.sqrt(ranked.n_features)), 2),
             min_samples_leaf=min_leaf,
             max_samples=share * BLEND.thinning(len(y)),
         )
-        bagging = Bagging.of(replace(training, y=y), ranked, settings)
+        bagging = Bagging.of(training.with_targets(y, weights), ranked, settings)
         forest = bagging.grow(self.report)
         votes = vote_out_of_bag(bagging, forest, unit=0.0 if self.rows.objective.classify else 1.0)
         return TreeRun(combinations, forest.packed, 1.0, 0.0), votes

@@ -7,11 +7,11 @@ import numpy as np
 from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import ridge_regression
-from threadpoolctl import threadpool_limits
 
 from skstump._input import Column, TrainingSet
 from skstump._input.words import Words, split_words
 from skstump._learners.derived.residuals import Residuals
+from skstump._parallel import one_blas_thread
 from skstump._rules import CORE
 
 #: A model keeps no word that fewer different rows hold, since it could name somebody.
@@ -80,7 +80,7 @@ def fit_words(
         found = ridge_regression(X[rows], targets[rows], CORE.word_penalty, **options)
         return found.reshape(-1, X.shape[1])
 
-    with threadpool_limits(1):  # BLAS would round by its number of threads
+    with one_blas_thread():
         scores = np.empty(targets.shape)
         for held_out in residuals.folds:
             scores[held_out] = X[held_out] @ solve(~held_out).T

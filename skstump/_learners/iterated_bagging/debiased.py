@@ -39,7 +39,7 @@ def fit_debiased(bagging: Bagging, max_stages: int, report: Callable[..., object
         votes = vote_out_of_bag(stage, forest, unit, first)
         return measure_importances(stage, forest, first).packed, votes
 
-    def correct(residuals: np.ndarray) -> tuple[tuple[Batch, Votes], np.ndarray]:
+    def correct(residuals: np.ndarray, _: np.ndarray) -> tuple[tuple[Batch, Votes], np.ndarray]:
         batch, votes = grow(residuals * objective.unit)
         return (batch, votes), votes.mean / objective.unit
 

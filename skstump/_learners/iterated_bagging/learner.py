@@ -12,16 +12,16 @@ Trees = TypeVar("Trees")
 
 
 class IteratedBagging(Generic[Trees]):
-    """Lowers a squared error from the objective's start.
+    """Lowers the loss of one output from the objective's start.
 
-    `grow(residuals)` returns some trees, and their out-of-bag mean for each row, or NaN. A stage
-    is kept if it has the `least_evidence` against chance, and `rate` multiplies its step.
+    `grow(residuals, weights)` returns some trees, and their out-of-bag mean for each row, or NaN.
+    A stage is kept if it has the `least_evidence` against chance, and `rate` multiplies its step.
     """
 
     def __init__(
         self,
         objective: Objective,
-        grow: Callable[[np.ndarray], tuple[Trees, np.ndarray]],
+        grow: Callable[[np.ndarray, np.ndarray], tuple[Trees, np.ndarray]],
         least_evidence: float,
         rate: float = 1.0,
     ) -> None:
@@ -35,10 +35,9 @@ class IteratedBagging(Generic[Trees]):
 
     def advance(self, n_steps: int) -> np.ndarray:
         objective, before = self.objective, self.scores
-        residuals = objective.targets - before[0]
-        trees, mean = self.grow(residuals)
-        change, weights = np.nan_to_num(mean)[None], objective.weights
-        best = (weights * change * residuals).sum() / ((weights * change**2).sum() or 1.0)
+        trees, mean = self.grow(*objective.working(before))
+        change = np.nan_to_num(mean)[None]
+        best = objective.best_step(before, change)
         # A row's own target lowers its neighbours' residuals, so a step back only undoes a leak.
         is_clear = best > 0 and evidence(objective, before, best * change) > self.least_evidence
         step = self.rate * float(best) if is_clear else 0.0

@@ -31,9 +31,9 @@ def balance_means(boosted: Boosted, problem: Problem) -> Boosted:
     scores = np.concatenate([model.predict(X, problem.n_jobs) for X in tables])
     scores = scores if objective.offsets is None else scores + objective.offsets[0]
     weights, link = objective.weights[:n_rows], Link(objective.loss, training.classes)
+    shift: np.ndarray | float
     if objective.loss.link == "log":
-        means = np.exp(scores[:n_rows] - objective.origin)
-        shift = np.log((weights * objective.targets[:n_rows]).sum() / (weights * means).sum())
+        shift = objective.take(slice(n_rows)).shift_to_total(scores[:n_rows])
     elif objective.classify:
         shift = _scale_classes(link, scores[:n_rows], training.y, weights)
     else:

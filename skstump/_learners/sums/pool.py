@@ -25,7 +25,7 @@ class Pool:
     ) -> None:
         rows = np.sort(rng.permutation(len(training.y))[: BLEND.sample_rows])
         X, objective = training.X[rows], objective.take(rows)
-        every = _measure_columns(X, _list_free_columns(training, X))
+        every = measure_columns(training, X)
         values, shares = every.standardise(X), objective.weights / objective.weights.sum()
         pulls = objective.derivatives(objective.start)[0] / -objective.weights.sum()
         covariances = np.einsum("cr,kr->ck", values, pulls - np.outer(pulls.sum(axis=1), shares))
@@ -97,8 +97,9 @@ def _list_free_columns(training: TrainingSet, X: Any) -> np.ndarray:
     return np.flatnonzero(is_free)
 
 
-def _measure_columns(X: np.ndarray, columns: np.ndarray) -> Combinations:
-    """Find the centre and scale of each column that varies, without its most extreme values."""
+def measure_columns(training: TrainingSet, X: Any) -> Combinations:
+    """Find in some rows the centre and scale of each free column that varies, without extremes."""
+    columns = _list_free_columns(training, X)
     values = np.sort(read_columns(X, columns).astype(np.float64), axis=1)
     counts = np.maximum((~np.isnan(values)).sum(axis=1, keepdims=True), 1)
     trimmed = (counts * BLEND.trimmed_share).astype(np.int64)

@@ -1,0 +1,87 @@
+"""The blended regressor under each loss."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import special
+from sklearn.linear_model import RidgeCV
+from sklearn.metrics import r2_score
+
+from skstump import BlendedForestRegressor
+from skstump._learners.blend.linear import _PENALTIES, _solve
+from skstump.losses import Huber, Loss
+
+
+class LogCosh(Loss):
+    def loss(self, y, score):
+        return np.logaddexp(score - y, y - score) - np.log(2)
+
+    def gradient(self, y, score):
+        return np.tanh(score - y)
+
+
+def draw(loss, n=5000):
+    """Return a table, what the loss estimates, and targets."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n, 4))
+    signal = 0.5 * X[:, 0] + (X[:, 1] > 0) * np.sign(X[:, 2]) / 2
+    mean = special.expit(2 * signal) if loss == "log_loss" else 3 * np.exp(signal)
+    if loss in ("poisson", "gamma", "tweedie", "log_loss"):
+        counts = rng.poisson(mean)
+        targets = {"poisson": counts, "gamma": rng.gamma(3, mean / 3), "tweedie": rng.gamma(counts)}
+        return X, mean, rng.binomial(5, mean) / 5 if loss == "log_loss" else targets[loss]
+    return X, 1000 * signal, 1000 * signal + 100 * rng.standard_cauchy(n)
+
+
+@pytest.mark.parametrize(
+    "loss",
+    ["poisson", "gamma", "tweedie", "log_loss", "absolute_error", Huber(), LogCosh()],
+    ids=str,
+)
+def test_each_loss_finds_its_truth_and_has_intervals(loss):
+    X, truth, y = draw(loss)
+    model = BlendedForestRegressor(60, loss=loss).fit(X[:2000], y[:2000])
+    assert r2_score(truth[2000:], model.predict(X[2000:])) > 0.85
+    low, high = model.predict_interval(X[2000:]).T
+    assert 0.87 < np.mean((low <= y[2000:]) & (y[2000:] <= high)) < 0.95
+    if model.fitted_.link.loss.link == "log":
+        assert model.predict(X).min() > 0
+        assert model.predict(X[:2000]).sum() == pytest.approx(y[:2000].sum(), rel=0.01)
+
+
+def test_intervals_follow_an_exposure():
+    X, rate, _ = draw("poisson")
+    rng = np.random.default_rng(1)
+    X[:, 3] = rng.lognormal(1, 1, len(X))
+    y = rng.poisson(rate * X[:, 3])
+    model = BlendedForestRegressor(60, loss="poisson", exposure=3).fit(X[:2000], y[:2000])
+    low, high = model.predict_interval(X[2000:]).T
+    is_inside = (low <= y[2000:]) & (y[2000:] <= high)
+    for rows in (X[2000:, 3] < 1, X[2000:, 3] > 7):
+        assert 0.83 < is_inside[rows].mean() < 0.98
+    X[:, 3] = 1e6
+    low, high = model.predict_interval(X[:99]).T
+    assert ((low < model.predict(X[:99])) & (model.predict(X[:99]) < high)).all()
+
+
+@pytest.mark.parametrize("shape", [(60, 8), (20, 50)])
+def test_the_ridge_path_is_scikit_learns(shape):
+    rng = np.random.default_rng(0)
+    Z, y, weights = rng.normal(size=shape), rng.normal(size=shape[0]), rng.uniform(1, 3, shape[0])
+    for penalty, fit in list(zip(_PENALTIES, _solve(Z, y, weights).T, strict=True))[2::4]:
+        ridge = RidgeCV([penalty]).fit(Z, y, weights / weights.mean())
+        np.testing.assert_allclose(fit, [ridge.intercept_, *ridge.coef_], atol=1e-8)
+
+
+def test_many_small_slopes_and_levels_are_fitted_as_by_ridge():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(1600, 30))).add_prefix("x")
+    X["kind"] = rng.choice(["a", "b", "c", None], 1600)
+    y = X.iloc[:, :30].sum(axis=1) + 2 * (X.kind == "b") - X.kind.isna() + rng.normal(size=1600)
+    model, flags = BlendedForestRegressor(40).fit(X[:600], y[:600]), pd.get_dummies(X)
+    predicted, ridge = model.predict(X[600:]), RidgeCV().fit(flags[:600], y[:600])
+    assert np.std(predicted - y[600:]) < 1.03 * np.std(ridge.predict(flags[600:]) - y[600:])
+    assert model.members_["linear"] > 0.9
+    total = model.contributions(X[600:]).sum(axis=1) + model.intercept_
+    np.testing.assert_allclose(total.clip(*model.target_range_), predicted, atol=1e-9)
+    assert [model.predict(X[i : i + 1])[0] for i in range(600, 610)] == predicted[:10].tolist()
