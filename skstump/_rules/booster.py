@@ -102,6 +102,9 @@ class BoosterRules:
     #: to what the luckiest column of noise would have.
     unlucky_share: float = rule(0.25, off=0.0)
     most_unlucky: float = rule(5, off=inf)
+    #: A feature of more than two steps is clear only from so many standard errors. The folds judge
+    #: each other, so the more shapes noise can take, the further its evidence strays.
+    clear_shape_evidence: float = rule(2.5, off=2.0)
     #: Without clear evidence, a feature stays only if it brings this share of the whole gain, and
     #: has few levels: the second fit would take chance groupings of many for real.
     least_feature_share: float = rule(0.002, off=inf)

@@ -28,7 +28,10 @@ def helpful_features(fit: StumpFit) -> set[int]:
     schema = fit.problem.training.schema
     has_few_levels = schema is None or schema.n_levels[features] <= BOOSTER.few_levels
     is_large = gains > BOOSTER.least_feature_share * gains[helps].sum()
-    passes, is_clear = helps & (evidences > bar), evidences > CORE.clear_evidence
+    functions = fit.model_of(fit.average()).functions_by_column()
+    is_flag = [j in functions and len(functions[j].scores) <= 2 for j in features.tolist()]
+    passes = helps & (evidences > bar)
+    is_clear = evidences > np.where(is_flag, CORE.clear_evidence, BOOSTER.clear_shape_evidence)
     is_doubtful = passes & ~is_clear & has_few_levels & is_large
     is_doubtful &= is_doubtful.sum() >= BOOSTER.fewest_doubtful
     return set(features[(passes & is_clear) | is_doubtful].tolist())
