@@ -1,25 +1,31 @@
 """Survival beside scikit-survival's forest and comprisk's, which need their own environment.
 
-There, `peers` adds their scores to the file of `--scores`. The other parts need neither.
+There, `peers` adds their scores to `survival_peers.jsonl`. The other parts need neither.
 """
 
 import json
 import time
 import tracemalloc
 from collections.abc import Iterator
-from functools import partial
+from dataclasses import fields
+from functools import cache, partial
 from importlib import import_module
+from pathlib import Path
 from statistics import geometric_mean
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 from scipy import stats
+from sklearn.base import clone
 
 import skstump
 from benchmarks import report
 from benchmarks.harness import Options, main, measure, on_one_thread, scaled
+from skstump._rules import SURVIVAL
 
 PEERS = ["scikit-survival", "comprisk"]
+SCORES = Path(__file__).with_name("survival_peers.jsonl")
 N_TREES, MOST_TRAIN, MOST_TEST = 100, 4000, 2000
 
 
@@ -109,14 +115,15 @@ def score_peer(peer: str, X, y, X_test, y_test) -> dict[str, float]:
 
 
 def score_ours(model, X, y, X_test, y_test) -> dict[str, float]:
-    model.fit(X, y)  # compiles
+    clone(model).set_params(n_estimators=2).fit(X, y)  # compiles
     seconds = timed_fit(model, X, y)
     curves = model.predict_survival(X_test, choose_times(y_test))
     return judge(model.predict(X_test), curves, y_test) | {"seconds": seconds}
 
 
 def read_scores(options: Options) -> dict[tuple[str, str], dict]:
-    lines = options.scores.read_text().splitlines() if options.scores.exists() else []
+    file = options.scores or SCORES
+    lines = file.read_text().splitlines() if file.exists() else []
     return {(score["model"], score["set"]): score for score in map(json.loads, lines)}
 
 
@@ -131,7 +138,7 @@ def peers(options: Options) -> None:
             if (peer, name) not in read_scores(options):
                 figures = average(partial(score_peer, peer), name, options)
                 figures = {key: round(value, 5) for key, value in figures.items()}
-                with options.scores.open("a") as file:
+                with (options.scores or SCORES).open("a") as file:
                     print(json.dumps({"model": peer, "set": name} | figures), file=file)
 
 
@@ -165,6 +172,25 @@ def accuracy(options: Options) -> None:
         report.table(header, [[name, *row] for name, row in rows.items()])
 
 
+def rules(options: Options) -> None:
+    """Concordance with each rule off less that with it on, and the Brier score and time over it"""
+    forest = skstump.BreimanForestSurvival(N_TREES, n_jobs=1)
+    booster, rows = skstump.StumpBoostSurvival(n_jobs=1), []
+
+    @cache
+    def scores(model, **changed) -> pd.DataFrame:
+        with mock.patch.dict(vars(SURVIVAL), changed):
+            score = partial(score_ours, model)
+            return pd.DataFrame([average(score, name, options) for name in list_tables(options)])
+
+    for rule in fields(SURVIVAL):
+        model = forest if rule.name in ("n_bands", "prior_events", "most_jumps") else booster
+        on, off = scores(model), scores(model, **{rule.name: rule.metadata["off"]})
+        ratios = map(geometric_mean, (off.brier / on.brier, off.seconds / on.seconds))
+        rows.append([rule.name, (off.concordance - on.concordance).mean(), *ratios])
+    report.table(["rule", "concordance", "Brier score", "time"], rows)
+
+
 def scale(options: Options) -> None:
     """A million rows with distinct times, beside the regression forest on the log of the time"""
     (X, y), options = make_table(1_000_000), on_one_thread(options)
@@ -184,4 +210,4 @@ def scale(options: Options) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, [peers, accuracy, scale])
+    main(__doc__, [peers, accuracy, rules, scale])

@@ -8,6 +8,7 @@ from skstump._input import cells, text
 from skstump._input.arrays import as_array
 from skstump._input.columns import Column
 from skstump._input.series import is_series, read_series
+from skstump._input.targets import check_length
 
 
 class FollowUp(NamedTuple):
@@ -22,13 +23,15 @@ class FollowUp(NamedTuple):
         return self._replace(event=self.event[rows], time=self.time[rows])
 
 
-def open_follow_up(y: Any) -> FollowUp:
+def open_follow_up(y: Any, n_rows: int | None = None) -> FollowUp:
     """Read y as numbers. `check_follow_up` is still to come, for the rows that have weight."""
     event, time = _find_columns(y)
     flags = _as_numbers(_open_column(event, "The event in y"), "The event in y", "True or False")
     follow_up = FollowUp(flags, *open_times(time, "The time in y"))
     if len(flags) != len(follow_up.time):
         raise ValueError(f"y has {len(flags)} events but {len(follow_up.time)} times.")
+    if n_rows is not None:
+        check_length("y", flags, n_rows)
     return follow_up
 
 

@@ -57,7 +57,7 @@ def open_target(y: Any, n_rows: int, several_outputs: bool, name: str = "y") -> 
     if array.ndim != 1 and not (several_outputs and array.ndim == 2 and array.shape[1]):
         shapes = "a 1d or 2d array" if several_outputs else "a 1d array"
         raise ValueError(f"{name} should be {shapes}; got shape {array.shape}.")
-    _check_length(name, array, n_rows)
+    check_length(name, array, n_rows)
     return array
 
 
@@ -190,7 +190,7 @@ def read_groups(groups: Any, n_rows: int, kept: np.ndarray | None) -> np.ndarray
         array = array[:, 0]
     if array.ndim != 1:
         raise ValueError(f"groups should be a 1d array; got shape {array.shape}.")
-    _check_length("groups", array, n_rows)
+    check_length("groups", array, n_rows)
     _, codes = learn_column(_read_cells(array if kept is None else array[kept], "groups"), True)
     if np.isnan(codes).any():
         raise _missing_values("groups")
@@ -217,7 +217,7 @@ def _read_cells(array: np.ndarray, name: str) -> cells.Cells:
         raise type(error)(f"Cannot read {name}: {error}") from None
 
 
-def _check_length(name: str, array: np.ndarray, n_rows: int) -> None:
+def check_length(name: str, array: np.ndarray, n_rows: int) -> None:
     if len(array) != n_rows:
         raise ValueError(
             f"Found inconsistent numbers of samples: X has {n_rows} and {name} has {len(array)}."

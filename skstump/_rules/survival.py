@@ -9,9 +9,9 @@ from skstump._rules.rule import rule
 class SurvivalRules:
     #: A leaf counts its events in so many bands of time, so that curves can cross.
     n_bands: int = rule(8, off=1)
-    #: A leaf's risk adds so many events to those that it had, and to those that were expected.
-    #: Otherwise one early event would outweigh all the other trees.
-    prior_events: float = rule(1.0, off=1e-9)
+    #: A node's risk adds so many events at its parent's risk. So where events are rare, the leaves
+    #: can stay small enough for the curves.
+    prior_events: float = rule(3.0, off=1e-3)
     #: A baseline keeps its jumps at about so many times, and is a straight line between them.
     most_jumps: int = rule(256, off=16)
     #: The booster is fitted again until the log of its baseline moves by less than this, but at

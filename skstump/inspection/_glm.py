@@ -59,6 +59,10 @@ class LinearModel:
     groups: np.ndarray | None
     has_classes: bool
 
+    @property
+    def means(self) -> np.ndarray:
+        return self.loss.inverse_link(self.scores)
+
     def limits(self, coverage: float) -> np.ndarray:
         """Return the lowest and the highest change of each coefficient, as (2, coefficients)."""
         tail, (lowest, highest) = (1 - coverage) / 2, self.loss.target_range
@@ -67,7 +71,8 @@ class LinearModel:
         # nothing about the other bins.
         is_low, is_high = (~self._holds(self.y != end) for end in (lowest, highest))
         is_pure = is_low ^ is_high
-        rest = self._take(self.design @ is_pure == 0) if is_pure.any() else self
+        is_fitted = self.design @ is_pure == 0
+        rest = self._take(is_fitted) if is_pure.any() else self
         if not len(rest.y):
             return limits
         rest, changes, inverse = rest._fit()
@@ -76,14 +81,15 @@ class LinearModel:
             return limits
         dispersion = rest._dispersion(n_free)
         if self.groups is None:
-            errors, freedom = np.sqrt(dispersion * inverse.matrix.diagonal()), np.array(n_free)
+            errors = np.sqrt(dispersion * inverse.matrix.diagonal())
+            freedom = np.array(rest._freedom(n_free))
         else:
             errors, freedom = rest._clustered_errors(inverse, n_free)
         widths = errors * stats.t.isf(tail, np.maximum(freedom, 1))
         is_known = inverse.knows(sparse.eye_array(len(changes), format="csr")) & (freedom > 0)
         limits = np.where(is_known, [changes - widths, changes + widths], limits)
 
-        fitted = replace(self, scores=self.scores + self.design @ changes)
+        fitted = self._at_best(changes, is_fitted)
         for j in np.flatnonzero(is_pure).tolist():
             is_own = np.arange(len(changes)) == j
             own = fitted._take(self.design @ is_own > 0)
@@ -91,6 +97,10 @@ class LinearModel:
             shift = own._furthest_shift(1 if is_low[j] else -1, -np.log(tail) * dispersion)
             limits[int(is_low[j]), j] = changes[j] + shift
         return limits
+
+    def _at_best(self, changes: np.ndarray, is_fitted: np.ndarray) -> "LinearModel":
+        """Return all rows with the changes that suit some of them, as rows that err separately."""
+        return replace(self, scores=self.scores + self.design @ changes)
 
     def _holds(self, rows: np.ndarray) -> np.ndarray:
         return self.design.T @ rows > 0
@@ -104,7 +114,7 @@ class LinearModel:
 
     def _derivatives(self) -> tuple[np.ndarray, np.ndarray]:
         """Return each row's weighted gradient, and the hessian that is expected of it."""
-        hessians = self.loss.hessian(self.loss.inverse_link(self.scores), self.scores)
+        hessians = self.loss.hessian(self.means, self.scores)
         assert hessians is not None
         return self.weights * self.loss.gradient(self.y, self.scores), self.weights * hessians
 
@@ -113,7 +123,7 @@ class LinearModel:
         fit, design, changes = self, self.design, np.zeros(self.design.shape[1])
         for _ in range(_MOST_STEPS):
             gradients, hessians = fit._derivatives()
-            inverse, slopes = Inverse.of(_square(design, hessians)), design.T @ gradients
+            inverse, slopes = Inverse.of(fit._information(hessians)), design.T @ gradients
             step, before = -inverse.matrix @ slopes, fit._total_loss(0.0)
             least_gain = _SETTLED * (gradients**2).sum() / hessians.sum()
             is_settled = -slopes @ step <= least_gain
@@ -123,6 +133,12 @@ class LinearModel:
             if is_settled:
                 break
         return fit, changes, inverse
+
+    def _information(self, hessians: np.ndarray) -> np.ndarray:
+        return _square(self.design, hessians)
+
+    def _freedom(self, n_free: int) -> float:
+        return n_free
 
     def _dispersion(self, n_free: int) -> float:
         """Return the variance of the targets over the family's own."""
@@ -142,21 +158,22 @@ class LinearModel:
         A bin fits the mean of its groups, so one that lies in a single group shows no error. The
         freedom therefore counts the groups in the bin, or in its feature's base if that has fewer.
         """
-        n_rows, groups = len(self.y), self.groups
-
-        def by_group(amounts: np.ndarray) -> sparse.csr_array:
-            return sparse.csr_array((amounts, (groups, np.arange(n_rows)))) @ self.design
-
-        sums, counts = by_group(self._derivatives()[0]), by_group(np.ones(n_rows)).tocsc()
+        n_rows = len(self.y)
+        counts = self._by_group(np.ones(n_rows)).tocsc()
         n_groups, sizes = (counts > 0).sum(axis=0), counts[:, [0]].toarray().ravel()
         for feature in np.unique(self.features[1:]):
             is_own = self.features == feature
             n_groups[is_own] = n_groups[is_own].clip(max=(sizes > counts @ is_own).sum())
-        variances = (inverse.matrix @ _square(sums, np.ones(len(sizes))) * inverse.matrix).sum(
-            axis=1
-        )
+        variances = self._sandwich(inverse)
         variances *= n_groups[0] / max(n_groups[0] - 1, 1) * (n_rows - 1) / n_free
         return np.sqrt(variances.clip(0)), n_groups - 1
+
+    def _sandwich(self, inverse: Inverse) -> np.ndarray:
+        sums = self._by_group(self._derivatives()[0])
+        return (inverse.matrix @ _square(sums, np.ones(sums.shape[0])) * inverse.matrix).sum(axis=1)
+
+    def _by_group(self, amounts: np.ndarray) -> sparse.csr_array:
+        return sparse.csr_array((amounts, (self.groups, np.arange(len(self.y))))) @ self.design
 
     def _furthest_shift(self, direction: int, most_loss: float) -> float:
         """Return how far the scores of a pure bin may go before it is too unlikely to be pure.

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from skstump._estimators.wrappers import find_steps, unwrap
 from skstump._input.arrays import as_array
+from skstump._input.follow_up import check_follow_up, open_follow_up
 from skstump._input.matrices import column_reader
 from skstump._input.parameters import check_real
 from skstump._input.targets import read_groups, read_numbers, read_weights
@@ -17,6 +18,7 @@ from skstump._model import Model
 from skstump._model.names import NamedFunction, name_functions
 from skstump._optional import import_optional
 from skstump.inspection._card_rows import align_with_calendar, list_rows, merge_equal_intervals
+from skstump.inspection._cox import CoxModel
 from skstump.inspection._glm import LinearModel
 from skstump.inspection._text import group_steps
 from skstump.losses import Exponential, Gamma, Huber, LogLoss, Loss, Poisson, SquaredError, Tweedie
@@ -46,7 +48,7 @@ def rating_table(
 
     Parameters
     ----------
-    model : StumpBoostRegressor or StumpBoostClassifier
+    model : StumpBoostRegressor, StumpBoostClassifier or StumpBoostSurvival
         Without pairs, with at most two classes and 500 bins, and with a built-in loss for a mean.
     X, y
         Any rows, and their targets.
@@ -64,6 +66,8 @@ def rating_table(
         `fitted` are weighted totals, in which a row's exposure is 1 if the model has none.
         `effect`, `low` and `high` are factors under a log link, and otherwise differences of
         scores. `attrs["base"]` is what the factors multiply, or the differences are added to.
+        For survival they are hazard ratios with Cox's intervals, the exposure is the time that the
+        rows were followed, and the other totals are events.
 
     Examples
     --------
@@ -80,7 +84,7 @@ def rating_table(
     fitted, steps = find_steps(estimator, "rating_table")
     coverage = check_real("coverage", coverage, 0, 1, closed="neither")
     loss = _choose_family(fitted)
-    rows, y, weights, groups = _read(estimator, X, y, sample_weight, groups)
+    rows, y, time, weights, groups = _read(estimator, X, y, sample_weight, groups)
     if not loss.target_range[0] <= y.min() <= y.max() <= loss.target_range[1]:
         raise ValueError(f"y runs from {y.min()} to {y.max()}, which {loss!r} cannot take.")
     scores, read = fitted.scores(rows, estimator.n_jobs), column_reader(fitted.as_columns(rows))
@@ -92,10 +96,16 @@ def rating_table(
     ]
     design, has_classes = _flag_bins(factors, len(y)), fitted.link.classes is not None
     owners = np.repeat(np.arange(-1, len(factors)), [1, *(factor.n_free for factor in factors)])
-    linear = LinearModel(loss, design, owners, y, weights, scores, groups, has_classes)
+    fields = loss, design, owners, y, weights, scores, groups, has_classes
+    linear = LinearModel(*fields) if time is None else CoxModel(*fields, time)
     limits = linear.limits(coverage)
 
-    amounts = None, exposure, weights * y, weights * loss.inverse_link(scores)
+    amounts = (
+        None,
+        exposure if time is None else weights * time,
+        weights * y,
+        weights * linear.means,
+    )
     as_effect, lines = _scale_of_effects(fitted), []
     with np.errstate(over="ignore"):
         for i, factor in enumerate(factors):
@@ -187,11 +197,13 @@ def _choose_family(model: Model) -> Loss:
             "rating_table rates one feature at a time, so it cannot hold pairs. "
             "Fit with interactions=0."
         )
+    if loss is None:  # the risks of a survival booster
+        return Poisson()
     if type(loss) in (LogLoss, Exponential):
         return LogLoss()
     if type(loss) in (SquaredError, Huber):
         return SquaredError()
-    if loss is None or type(loss) not in (Poisson, Gamma, Tweedie):
+    if type(loss) not in (Poisson, Gamma, Tweedie):
         raise ValueError(
             "rating_table needs a built-in loss that estimates a mean or a probability; "
             f"got {type(loss).__name__}."
@@ -201,17 +213,20 @@ def _choose_family(model: Model) -> Loss:
 
 def _read(
     estimator: Any, X: Any, y: Any, sample_weight: Any, groups: Any
-) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray | None]:
-    """Return the rows of positive weight, with their targets, weights and groups."""
+) -> tuple[Any, np.ndarray, np.ndarray | None, np.ndarray, np.ndarray | None]:
+    """Return the rows of positive weight, with their targets, any times, weights and groups."""
     model, owner = estimator.fitted_, type(estimator).__name__
     rows = model.read(X, owner)
     weights = np.ones(n_rows := count_rows(rows))
     if read_weights(sample_weight, n_rows) is not None:  # it rescales them, and here sizes count
         weights *= read_numbers(as_array(sample_weight, "sample_weight"), "sample_weight")
     kept = None if weights.all() else np.flatnonzero(weights)
-    y = read_known_target(y, n_rows, model.link.classes, several=False, kept=kept)
+    if model.link.loss is None:
+        y, time, _ = check_follow_up(open_follow_up(y, n_rows).take(kept))
+    else:
+        y, time = read_known_target(y, n_rows, model.link.classes, several=False, kept=kept), None
     rows = rows if kept is None else model.read_kept(X, kept, owner)
-    return rows, y.astype(np.float64), weights[weights > 0], read_groups(groups, n_rows, kept)
+    return rows, y.astype(np.float64), time, weights[weights > 0], read_groups(groups, n_rows, kept)
 
 
 def _flag_bins(factors: list[Factor], n_rows: int) -> sparse.csr_array:

@@ -169,3 +169,24 @@ def test_a_warm_start_gives_the_forest_of_one_fit():
     assert_array_equal(warm.oob_prediction_, whole.oob_prediction_)
     with pytest.raises(ValueError, match="data and sampling of the first fit"):
         warm.set_params(n_estimators=99).fit(X[1:], y[1:])
+
+
+def test_a_leafs_risk_is_its_events_over_those_expected_shrunk_to_its_parents():
+    X, y = make_table(300, decimals=1)
+    forest = BreimanForestSurvival(2, max_depth=3).fit(X, y)
+    at_risk = y.time[:, None] >= y.time[y.event]
+    expected = at_risk @ (1 / at_risk.sum(axis=0))
+    tree, rows = forest.forest_.trees[1], np.unique(forest.estimators_samples_[1])
+
+    def check(node, rows, ratio):
+        if node >= len(tree.left):
+            assert tree.leaves[node - len(tree.left)] == pytest.approx(ratio)
+            return
+        goes_left = X[rows, tree.feature.ravel()[node]] < tree.threshold[node]
+        for child, own in [
+            (tree.left[node], rows[goes_left]),
+            (tree.right[node], rows[~goes_left]),
+        ]:
+            check(child, own, (y.event[own].sum() + 3) / (expected[own].sum() + 3 / ratio))
+
+    check(0, rows, 1.0)

@@ -57,13 +57,7 @@ class Survival(Estimator):
         weights.
         """
         risk = self.predict(X)
-        follow_up = open_follow_up(y)
-        if len(risk) != len(follow_up.time):
-            raise ValueError(
-                f"Found inconsistent numbers of samples: X has {len(risk)} and y has "
-                f"{len(follow_up.time)}."
-            )
-        follow_up, rows, weights = read_weighted(follow_up, sample_weight)
+        follow_up, rows, weights = read_weighted(open_follow_up(y, len(risk)), sample_weight)
         if np.isnan(score := concordance(follow_up, risk[rows], weights)):
             raise ValueError("y has no pair to compare: no row outlasts another's event.")
         return score

@@ -37,8 +37,8 @@ class BreimanForestSurvival(Survival, FittedForest):
     """A random forest for the time to an event, where some rows are censored.
 
     Its curves may cross. A risk is the trees' mean of their leaf's events over those expected of
-    average rows, so about 1 is average. The other parameters and attributes are those of
-    `BreimanForestRegressor`, without quantiles and intervals.
+    average rows, shrunk towards the leaf's parent. About 1 is average. The other parameters and
+    attributes are those of `BreimanForestRegressor`, without quantiles and `time_feature`.
 
     Parameters
     ----------
@@ -178,11 +178,10 @@ class BreimanForestSurvival(Survival, FittedForest):
         return self.history_.hazards.survival(self.forest_, rows, hazards, self.n_jobs)
 
     def _as_regression(self, y: Any) -> tuple[FittedForest, np.ndarray]:
-        (sampling,), given = self.history_.runs, open_follow_up(y)
-        residuals = np.zeros(len(given.time))
-        if len(residuals) == sampling.n_given:  # otherwise the caller refuses them
-            sets = RiskSets(check_follow_up(given.take(sampling.kept)), sampling.weights)
-            residuals[slice(None) if sampling.kept is None else sampling.kept] = sets.residuals()
+        (sampling,) = self.history_.runs
+        follow_up = check_follow_up(open_follow_up(y, sampling.n_given).take(sampling.kept))
+        residuals, rows = np.zeros(sampling.n_given), sampling.kept
+        residuals[... if rows is None else rows] = RiskSets(follow_up, sampling.weights).residuals()
         regression = BreimanForestRegressor(time_feature=None)
         regression.set_params(**self.get_params(deep=False))
         forest = with_residual_leaves(self.forest_, self.history_.hazards)

@@ -11,7 +11,7 @@ import numpy as np
 
 from skstump._core.holdout import Sampling
 from skstump._input import TrainingSet
-from skstump._kernels.survival.leaves import BandedRows, tally_leaves
+from skstump._kernels.survival.leaves import BandedRows, shrink_risks, tally_leaves
 from skstump._learners.forest import Bagging, ForestSettings, measure_importances, rank_data
 from skstump._learners.survival.risk_sets import RiskSets
 from skstump._model.survival import (
@@ -46,8 +46,8 @@ def grow_survival_forest(
     training = replace(training, y=targets)
     bagging = Bagging(training, rank_data(training, settings), settings, sampling)
     forest = measure_importances(bagging, bagging.grow(report, first_tree), first_tree)
-    hazards, risks = _tally(bagging, forest, sets, first_tree)
-    return bagging, _with_leaves(forest, risks) if training.constraints is None else forest, hazards
+    hazards, totals = _tally(bagging, forest, sets, first_tree)
+    return bagging, _with_risks(forest, totals) if training.constraints is None else forest, hazards
 
 
 def with_residual_leaves(forest: Forest, hazards: LeafHazards) -> Forest:
@@ -62,16 +62,16 @@ def _tally(
     """Count each leaf's rows, among those that its tree drew."""
     rows, starts, ties = _cut_into_bands(sets)
     X, n_jobs, n_bands = bagging.training.X, bagging.settings.n_jobs, len(starts)
-    risks = np.empty(len(forest.packed.leaf_weights))
-    table = np.empty((len(risks), 2, n_bands), np.float32)
-    memory = np.empty(3 * n_bands * (forest.walker.largest_tree + 1) // 2), table.ravel(), risks
+    n_leaves = len(forest.packed.leaf_weights)
+    table, totals = np.empty((n_leaves, 2, n_bands), np.float32), np.empty(2 * n_leaves)
+    memory = np.empty(3 * n_bands * (forest.walker.largest_tree + 1) // 2), table.ravel(), totals
     trees = range(first_tree, first_tree + len(forest.trees))
     size = min(count_trees_at_once(len(sets.event)), WORD)
     for run, (left_out,) in bagging.sampling.out_of_bag(trees, 1, size):
         run = range(run.start - first_tree, run.stop - first_tree)
         leaves, firsts = forest.leaves(X, n_jobs, run).T.ravel(), number_first_leaves(forest, run)
-        tally_leaves(leaves, firsts, left_out, rows, SURVIVAL.prior_events, *memory)
-    return LeafHazards(starts, ties, table), risks
+        tally_leaves(leaves, firsts, left_out, rows, *memory)
+    return LeafHazards(starts, ties, table), totals
 
 
 def _cut_into_bands(sets: RiskSets) -> tuple[BandedRows, np.ndarray, np.ndarray]:
@@ -85,6 +85,13 @@ def _cut_into_bands(sets: RiskSets) -> tuple[BandedRows, np.ndarray, np.ndarray]
     rows = BandedRows(sets.weights.copy(), sets.event.copy(), own, expected, widths)
     ties = np.bincount(bands, sets.events * increments) / np.bincount(bands, sets.events)
     return rows, np.append(0.0, sets.hazards())[firsts], ties.clip(1 - NEARLY_SURE, NEARLY_SURE)
+
+
+def _with_risks(forest: Forest, totals: np.ndarray) -> Forest:
+    trees, risks = forest.walker.trees, np.empty(len(totals) // 2)
+    events, expected = np.empty((2, forest.walker.largest_tree))
+    shrink_risks(trees.nodes, trees.roots, totals, SURVIVAL.prior_events, events, expected, risks)
+    return _with_leaves(forest, risks)
 
 
 def _with_leaves(forest: Forest, values: np.ndarray) -> Forest:

@@ -23,8 +23,11 @@ class RiskSets:
 
     def increments(self, risk: np.ndarray | float = 0.0) -> np.ndarray:
         """Return Breslow's hazard at each time. Without risks it is Nelson and Aalen's."""
-        leaving = np.bincount(self.periods, self.weights * _as_ratio(risk))[1:]
-        return self.events / np.maximum(leaving[::-1].cumsum()[::-1], 1e-300)
+        return self.events / np.maximum(self.at_risk(self.weights * _as_ratio(risk)), 1e-300)
+
+    def at_risk(self, amounts: np.ndarray) -> np.ndarray:
+        """Return the sum of an amount for each row, over the rows that are at risk at each time."""
+        return np.bincount(self.periods, amounts)[:0:-1].cumsum()[::-1]
 
     def by_row(self, amounts: np.ndarray) -> np.ndarray:
         """Return the sum of an amount for each time, over the times at which a row is at risk."""
