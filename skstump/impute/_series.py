@@ -104,12 +104,12 @@ def _fill_pandas(series: Any, picks: np.ndarray, values: list) -> Any:
 
 
 def _fill_polars(series: Any, picks: np.ndarray, values: list) -> Any:
-    polars = dependencies.get_polars()
+    polars, name, series = dependencies.get_polars(), series.name, series.alias("")
     if series.dtype == polars.Enum:
         levels = dict.fromkeys([*series.dtype.categories, *values])
         series = series.cast(polars.Enum(list(levels)))
-    new = polars.Series(series.name, values).cast(series.dtype)
-    return polars.concat([series, new]).gather(picks)
+    new = polars.Series(values).cast(series.dtype)
+    return polars.concat([series, new]).gather(picks).alias(name)  # "^a$" would be a pattern
 
 
 def _fill_arrow(column: Any, picks: np.ndarray, values: list) -> Any:

@@ -29,8 +29,9 @@ def oob_drop_importance(forest: FittedForest, X: Any, y: Any, *, features: Any =
 
     Parameters
     ----------
-    forest : BreimanForestRegressor, BreimanForestClassifier or DebiasedForestRegressor
-        Fitted, with rows left out of its trees, and without a feature extractor.
+    forest : one of skstump's forests
+        Fitted, with rows left out of its trees, and without a feature extractor. A survival
+        forest is tested as a regression forest of each row's events less those expected.
     X, y
         The training data. Any other is refused.
     features : list, optional

@@ -38,7 +38,7 @@ def correlated(n_rows=400):
 
 #: Each of these follows from the row's group, so the right value of a gap is known.
 COLUMNS = {
-    "float32": by_group([0.5, 2, 8], "float32"),
+    "^float32$": by_group([0.5, 2, 8], "float32"),
     "Int8": by_group([1, 5, -3], "Int8"),
     "boolean": by_group([True, False, True], "boolean"),
     "flags": by_group([True, False, True], object),

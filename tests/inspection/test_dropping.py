@@ -3,7 +3,12 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from skstump import BreimanForestClassifier, BreimanForestRegressor, DebiasedForestRegressor
+from skstump import (
+    BreimanForestClassifier,
+    BreimanForestRegressor,
+    BreimanForestSurvival,
+    DebiasedForestRegressor,
+)
 from skstump.extractors import LinearCombinations
 from skstump.inspection import oob_drop_importance
 
@@ -20,6 +25,7 @@ Y = 2 * X[:, 0] + X[:, 1] + 0.5 * RNG.normal(size=600)
         (BreimanForestRegressor(60, max_features=2, oob_score=False), X, np.c_[Y, -Y]),
         (BreimanForestRegressor(60, max_features=2), sparse.csr_array(X), Y),
         (DebiasedForestRegressor(30), X, Y),
+        (BreimanForestSurvival(60), X, pd.DataFrame({"event": Y > -3, "time": np.exp(-Y)})),
         (BreimanForestClassifier(60, class_weight={"up": 2}), X, np.where(Y > 0, "up", "down")),
     ],
 )

@@ -7,6 +7,7 @@ from scipy import sparse, stats
 from skstump import (
     BreimanForestClassifier,
     BreimanForestRegressor,
+    BreimanForestSurvival,
     DebiasedForestRegressor,
     StumpBoostRegressor,
 )
@@ -25,6 +26,7 @@ CASES = {
     "classifier": (BreimanForestClassifier(70), X, X[:, 0] > 0),
     "shallow": (BreimanForestRegressor(20, max_depth=2), X, Y),
     "debiased": (DebiasedForestRegressor(10), X, Y),
+    "survival": (BreimanForestSurvival(10), X, pd.DataFrame({"event": Y > -1, "time": np.exp(Y)})),
     "sparse": (BreimanForestRegressor(10), sparse.csr_array(X.clip(0)), Y),
     "table": (BreimanForestRegressor(10), pl.from_pandas(TABLE), Y + 3 * (np.arange(700) % 7 > 4)),
     "extractor": (BreimanForestRegressor(10, feature_extractor=LinearCombinations()), X, Y),
