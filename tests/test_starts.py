@@ -154,3 +154,52 @@ def test_shares_are_fitted_by_log_loss(make):
     assert 0 < predicted.min() < predicted.max() < 1
     assert r2_score(truth, predicted) > 0.95
     assert predicted.mean() == pytest.approx(y.mean(), rel=0.01)
+
+
+@pytest.mark.parametrize("make", REGRESSORS)
+@pytest.mark.parametrize("loss", ["gamma", "tweedie"])
+def test_the_total_is_met_where_there_is_nothing_to_learn(make, loss):
+    years = policies(300)[0][["years"]]
+    y = np.random.default_rng(0).gamma(1, years.years**0.5)
+    predicted = make(loss=loss, exposure="years").fit(years, y).predict(years)
+    assert predicted.sum() == pytest.approx(y.sum())
+
+
+def test_an_offset_far_from_zero_changes_only_the_intercept():
+    X, _, y = policies(300)
+    near, far = (
+        StumpBoostClassifier(5, offset="years").fit(rows, y > 0).decision_function(rows)
+        for rows in (X, X.assign(years=X.years + 100))
+    )
+    np.testing.assert_allclose(far, near, atol=1e-6)
+
+
+def test_an_amount_as_a_log_offset_and_an_exposure_in_a_pair_are_refused():
+    X, _, y = policies(100)
+    with pytest.raises(ValueError, match=r"Column 'years' .* pass a plain amount as exposure"):
+        StumpBoostRegressor(loss="poisson", offset="years").fit(X.assign(years=365 * X.years), y)
+    with pytest.raises(ValueError, match="interactions cannot list an exposure"):
+        StumpBoostRegressor(offset="years", interactions=[("young", "years")]).fit(X, y)
+
+
+@pytest.mark.parametrize("make", REGRESSORS)
+@pytest.mark.parametrize("role", ["offset", "exposure"])
+def test_a_wide_start_hides_neither_weekdays_nor_words(make, role):
+    rng = np.random.default_rng(0)
+    start, is_bad = rng.lognormal(1, 2, 1000), rng.random(1000) < 0.5
+    X = pd.DataFrame({"start": start, "day": pd.date_range("2020-01-01", periods=1000)})
+    X["note"] = [f"case {i} was {'bad' if bad else 'good'}" for i, bad in enumerate(is_bad)]
+    truth = 0.4 * is_bad + 0.4 * (X.day.dt.day_of_week >= 5)
+    if role == "offset":
+        model = make(offset="start").fit(X, start + rng.normal(truth, 0.2))
+        scores = model.predict(X) - start
+    else:
+        model = make(loss="poisson", exposure="start").fit(X, rng.poisson(start * np.exp(truth)))
+        scores = np.log(model.predict(X) / start)
+    assert r2_score(truth, scores) > 0.8
+
+
+def test_shares_that_are_all_zero_stay_so_under_an_offset():
+    X = policies(100)[0]
+    model = StumpBoostRegressor(loss="log_loss", offset="power").fit(X, np.zeros(100))
+    assert model.predict(X).max() < 1e-9

@@ -7,6 +7,8 @@ import numpy as np
 
 from skstump._core.objective import MAX_STEP, Objective
 from skstump._input import TrainingSet
+from skstump._input.names import label
+from skstump._kernels.boosting.losses import MAX_EXPONENT
 from skstump._model.links import CERTAINTY
 from skstump.losses.base import Loss, line_search
 
@@ -20,7 +22,7 @@ def make_objective(
     loss: Loss, training: TrainingSet, offsets: np.ndarray | None = None
 ) -> Objective:
     """`offsets` are added to the user's raw scores. They are the sum of `training.starts`."""
-    _check_starts(loss, training)
+    _check_starts(loss, training, offsets)
     y = training.y.astype(np.float64, copy=False)
     weights = np.broadcast_to(1.0, len(y)) if training.weights is None else training.weights
     y, offsets = _without_offsets(loss, y, offsets)
@@ -71,7 +73,7 @@ def check_size(y: np.ndarray, name: str = "y") -> None:
         )
 
 
-def _check_starts(loss: Loss, training: TrainingSet) -> None:
+def _check_starts(loss: Loss, training: TrainingSet, offsets: np.ndarray | None) -> None:
     starts, classes = training.starts, training.classes
     if starts and starts.exposure is not None and loss.link != "log":
         raise ValueError(
@@ -80,6 +82,12 @@ def _check_starts(loss: Loss, training: TrainingSet) -> None:
         )
     if starts and classes is not None and len(classes) != 2:
         raise ValueError(f"offset needs two classes, but y has {len(classes)}.")
+    if starts and offsets is not None and loss.link == "log" and np.ptp(offsets) > MAX_EXPONENT:
+        columns = " and ".join(label(training.names, j) for j in starts.columns)
+        raise ValueError(
+            f"Column {columns} would make some means e ** {np.ptp(offsets):.0f} times others. "
+            "Under a log link an offset is a logarithm; pass a plain amount as exposure."
+        )
 
 
 def _without_offsets(
@@ -110,7 +118,9 @@ def _start_classes(plain: Objective, n_classes: int) -> np.ndarray:
 
 
 def _best_log_odds(plain: Objective, y: np.ndarray) -> float:
-    return line_search(plain.loss, y, plain.start[0], plain.weights, limit=CERTAINTY)
+    centre = float(np.median(plain.start))  # offsets may be far from 0
+    scores = plain.start[0] - centre
+    return line_search(plain.loss, y, scores, plain.weights, limit=CERTAINTY) - centre
 
 
 def _divide_by_mean(plain: Objective) -> Objective:

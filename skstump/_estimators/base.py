@@ -21,6 +21,7 @@ from skstump._model import Model
 from skstump._model.model import read_rows
 from skstump.extractors import DenseExtractor
 from skstump.extractors.source import FeatureSource, fit_extractor
+from skstump.losses import Loss
 from skstump.trees.walker import count_rows
 
 
@@ -161,7 +162,12 @@ class Estimator(BaseEstimator):
         may_derive = ~mark_categorical(self.categorical_features, names, len(schema.columns))
         may_derive &= derives and (constraints is None or constraints == 0)
         may_derive[self._columns_as_they_are(schema)] = False
-        return add_derived(training, table, may_derive, self._features_named(), self.n_jobs)
+        loss = self._make_loss() if training.starts else None
+        return add_derived(training, table, may_derive, self._features_named(), loss, self.n_jobs)
+
+    def _make_loss(self) -> Loss | None:
+        """Return the loss on y, if there is one. It says what an exposure or an offset means."""
+        return None
 
     def _features_named(self) -> list[str]:
         """List the names that parameters give, among which may be those of derived features."""

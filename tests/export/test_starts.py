@@ -1,7 +1,5 @@
 """Exposures and offsets in exports, explanations and plots."""
 
-from dataclasses import replace
-
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -9,7 +7,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 from skstump import BlendedForestRegressor, StumpBoostClassifier, StumpBoostRegressor
-from skstump._input.starts import Starts
 from skstump.export import to_dlib, to_onnx, to_shap, to_sql
 from skstump.inspection import EffectDisplay, Scorecard, StepFunctionDisplay, explain
 from tests.export import databases, test_onnx
@@ -54,8 +51,7 @@ def test_onnx_gives_the_prediction_or_nan(counts):
     shares = StumpBoostRegressor(20, loss="log_loss", offset="old").fit(X, Y / Y.max())
     plain = StumpBoostRegressor(20, offset="old").fit(X, Y)
     classes = StumpBoostClassifier(20, offset="old").fit(X, Y > 2)
-    blend = BlendedForestRegressor(5).fit(X, Y)
-    blend.fitted_ = replace(blend.fitted_, starts=Starts(1, 3))
+    blend = BlendedForestRegressor(5, loss="poisson", exposure="years", offset="old").fit(X, Y)
     for model, n_bad in (counts, 8), (shares, 3), (plain, 3), (classes, 3), (blend, 8):
         test_onnx.assert_agrees(model, X, X.to_numpy())
         assert np.isnan(test_onnx.run(model, BAD.to_numpy()[:n_bad])[-1]).all()

@@ -49,9 +49,11 @@ def read_settings(booster: Any, training: TrainingSet) -> BoosterSettings:
         min_leaf=_count_leaf_rows(leaf, len(training.y)),
         verbose=check_verbose(booster.verbose),
     )
-    return BoosterSettings(
-        stumps, bins, read_interactions(booster.interactions, training), booster.cv
-    )
+    pairs = read_interactions(booster.interactions, training)
+    starts = training.starts.columns if training.starts else []
+    if pairs and pairs.listed is not None and np.isin(pairs.listed, starts).any():
+        raise ValueError("interactions cannot list an exposure or an offset, which is no feature.")
+    return BoosterSettings(stumps, bins, pairs, booster.cv)
 
 
 def _count_leaf_rows(size: Any, n_rows: int) -> int:

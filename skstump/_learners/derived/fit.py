@@ -11,9 +11,10 @@ from skstump._input.levels import FEW_ROWS, count_levels, pool_levels
 from skstump._input.tables import Table
 from skstump._input.zones import find_zone
 from skstump._learners.derived.dates import fit_calendar
-from skstump._learners.derived.residuals import Residuals
+from skstump._learners.derived.residuals import Residuals, after_starts
 from skstump._learners.derived.texts import Corpus, fit_words, is_free_text
 from skstump.extractors import DenseExtractor
+from skstump.losses import Loss
 
 
 def add_derived(
@@ -21,11 +22,13 @@ def add_derived(
     table: Table,
     may_derive: np.ndarray,
     asked: list[str],
+    loss: Loss | None,
     n_jobs: int | None,
 ) -> TrainingSet:
     """`table` has the rows as they were given, and `may_derive` marks columns. A dense X is reused.
 
     A column that the user has `asked` a feature of, by name, need not beat chance.
+    With a `loss`, features are judged by what the exposure and the offset leave of the target.
     The random draws here are fixed, so that every seed fits the same features.
     """
     assert training.schema is not None
@@ -42,7 +45,8 @@ def add_derived(
 
     names = training.names or ()
     wanted = {j for key in asked for j, name in enumerate(names) if key.startswith(f"{name}: ")}
-    residuals, found = Residuals(training, [*dates, *corpora], n_jobs), list[Any]()
+    rest = after_starts(training, loss) if loss and (dates or corpora) else training
+    residuals, found = Residuals(rest, [*dates, *corpora], n_jobs), list[Any]()
     for j in dates:
         zone = find_zone(table.cells(j), columns[j])
         found.append(fit_calendar(j, training.X[:, j], zone, residuals, j in wanted))

@@ -8,12 +8,22 @@ import numpy as np
 from skstump._core.chance import evidence
 from skstump._core.holdout import HELD_OUT, deal_folds
 from skstump._core.objective import Objective
+from skstump._core.problem import Problem
 from skstump._core.say import as_judge
 from skstump._input import TrainingSet
 from skstump._learners.forest import predict_by_pilot
 from skstump._learners.wild_targets import clip_at_a_gap
 from skstump._rules import CORE
-from skstump.losses import SquaredError
+from skstump.losses import Loss, SquaredError
+
+
+def after_starts(training: TrainingSet, loss: Loss) -> TrainingSet:
+    """Return the rows as a regression on what an exposure and an offset leave unexplained."""
+    problem = Problem.of(training, loss, 0, 1)
+    residuals, weights = problem.objective.working(np.array(problem.objective.start))
+    # Pearson's residuals, since the tests against chance expect equally noisy rows.
+    y = residuals * np.sqrt(weights / problem.objective.weights)
+    return replace(problem.training, y=y, classes=None)
 
 
 class Residuals:

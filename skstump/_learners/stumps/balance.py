@@ -11,8 +11,10 @@ import numpy as np
 from skstump._core.problem import Problem
 from skstump._learners.stumps.fit import Boosted
 from skstump._model import Link
+from skstump._model.links import CERTAINTY
 from skstump.extractors.source import extract
 from skstump.losses import Exponential, Gamma, LogLoss, Poisson, Tweedie
+from skstump.losses.base import line_search
 
 #: The losses that estimate a mean, under a link that bends. A user's subclass may aim elsewhere.
 _OF_MEANS = (LogLoss, Exponential, Poisson, Gamma, Tweedie)
@@ -24,7 +26,8 @@ _SCALINGS = 8
 def balance_means(boosted: Boosted, problem: Problem) -> Boosted:
     """Return the booster with the mean of the training rows, if its loss is about a mean."""
     training, objective, model = problem.training, problem.objective, boosted.model
-    if not (type(objective.loss) in _OF_MEANS and len(boosted.training_loss)):
+    has_rounds = len(boosted.training_loss) > 0
+    if type(objective.loss) not in _OF_MEANS or (not has_rounds and objective.offsets is None):
         return boosted
     used, n_rows = boosted.used_features, len(training.y)
     tables = (X if used is None else extract(X, used) for X in problem.tables)
@@ -37,9 +40,9 @@ def balance_means(boosted: Boosted, problem: Problem) -> Boosted:
     elif objective.classify:
         shift = _scale_classes(link, scores[:n_rows], training.y, weights)
     else:
-        shift = LogLoss().best_shift(training.y, scores[:n_rows], weights)
+        shift = line_search(LogLoss(), training.y, scores[:n_rows], weights, limit=CERTAINTY)
     boosted = replace(boosted, model=replace(model, intercept=model.intercept + shift))
-    if problem.X_val is None:
+    if problem.X_val is None or not has_rounds:
         return boosted
     # Without folds, the last losses are those of the model itself.
     scores = (scores + shift - objective.origin).reshape(len(scores), -1).T
