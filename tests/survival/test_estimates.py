@@ -190,3 +190,14 @@ def test_a_leafs_risk_is_its_events_over_those_expected_shrunk_to_its_parents():
             check(child, own, (y.event[own].sum() + 3) / (expected[own].sum() + 3 / ratio))
 
     check(0, rows, 1.0)
+
+
+@both
+@pytest.mark.parametrize("decimals", [0, 1])
+def test_a_life_table_of_counts_is_read_as_its_rows(make, decimals):
+    rng = np.random.default_rng(decimals)
+    X = rng.integers(2, size=(3000, 2))
+    y = follow(X @ [1, 0.5], rng, decimals)
+    lines, counts = np.unique(np.column_stack([X, y.event, y.time]), axis=0, return_counts=True)
+    merged = make().fit(lines[:, :2], outcome(*lines[:, 2:].T), counts)
+    assert_allclose(merged.predict(X), make().fit(X, y).predict(X), atol=0.06)

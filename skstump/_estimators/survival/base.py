@@ -17,6 +17,8 @@ from skstump._input.follow_up import (
 from skstump._input.targets import read_weights
 from skstump._learners.survival import RiskSets, concordance
 
+_HAIR = 1e-6
+
 
 class Survival(Estimator):
     """The model's raw score is a risk, and the history has a `baseline`."""
@@ -70,15 +72,17 @@ class Survival(Estimator):
     ) -> tuple[TrainingSet, FollowUp, RiskSets]:
         """Return the rows of non-zero weight. Their target is their event less those expected."""
         given = open_follow_up(y)
+        if np.size(sample_weight) not in (1, len(given.time)):  # X decides which is wrong
+            self._read_training(X, np.zeros(len(given.time)), sample_weight)
         follow_up, rows, weights = read_weighted(given, sample_weight)
         residuals, sets = np.zeros(len(given.time)), RiskSets(follow_up, weights)
-        residuals[rows] = sets.residuals()
+        # Equal targets tell copies and tables of counts, so different times must not share one.
+        residuals[rows] = sets.residuals() - _HAIR * sets.ranks / len(residuals)
         training = self._read_training(X, residuals, sample_weight, groups)
         if weights is not None:  # they are now scaled, and counts may have been divided into parts
             follow_up = given.take(training.kept)
             sets = RiskSets(follow_up, training.weights)
-            training = replace(training, y=sets.residuals())
-        return training, follow_up, sets
+        return replace(training, y=sets.residuals()), follow_up, sets
 
 
 def read_weighted(given: FollowUp, sample_weight: Any) -> tuple[FollowUp, Any, np.ndarray | None]:

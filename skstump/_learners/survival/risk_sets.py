@@ -15,11 +15,11 @@ class RiskSets:
     def __init__(self, follow_up: FollowUp, weights: np.ndarray | None) -> None:
         self.event, self.are_durations = follow_up.event, follow_up.are_durations
         self.weights = np.ones(len(self.event)) if weights is None else weights
-        times, places = np.unique(follow_up.time, return_inverse=True)
-        events = np.bincount(places, self.weights * self.event)
+        times, self.ranks = np.unique(follow_up.time, return_inverse=True)
+        events = np.bincount(self.ranks, self.weights * self.event)
         self.times, self.events = times[events > 0], events[events > 0]
         #: At how many of those times each row is at risk.
-        self.periods = np.cumsum(events > 0)[places]
+        self.periods = np.cumsum(events > 0)[self.ranks]
 
     def increments(self, risk: np.ndarray | float = 0.0) -> np.ndarray:
         """Return Breslow's hazard at each time. Without risks it is Nelson and Aalen's."""
@@ -43,7 +43,7 @@ class RiskSets:
         """Return the log of the baseline's hazard up to each row's time."""
         increments = self.increments(risk)
         # A row that left before the first event says nothing.
-        return np.log(np.maximum(self.by_row(increments), max(1e-12 * increments[0], 1e-300)))
+        return np.log(np.maximum(self.by_row(increments), max(1e-30 * increments[0], 1e-300)))
 
     def partial_loss(self, risk: np.ndarray) -> float:
         """Return minus the log of Cox's partial likelihood, up to a constant."""
