@@ -79,6 +79,7 @@ ON_FORESTS = {
 ON_BOOSTERS = {
     "Scorecard": lambda m, _: str(inspection.Scorecard.from_estimator(m, good_class=True)),
     "StepFunctionDisplay": lambda m, _: draw(inspection.StepFunctionDisplay.from_estimator(m)),
+    "rating_table": lambda m, _: inspection.rating_table(m, X, y > 0).to_csv(),
     "to_sql": lambda m, _: export.to_sql(m),
 }
 

@@ -4,7 +4,7 @@ Newton's method starts from a booster's scores, so the coefficients here are cha
 the rows cannot tell a coefficient from others, or hold none of its bin, it has no limits.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -58,6 +58,8 @@ class LinearModel:
     scores: np.ndarray
     groups: np.ndarray | None
     has_classes: bool
+    #: Whether y was all whole numbers, before any change of its unit.
+    has_counts: bool = field(default=False, kw_only=True)
 
     @property
     def means(self) -> np.ndarray:
@@ -65,7 +67,16 @@ class LinearModel:
 
     def limits(self, coverage: float) -> np.ndarray:
         """Return the lowest and the highest change of each coefficient, as (2, coefficients)."""
-        tail, (lowest, highest) = (1 - coverage) / 2, self.loss.target_range
+        tail, link = (1 - coverage) / 2, self.loss.link
+        if link == "logit":
+            return self._limits(tail)
+        unit = np.abs(self.y).max() or 1.0  # so that no power of a target overflows
+        scores = self.scores - np.log(unit) if link == "log" else self.scores / unit
+        scaled = replace(self, y=self.y / unit, scores=scores, has_counts=not (self.y % 1).any())
+        return scaled._limits(tail) * (1.0 if link == "log" else unit)
+
+    def _limits(self, tail: float) -> np.ndarray:
+        lowest, highest = self.loss.target_range
         limits = np.repeat([[-np.inf], [np.inf]], self.design.shape[1], axis=1)
         # The best score of a bin with no claim, or one class, is infinite, and then its rows say
         # nothing about the other bins.
@@ -149,7 +160,7 @@ class LinearModel:
             return float((gradients**2 / hessians.clip(1e-300)).sum() / n_free)  # Pearson's
         # By Pearson's, one claim on a policy of a day would widen every interval. A weight repeats
         # a whole count, but is the exposure of a rate.
-        repeats = 1.0 if (self.y % 1).any() else self.weights
+        repeats = self.weights if self.has_counts else 1.0
         return float((gradients**2 / repeats).sum() / hessians.sum() * len(self.y) / n_free)
 
     def _clustered_errors(self, inverse: Inverse, n_free: int) -> tuple[np.ndarray, np.ndarray]:

@@ -206,3 +206,20 @@ def test_a_display_draws_the_factors_and_their_limits():
     np.testing.assert_allclose(bars, table[3:].sort_values("effect")[["low", "high"]])
     with pytest.raises(ValueError, match="this model's rating_table"):
         StepFunctionDisplay.from_estimator(frequency(X[:900].assign(old=0), y[:900]), table=table)
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "tweedie"])
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_the_unit_of_the_target_does_not_matter(loss, unit):
+    X, y = policies(loss, 500)
+    X, model = X[["zone"]], StumpBoostRegressor(20, loss=loss)
+    plain, scaled = (rating_table(model.fit(X, y * k), X, y * k).high for k in (1, unit))
+    np.testing.assert_allclose(scaled, plain * (1 if loss == "tweedie" else unit), rtol=1e-4)
+
+
+def test_a_weight_repeats_a_count():
+    X, y = policies(n=1000)
+    model, weights = frequency(X, y, offset="old"), 1 + np.arange(1000) % 4
+    rows = np.arange(1000).repeat(weights)
+    weighted = rating_table(model, X, y, sample_weight=weights)
+    np.testing.assert_allclose(weighted.high, rating_table(model, X.iloc[rows], y[rows]).high, 1e-3)
