@@ -37,7 +37,7 @@ class Timing:
     error: float  # relative standard error; NaN for a single sample
 
     @classmethod
-    def of(cls, samples: Sequence[float]) -> "Timing":
+    def of(cls, samples: Sequence[float]) -> Timing:
         median = statistics.median(samples)
         spread = statistics.stdev(samples) if len(samples) > 1 else float("nan")
         return cls(median, spread / median / len(samples) ** 0.5)

@@ -13,13 +13,10 @@ from concurrent.futures import CancelledError
 from contextvars import ContextVar, copy_context
 from numbers import Integral
 from queue import Empty, SimpleQueue
-from typing import Any, TypeVar
+from typing import Any
 
 import joblib
 import threadpoolctl
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 #: A thread must get this much work to pay for starting it, and for warming its caches.
 NANOSECONDS_A_THREAD = 300_000
@@ -91,9 +88,9 @@ def stop_if_cancelled() -> None:
         raise CancelledError
 
 
-def stream_threads(
+def stream_threads[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], n_threads: int
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     """Yield results, or raise, in order. Closing it cancels the rest and joins the threads."""
     items = iter(items)
     first = list(itertools.islice(items, 2 * n_threads))
@@ -173,7 +170,7 @@ class _Pool:
             outcome.put((None, error))
 
 
-def run_threads(
+def run_threads[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], n_threads: int
 ) -> list[Result]:
     """Return `[function(item) for item in items]`, computed on threads."""

@@ -69,7 +69,9 @@ def test_every_route_gives_the_bits_of_a_plain_lookup(shape, monkeypatch):
         np.testing.assert_array_equal(function(X[:, j]), parts[:, j])
         expected += parts[:, j]
     for (a, b), pair in model.pairs_by_columns().items():
-        scores = np.array([pair.scores[*map(slow_bin, pair.axes, row)] for row in X[:, [a, b]]])
+        scores = np.array(
+            [pair.scores[*map(slow_bin, pair.axes, row, strict=True)] for row in X[:, [a, b]]]
+        )
         np.testing.assert_array_equal(pair(X[:, a], X[:, b]), scores)
         parts[:, [a, b]] += scores[:, None] / 2
         expected += scores

@@ -1,14 +1,14 @@
 """The canonical matrix, and the way to it from arrays, lists and sparse matrices."""
 
 import copy
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 #: NaN for missing. C or F ordered float64 or float32, or float64 CSR without duplicates or stored
 #: zeros. Whatever reads float32 must widen it before any arithmetic or comparison.
-Matrix: TypeAlias = np.ndarray | sparse.csr_array
+type Matrix = np.ndarray | sparse.csr_array
 
 REAL_KINDS = "biuf"
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)

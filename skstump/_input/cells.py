@@ -40,7 +40,7 @@ class Cells(NamedTuple):
         """Give each row its level's number."""
         return np.append(np.asarray(per_level, np.float64), np.nan).take(self.values)
 
-    def coded(self) -> "Cells":
+    def coded(self) -> Cells:
         """Return these cells as positions in a list of levels, each of which occurs."""
         if self.levels is None:
             distinct, codes = np.unique(self.values, return_inverse=True)

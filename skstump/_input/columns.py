@@ -127,7 +127,7 @@ class Column:
                 is_plain = abs(value) < 2**53 and value not in self._near_misses
                 return self.codes.get(value, self.other_code) if is_plain else None
             return float(value) if kind == self.kind else None
-        except (TypeError, ValueError, OverflowError):
+        except TypeError, ValueError, OverflowError:
             return None
 
     def encode(self, cells: Cells) -> np.ndarray:

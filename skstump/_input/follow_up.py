@@ -17,7 +17,7 @@ class FollowUp(NamedTuple):
     time: np.ndarray
     are_durations: bool
 
-    def take(self, rows: np.ndarray | None) -> "FollowUp":
+    def take(self, rows: np.ndarray | None) -> FollowUp:
         if rows is None:
             return self
         return self._replace(event=self.event[rows], time=self.time[rows])

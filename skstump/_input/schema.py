@@ -76,7 +76,7 @@ class Schema:
         return np.array([*range(len(self.columns)), *later])
 
     @cached_property
-    def flat(self) -> "Schema":
+    def flat(self) -> Schema:
         """The schema of rows that have been read, in which derived features are plain columns."""
         return Schema(self.names and self.feature_names, self.features) if self.derived else self
 
@@ -154,7 +154,7 @@ class Schema:
         check_width(table.shape[1], len(self.columns), owner)
         return table
 
-    def filled_from(self, later: "Schema", used: Collection[int]) -> "Schema":
+    def filled_from(self, later: Schema, used: Collection[int]) -> Schema:
         """Take the empty columns, and the categories not `used` so far, from a later table."""
         columns = list(self.columns)
         for j, column in enumerate(self.columns):

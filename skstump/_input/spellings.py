@@ -35,7 +35,7 @@ def read_value(level: str, kind: str) -> Hashable:
             return round(text.parse_one(level, kind) * 10**6)
         if match := _BAND.fullmatch(level):
             return match[1], float(match[2]), float(match[3]), match[4]
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         pass
     return None
 

@@ -47,7 +47,7 @@ class Table(ABC):
     def cells(self, column: int) -> Cells:
         """Read one column of any type."""
 
-    def take(self, rows: np.ndarray) -> "Table":
+    def take(self, rows: np.ndarray) -> Table:
         """Return a table of the given rows."""
         return SomeRows(self, rows)
 
@@ -119,7 +119,7 @@ class PandasTable(Table):
         dtype = np.float32 if set(frame.dtypes.tolist()) == {np.dtype(np.float32)} else np.float64
         try:
             return as_dense_matrix(frame.to_numpy(dtype))
-        except (TypeError, ValueError):  # pd.NA has no float value, but naming one costs a copy
+        except TypeError, ValueError:  # pd.NA has no float value, but naming one costs a copy
             return as_dense_matrix(frame.to_numpy(np.float64, na_value=np.nan))
 
     def cells(self, column: int) -> Cells:

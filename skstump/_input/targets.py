@@ -26,7 +26,7 @@ class CodedStrings:
     codes: np.ndarray
     levels: np.ndarray
 
-    def __getitem__(self, rows: np.ndarray) -> "CodedStrings":
+    def __getitem__(self, rows: np.ndarray) -> CodedStrings:
         return CodedStrings(self.codes[rows], self.levels)
 
 

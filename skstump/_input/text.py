@@ -86,7 +86,7 @@ def parse_one(level: str, kind: str) -> float:
             return seconds_since_epoch(dt.datetime(1970, 1, 1) + span)
         if kind == "duration" and ":" in value:
             return parse_one(f"1970-01-01T{value}", "date")
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         pass
     example = {"number": "1234.5", "date": "2024-12-31", "duration": "PT1H30M or 01:30:00"}[kind]
     raise ValueError(f"it holds {kind}s, and {level!r} is not one of the form {example}.")

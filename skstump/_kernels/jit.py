@@ -1,22 +1,20 @@
 """The decorators that every kernel is compiled with, and the forms of array that kernels take."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from skstump._kernels.llvm.compiler import compile_kernel, compile_step
 from skstump._kernels.llvm.first_use import watched
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
-
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile, on first use, a function that Python calls, and keep the code on disk."""
     return watched(compile_kernel(function))
 
 
-def step(function: Function) -> Function:
+def step[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that only other kernels call, into its callers."""
     return compile_step(function)
 

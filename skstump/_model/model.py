@@ -23,7 +23,7 @@ from skstump.trees import Forest
 _EXTRACTED_AT_ONCE = 2**22
 
 
-def read_rows(like: "Model | TrainingSet", X: Any, owner: str = "the model") -> Any:
+def read_rows(like: Model | TrainingSet, X: Any, owner: str = "the model") -> Any:
     """Return a user's rows as a Matrix, or as a FeatureSource if there is no schema."""
     if like.schema is not None:
         return like.schema.read(X, owner)

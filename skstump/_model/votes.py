@@ -17,7 +17,7 @@ class Votes(NamedTuple):
     variance: Any = None
     third_moment: Any = None
 
-    def take(self, rows: np.ndarray) -> "Votes":
+    def take(self, rows: np.ndarray) -> Votes:
         return Votes._make(part[rows] if isinstance(part, np.ndarray) else part for part in self)
 
     def sampling_variance(self, n_trees: int) -> np.ndarray:

@@ -106,5 +106,7 @@ def _is_of(value: Any, annotation: Any) -> bool:
         one_of_each = {type(item): item for item in value}.values()
         return all(_is_of(item, arguments[0]) for item in one_of_each)
     if origin is dict:
-        return type(value) is dict and all(all(map(_is_of, p, arguments)) for p in value.items())
+        return type(value) is dict and all(
+            all(map(_is_of, p, arguments, strict=True)) for p in value.items()
+        )
     return isinstance(value, _ALIKE.get(annotation, annotation))

@@ -24,7 +24,7 @@ class _Whole:
     code: str
     operate: Operate
 
-    def _apply(self, operator: str, other: "_Whole | int") -> "_Whole":
+    def _apply(self, operator: str, other: _Whole | int) -> _Whole:
         operand = other.code if isinstance(other, _Whole) else other
         return _Whole(self.operate(operator, self.code, operand), self.operate)
 

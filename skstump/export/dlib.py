@@ -119,7 +119,7 @@ def from_dlib(path: str | os.PathLike) -> Forest:
         _require(len(nodes) == len(leaves) > 0 and not len(rest), "its lengths do not agree")
         extractor = DenseExtractor()
         extractor.n_features_ = int(integers[0])
-        return Forest(map(_read_tree, nodes, leaves), extractor)
+        return Forest(map(_read_tree, nodes, leaves, strict=True), extractor)
     except ValueError as error:
         raise ValueError(f"{path} is a damaged dlib forest: {error}") from None
 

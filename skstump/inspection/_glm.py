@@ -109,7 +109,7 @@ class LinearModel:
             limits[int(is_low[j]), j] = changes[j] + shift
         return limits
 
-    def _at_best(self, changes: np.ndarray, is_fitted: np.ndarray) -> "LinearModel":
+    def _at_best(self, changes: np.ndarray, is_fitted: np.ndarray) -> LinearModel:
         """Return all rows with the changes that suit some of them, as rows that err separately."""
         return replace(self, scores=self.scores + self.design @ changes)
 

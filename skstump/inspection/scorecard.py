@@ -288,7 +288,7 @@ class Scorecard(CheckedRecord):
     @cached_property
     def _bins(self) -> list[list[list[int]]]:
         """For each feature, the positions in `all_scores` that each of its bins joins."""
-        return list(map(list_bins, self._terms, self.estimator.model_.functions))
+        return list(map(list_bins, self._terms, self.estimator.model_.functions, strict=True))
 
     @property
     def _single_rows(self) -> list[list[list[int]]]:

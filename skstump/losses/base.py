@@ -92,7 +92,7 @@ class Loss:
             return np.exp(np.minimum(score, _LARGEST_EXPONENT))
         return special.expit(score) if self.link == "logit" else score
 
-    def adapt(self, y: np.ndarray, score: np.ndarray, weights: np.ndarray) -> "Loss":
+    def adapt(self, y: np.ndarray, score: np.ndarray, weights: np.ndarray) -> Loss:
         """Return the loss to use for one round, given the current scores. By default, this one."""
         return self
 

@@ -103,13 +103,13 @@ class StepFunction(CheckedRecord):
         """Every score in one array: `scores`, then the special values', `unseen` and `missing`."""
         return np.array([*self.scores, *self.special.values(), self.unseen, self.missing])
 
-    def with_scores(self, all_scores: np.ndarray) -> "StepFunction":
+    def with_scores(self, all_scores: np.ndarray) -> StepFunction:
         """Return a function with the same steps, and other `all_scores`."""
         scores, (*special, unseen, missing) = np.split(all_scores, [len(self.scores)])
         by_code = dict(zip(self.special, special, strict=True))
         return StepFunction(self.thresholds, scores, missing, self.levels, unseen, by_code)
 
-    def map_scores(self, change: Callable[[np.ndarray], np.ndarray]) -> "StepFunction":
+    def map_scores(self, change: Callable[[np.ndarray], np.ndarray]) -> StepFunction:
         """Return this function with `change` applied to `all_scores`."""
         return self.with_scores(change(self.all_scores))
 

@@ -1,5 +1,7 @@
 """The blended regressor under each loss."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,6 +14,7 @@ from skstump._learners.blend.linear import _PENALTIES, _solve
 from skstump.losses import Huber, Loss
 
 
+@dataclass
 class LogCosh(Loss):
     def loss(self, y, score):
         return np.logaddexp(score - y, y - score) - np.log(2)

@@ -20,7 +20,7 @@ class Distinct(NamedTuple):
     size: np.ndarray
 
     @classmethod
-    def of(cls, hashes: np.ndarray) -> "Distinct":
+    def of(cls, hashes: np.ndarray) -> Distinct:
         _, number, size = np.unique(hashes, return_inverse=True, return_counts=True)
         row = np.empty(len(size), np.int64)
         row[number[::-1]] = np.arange(len(number))[::-1]

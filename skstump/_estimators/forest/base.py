@@ -72,7 +72,7 @@ class FittedForest(OutOfBagMixin):
         results = self._out_of_bag("oob_counts_")
         return results.for_given_rows(np.array(results.counts, np.int64), 0)
 
-    def _as_regression(self, y: Any) -> tuple["FittedForest", Any]:
+    def _as_regression(self, y: Any) -> tuple[FittedForest, Any]:
         """Return a forest and a training target such that each leaf is a mean of that target."""
         return self, y
 

@@ -60,7 +60,7 @@ class Bagging:
         return Forest.from_packed(joiner.finish(), training.extractor, training.schema)
 
 
-def _stream_batches(job: Job, trees: range, n_jobs: int | None) -> Generator[Batch, None, None]:
+def _stream_batches(job: Job, trees: range, n_jobs: int | None) -> Generator[Batch]:
     rows = job.training.n_rows * job.bag.n_draws / job.bag.n_units
     depth = min(math.log2(rows + 1), job.limits.max_depth)
     tree_seconds = 1e-9 * rows * depth * (job.limits.n_candidates + 2) + 2e-6

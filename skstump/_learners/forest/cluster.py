@@ -20,7 +20,7 @@ _SENT_COLUMNS: dict[tuple[str, int], Any] = {}
 
 def stream_remote_batches(
     job: Job, tasks: Iterable[tuple[int, int]], n_jobs: int | None
-) -> Generator[Batch, None, None]:
+) -> Generator[Batch]:
     """Yield a batch for each (first tree, number of trees), in order."""
     backend = active_backend()
     # joblib maps large arrays into local processes by itself.

@@ -1,17 +1,14 @@
 """Stages of trees, each added with the step of least out-of-bag error."""
 
 from collections.abc import Callable
-from typing import Generic, TypeVar
 
 import numpy as np
 
 from skstump._core.chance import evidence
 from skstump._core.objective import Objective
 
-Trees = TypeVar("Trees")
 
-
-class IteratedBagging(Generic[Trees]):
+class IteratedBagging[Trees]:
     """Lowers the loss of one output from the objective's start.
 
     `grow(residuals, weights)` returns some trees, and their out-of-bag mean for each row, or NaN.

@@ -62,7 +62,7 @@ class PairFit:
     def _importances(self) -> np.ndarray:
         """Share out the fall in the training loss: the stumps' by gain, a pair's in halves."""
         start, folds = self.problem.objective.start, self.folds[self.problem.averaged]
-        falls = sum(f.mean_losses(start) - f.mean_losses(f.objective.start) for f in folds)
+        falls = np.sum([f.mean_losses(start) - f.mean_losses(f.objective.start) for f in folds], 0)
         shares = self.additive.importances * max(np.nan_to_num(falls)[TRAIN], 0.0)
         for pair in self.pairs:
             fall = sum(fold.fall_of(pair, TRAIN) for fold in folds)
