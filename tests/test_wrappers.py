@@ -67,10 +67,14 @@ def draw(display):
 
 
 ON_FORESTS = {
+    "EffectDisplay": lambda m, _: draw(inspection.EffectDisplay.from_estimator(m, X, [0])),
     "OOBCurveDisplay": lambda m, _: draw(inspection.OOBCurveDisplay.from_estimator(m, X, y)),
     "explain": lambda m, _: inspection.explain(m, X).values,
     "oob_curve": lambda m, _: inspection.oob_curve(m, X, y),
+    "oob_drop_importance": lambda m, _: dict(inspection.oob_drop_importance(m, X, y)),
     "oob_permutation_importance": lambda m, _: dict(inspection.oob_permutation_importance(m, X, y)),
+    "outlier_scores": lambda m, _: inspection.outlier_scores(m, X),
+    "proximity": lambda m, _: inspection.proximity(m, X).toarray(),
     "tree_to_text": lambda m, _: inspection.tree_to_text(m),
     "to_dlib": write_dlib,
     "to_onnx": lambda m, _: export.to_onnx(m).SerializeToString(),
