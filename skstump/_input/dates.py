@@ -24,12 +24,28 @@ _MONTHS = {name[:n]: i for i, name in enumerate(_NAMES.split(), 1) for n in (3, 
 _MONTH = rf"(?:{'|'.join(_MONTHS)})\.?"
 _NTH = r"(?:st|nd|rd|th|\.)?"
 _WEEKDAY = "(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?"
+#: An offset may be followed by its zone's name, in one of the ways of Go, JavaScript and Java. It
+#: is at most 14 hours, of one digit only after UTC or GMT: 9:00-9:30 and 14:00-15:00 are slots.
+_ZONE = (
+    r"(?:UTC|GMT)?(?P<sign>[+-])(?P<hours_ahead>0\d|1[0-4]|(?<=[CT][+-])\d)"
+    r"(?::?(?P<minutes_ahead>[0-5]\d))?"
+    r"(?: [A-Z]{3,5}| \(.*\)|\[.*\])?|Z|UTC|GMT|(?P<abbreviation>(?-i:[A-Z]{3,5}))"
+)
 _MOMENT = re.compile(
-    rf"(?:{_WEEKDAY}\.?,? +)?(?P<day>[^:]{{6,24}}?)(?:(?:,? +|T|:)"
-    r"(\d\d?):([0-5]\d)(?::([0-5]\d)(?:[.,](\d{1,6})\d*)?)?(?:[ \u202f]?([AP]M))?"
-    rf"(?: ?(?:{text.OFFSET_PATTERN}))?| UTC| GMT)?",
+    rf"(?:{_WEEKDAY}\.?,? )?(?P<day>[^:]{{6,24}}?)(?:(?:,? (?:at |- )?|T|:)"
+    r"(?P<hour>\d\d?):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d)(?:[.,](?P<fraction>\d{1,6})\d*)?)?"
+    rf"(?: ?(?P<half>[AP])\.?M\.?)?(?: ?(?:{_ZONE}))?| UTC| GMT)?",
     re.I | re.A,
 )
+#: Rarer forms, and how to write them as a `_MOMENT`.
+_RESPELLINGS = {
+    re.compile(r"(.* \d\d?) (\d\d:.*) (\d{4})( .*|)"): r"\1 \3 \2\4",  # Dec 26 09:30:00 2021
+    re.compile(r"(.*\d)[ -](\d\d?)\.(\d\d)\.(\d\d.*)"): r"\1 \2:\3:\4",  # 26-DEC-2021 09.30.00
+    re.compile(r"\[(.*:.*)\]"): r"\1",  # a web server's log
+    re.compile(r"(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d.*)"): r"\1-\2-\3T\4:\5:\6",
+}
+#: Longer text is not looked at, which spares free text the search.
+_LONGEST = 100
 _DAY = re.compile(
     r"\d{1,4}([/-])\d\d?\1\d{1,4}"
     r"|\d\d?\. ?\d\d?\. ?\d{4}|\d{4}\.\d\d\.\d\d|\d\d\.\d\d\.\d\d"  # but not the version 1.2.10
@@ -50,7 +66,8 @@ def find_order(levels: list[str]) -> str:
     values = text.without_blanks(levels)
     if all(map(text.is_readable_date, values)):
         return ""
-    days = [match["day"] if match else "" for match in map(_MOMENT.fullmatch, values)]
+    matches = list(map(_split, values))
+    days = [match["day"] if match else "" for match in matches]
     counts = {day: count for day, count in Counter(days).items() if _DAY.fullmatch(day)}
     readings = {order: {day: _read_day(day, order) for day in counts} for order in ORDERS}
     n_read = {o: sum(counts[day] for day in counts if readings[o][day]) for o in ORDERS}
@@ -60,17 +77,19 @@ def find_order(levels: list[str]) -> str:
     if n_usual <= len(values) / 2 or _are_seasons(values):
         return ""
     short = [day for day in dates if not _has_century(day)]
-    doubt = ""
-    if n_read[best] < len(values):
+    fitting, doubt = [order for order in ORDERS if n_read[order] == len(values)], ""
+    if not fitting:
         stray = next(value for value, day in zip(values, days, strict=True) if day not in dates)
         doubt = f"most of it is dates such as {min(dates)!r}, but {stray!r} is not one of those"
-    elif rivals := [o for o in ORDERS if n_read[o] == len(values) and readings[o] != dates]:
+    elif rivals := [order for order in fitting if readings[order] != dates]:
         day = next(day for day in dates if readings[rivals[0]][day] != dates[day])
         doubt = (
             f"its dates have two readings: {day!r} is {dates[day]} or {readings[rivals[0]][day]}"
         )
     elif early := [day for day in short if dates[day].year in _DOUBTFUL_YEARS]:
         doubt = f"its dates have two readings: {early[0]!r} does not name its century"
+    elif zones := [match["abbreviation"] for match in matches if match and match["abbreviation"]]:
+        doubt = f"its dates have no offset, and an abbreviation such as {zones[0]} fixes none"
     if n_read[best] <= text.FEW_LEVELS and (doubt or short):
         return ""
     if doubt:
@@ -78,7 +97,8 @@ def find_order(levels: list[str]) -> str:
             f"{doubt}. Convert it to dates, as with pandas.to_datetime(column, format=...), or "
             "list it in categorical_features."
         )
-    return "any" if n_read["any"] == len(values) else best
+    # 12/31/2024 shows its own order, but also that of later dates. 31 Dec 2024 fits every order.
+    return "any" if "any" in fitting and len(fitting) > 2 else best
 
 
 def parse_one(level: str, order: str) -> float:
@@ -86,18 +106,41 @@ def parse_one(level: str, order: str) -> float:
     value = level.strip()
     if value in text.BLANKS or text.is_readable_date(value):
         return text.parse_one(value, "date")
-    if not (match := _MOMENT.fullmatch(value)) or not (date := _read_day(match["day"], order)):
+    match = _split(value)
+    if not match or match["abbreviation"] or not (date := _read_day(match["day"], order)):
         raise ValueError(
             f"it holds dates, and {level!r} is not one of the form {ORDERS[order]} or 2024-12-31."
         )
-    _, hours, minutes, seconds, fraction, half, *zone = match.groups("0")
-    hour = int(hours)
-    if hour > (23 if half == "0" else 12):
+    clock = match.groupdict("0")
+    hour, minute, second = int(clock["hour"]), int(clock["minute"]), int(clock["second"])
+    if hour > (12 if match["half"] else 23):
         raise ValueError(f"it holds dates, and {level!r} has no valid hour.")
-    if half != "0":
-        hour = hour % 12 + 12 * (half[0] in "Pp")
-    whole = (date.toordinal() - _EPOCH) * 86400 + hour * 3600 + int(minutes) * 60 + int(seconds)
-    return whole - text.count_offset(*zone) + int(fraction) / 10 ** len(fraction)
+    if match["half"]:
+        hour = hour % 12 + 12 * (match["half"] in "Pp")
+    whole = (date.toordinal() - _EPOCH) * 86400 + hour * 3600 + minute * 60 + second
+    return whole - _count_offset(clock) + int(clock["fraction"]) / 10 ** len(clock["fraction"])
+
+
+def read_offset(level: str) -> int:
+    """Return the seconds ahead of UTC that a date names. Without any, it is in UTC."""
+    match = _split(level)
+    return _count_offset(match.groupdict("0")) if match else 0
+
+
+def _count_offset(clock: dict[str, str]) -> int:
+    minutes = 60 * int(clock["hours_ahead"]) + int(clock["minutes_ahead"])
+    return (-60 if clock["sign"] == "-" else 60) * minutes
+
+
+def _split(value: str) -> re.Match | None:
+    """Find the day, the time and the zone."""
+    if len(value) > _LONGEST:
+        return None
+    value = " ".join(value.split())
+    for form, usual in _RESPELLINGS.items():
+        if match := form.fullmatch(value):
+            return _MOMENT.fullmatch(match.expand(usual))
+    return _MOMENT.fullmatch(value)
 
 
 @functools.lru_cache(2**14)  # timestamps share their days

@@ -21,8 +21,6 @@ ISO_PATTERN = (
     r"(\d{4}-\d\d-\d\d)(?:([T ]\d\d:\d\d)(?:(:\d\d(?:[.,]\d{1,6})?)\d*)?"
     r" ?(?:Z|(?:\+|(-))(\d\d)(?::?(\d\d))?(?::?(\d\d))?)?)?"
 )
-#: A zone after a time of day. The groups are its sign, hours and minutes.
-OFFSET_PATTERN = r"(?:UTC|GMT)?([+-])(\d\d):?(\d\d)?|Z|UTC|GMT"
 BLANKS = frozenset(["", "nan", "NaN", "NaT", "None"])
 
 _SEAT = re.compile(r"\d{1,3}([a-z])", re.I | re.A)
@@ -81,7 +79,9 @@ def parse_one(level: str, kind: str) -> float:
         if kind == "number" and _NUMBER.fullmatch(value):
             return float(value)
         if kind == "date" and _READABLE_DATE.fullmatch(value):
-            return seconds_since_epoch(dt.datetime.fromisoformat(value))
+            # Python takes a space before the zone only after some lengths of a second's fraction.
+            moment = dt.datetime.fromisoformat(value[:11] + value[11:].replace(" ", ""))
+            return seconds_since_epoch(moment)
         if kind == "duration" and (span := read_duration(value)) is not None:
             return seconds_since_epoch(dt.datetime(1970, 1, 1) + span)
         if kind == "duration" and ":" in value:
@@ -102,11 +102,6 @@ def is_date(level: str) -> bool:
 
 def is_readable_date(level: str) -> bool:
     return _READABLE_DATE.fullmatch(level) is not None
-
-
-def count_offset(sign: str, hours: str, minutes: str) -> int:
-    """Return the seconds ahead of UTC, from the groups of `OFFSET_PATTERN`."""
-    return (-60 if sign == "-" else 60) * (60 * int(hours) + int(minutes))
 
 
 def without_blanks(levels: list[str]) -> list[str]:

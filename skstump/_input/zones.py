@@ -3,7 +3,6 @@
 import contextlib
 import datetime as dt
 import functools
-import re
 import zoneinfo
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
@@ -13,12 +12,11 @@ import numpy as np
 
 from skstump._input.cells import Cells
 from skstump._input.columns import Column
-from skstump._input.text import OFFSET_PATTERN, count_offset
+from skstump._input.dates import read_offset
 from skstump._record import CheckedRecord, require
 
 #: Every four days from 1901 to 2100. No zone changes and changes back sooner.
 _PROBES = range(-69 * 365 * 86400, 131 * 365 * 86400, 4 * 86400)
-_OFFSET = re.compile(rf":\d\d[.,\d]*(?:\W?[AP]M)? ?(?:{OFFSET_PATTERN})$", re.A | re.I)
 
 
 @dataclass(frozen=True)
@@ -48,16 +46,10 @@ def find_zone(cells: Cells, column: Column) -> Zone:
         zone = getattr(zone, "key", None) or getattr(zone, "zone", None) or zone  # or pytz's name
         return _tabulate_named(zone) if isinstance(zone, str) else _tabulate(zone)
     cells = cells.coded()
-    offsets = np.array([_read_offset(str(level)) for level in cells.levels or ()])
+    offsets = np.array([read_offset(str(level)) for level in cells.levels or ()])
     if not offsets.any():
         return Zone()
     return _infer(column.encode(cells._replace(values=np.arange(len(offsets)))), offsets)
-
-
-def _read_offset(text: str) -> float:
-    """Return the seconds ahead of UTC that a text names. Without any, it is in UTC."""
-    match = _OFFSET.search(text.rstrip())
-    return count_offset(*match.groups("0")) if match else 0
 
 
 def _infer(instants: np.ndarray, offsets: np.ndarray) -> Zone:
@@ -68,7 +60,9 @@ def _infer(instants: np.ndarray, offsets: np.ndarray) -> Zone:
     if not len(changes):
         return Zone((), (int(offsets[0]),))
     ends = np.column_stack([changes, changes + 1]).ravel()
-    seen = list(zip(instants[ends].tolist(), offsets[ends].tolist(), strict=True))
+    # The changes rule most zones out at once. A row of each day rules out any that change more.
+    tried = np.append(ends, np.unique(instants // 86400, return_index=True)[1])
+    seen = list(zip(instants[tried].tolist(), offsets[tried].tolist(), strict=True))
     for name in sorted(zoneinfo.available_timezones()):
         with contextlib.suppress(OverflowError, ValueError):  # the years 1 and 9999
             zone = zoneinfo.ZoneInfo(name)
@@ -80,7 +74,7 @@ def _infer(instants: np.ndarray, offsets: np.ndarray) -> Zone:
 @functools.cache
 def _tabulate_named(name: str) -> Zone:
     if name == "UTC" or name[0] in "+-":  # Arrow names a fixed zone by its offset
-        return Zone((), (int(_read_offset(":00" + name)),))
+        return Zone((), (read_offset("1970-01-01T00:00" + name),))
     return _tabulate(zoneinfo.ZoneInfo(name))
 
 

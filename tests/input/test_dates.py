@@ -34,6 +34,9 @@ def boost(values, **parameters):
         *("%Y-%m", "%b-%Y", "%B %Y", "%m/%Y", "%Y-%b", "%A, %B %d, %Y", "%Y-%b-%d"),
         *("%a, %d %b %Y %H:%M:%S", "%Y-%m-%d %H:%M:%S UTC", "%d %b %Y %H:%M GMT", "%Y-%m-%d UTC"),
         *("%m/%d/%Y %I:%M:%S %p", "%b %d, %Y, %I:%M%p", "%d/%m/%Y %H:%M:%S.25", "%d/%b/%Y:%H:%M"),
+        *("%a %b %d %H:%M:%S %Y", "%a %b %d %H:%M:%S UTC %Y", "%B %d, %Y at %I:%M %p"),
+        *("%d-%b-%Y %I.%M.%S.25 %p", "%Y-%m-%d-%H.%M.%S", "%Y%m%dT%H%M%SZ", "%d\xa0%b  %Y"),
+        "%d/%m/%Y - %H:%M",
     ],
 )
 def test_one_reading_gives_the_features_of_real_dates(form):
@@ -52,13 +55,41 @@ def test_years_of_two_digits(form):
     assert_array_equal(fit(frame(DAYS.strftime(form))).training_.X, fit(frame(DAYS)).training_.X)
 
 
+@pytest.mark.parametrize(
+    ("written", "real"),
+    [
+        ("Sun Jan  2 09:30:00 2022", "2022-01-02T09:30"),
+        ("Jan  2 2022  9:30PM", "2022-01-02T21:30"),
+        ("Jan. 2, 2022, 9:30 p.m.", "2022-01-02T21:30"),
+        ("2022/01/02 9:30:00\u202fAM GMT+1", "2022-01-02T08:30"),
+        ("2022-01-02 09:30 UTC-3:30", "2022-01-02T13:00"),
+    ],
+)
+def test_padding_and_short_offsets(written, real):
+    model = fit(frame(DAYS.strftime("%d %b %Y")))
+    assert model._read({"x": written})[0, 0] == pd.Timestamp(real).timestamp()
+
+
 def test_a_spreadsheet_drops_zeros_and_midnight():
     written = ["12/26/2021", "1/2/2022 9:05", "1/2/2022 12:30 AM", "2nd Jan. 2022 12:30 pm"]
     real = ["2021-12-26", "2022-01-02 09:05", "2022-01-02 00:30", "2022-01-02 12:30"]
     assert_array_equal(fit(frame(written)).training_.X, fit(frame(real)).training_.X)
 
 
-@pytest.mark.parametrize("form", ["%d/%m/%Y %H:%M:%S %z", "%d %b %Y %I:%M:%S %p GMT%z"])
+@pytest.mark.parametrize(
+    "form",
+    [
+        "%d/%m/%Y %H:%M:%S %z",
+        "%d %b %Y %I:%M:%S %p GMT%z",
+        "%Y-%m-%d %H:%M:%S.000 %z",  # database clients
+        "%Y-%m-%d %H:%M:%S %z %Z",  # Go
+        "%Y-%m-%dT%H:%M%z[America/St_Johns]",  # Java
+        "%a %b %d %Y %H:%M:%S GMT%z (Newfoundland Time)",  # JavaScript
+        "%a %b %d %H:%M:%S %z %Y",  # Ruby
+        "%a %b %d %H:%M:%S %Y %z",  # git
+        "[%d/%b/%Y:%H:%M:%S %z]",  # Apache
+    ],
+)
 def test_offsets_give_the_zone(form):
     real = pd.date_range("2023-01-01", periods=300, freq="31h", tz="America/St_Johns")
     model, expected = boost(real.strftime(form)), boost(real)
@@ -66,11 +97,19 @@ def test_offsets_give_the_zone(form):
     assert_array_equal(model.schema_.read(frame(real)), expected.schema_.read(frame(real)))
 
 
+def test_a_zone_that_gave_up_summer_time_is_not_taken_for_its_neighbour():
+    real = pd.date_range("2016", "2019", freq="131h", tz="Europe/Istanbul")
+    model = boost(real.astype(str))
+    assert_array_equal(model.schema_.read(frame(real)), boost(real).schema_.read(frame(real)))
+    assert model.schema_.derived
+
+
 @pytest.mark.parametrize(
     ("form", "meant"), [("%d/%m/%Y", "2022-02-01"), ("%m/%d/%Y", "2022-01-02")]
 )
-def test_the_order_is_kept(form, meant):
-    model, file = boost(DAYS.strftime(form)), io.BytesIO()
+@pytest.mark.parametrize("days", [DAYS, DAYS[DAYS.day > 12]])
+def test_the_order_is_kept(form, meant, days):
+    model, file = boost(days.strftime(form)), io.BytesIO()
     skstump.save(model, file)
     for copy in model, skstump.load(io.BytesIO(file.getvalue())), pickle.loads(pickle.dumps(model)):
         assert copy.schema_.read({"x": "01/02/2022"})[0, 0] == pd.Timestamp(meant).timestamp()
@@ -95,6 +134,10 @@ def test_a_later_date_that_does_not_fit_is_named(form, later):
         (pd.date_range("1955", periods=30).strftime("%m/%d/%y"), "century"),
         ([*DAYS.strftime("%d/%m/%Y"), "12/26/2021"], "12/26/2021"),
         ([*DAYS.strftime("%b-%Y"), "never"], "never"),
+        (DAYS.strftime("%a %b %d %H:%M:%S CST %Y"), "CST"),
+        ([*DAYS.strftime("%d/%m/%Y"), "26/12/2021 9:30 +99:99"], "99:99"),
+        ([*DAYS.strftime("%d/%m/%Y"), "26/12/2021 9:00-9:30"], "9:00-9:30"),
+        ([*DAYS.strftime("%d/%m/%Y"), "26/12/2021 14:00-15:00"], "14:00-15:00"),
     ],
 )
 def test_two_readings_or_none_are_refused(values, reason):
