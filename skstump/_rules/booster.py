@@ -116,8 +116,6 @@ class BoosterRules:
     bin_candidates: int = rule(256, off=128)
     #: After few rounds there are few steps to choose among, so the thresholds are then refined.
     refining_sweeps: int = rule(10, off=0)
-    #: A cut may pass this share of a bin's rows, so that a card reads 08:00 and not 07:59:16.
-    passed_for_round_time: float = rule(0.01, off=0.0)
 
     # Pairs
     pair_rate: float = rule(0.3, off=0.6)

@@ -169,8 +169,10 @@ def test_a_column_is_shuffled_with_its_derived_features():
     assert (error <= 4 * result.importances.std(axis=1) / np.sqrt(2000)).all()
 
 
-def test_a_cut_among_close_times_is_round():
+def test_a_round_time_moves_no_row_to_another_bin():
     seconds = np.random.default_rng(0).integers(86400, size=3000)
     X = pd.DataFrame({"when": pd.to_datetime(seconds + 86400 * np.arange(3000), unit="s")})
-    model = StumpBoostRegressor(20, max_bins=2).fit(X, 1.0 * (seconds < 8 * 3600 - 70))
-    assert model.step_functions_["when: time of day"].thresholds.tolist() == [8 * 3600]
+    is_early = seconds < 8 * 3600 - 70
+    model = StumpBoostRegressor(20, max_bins=2).fit(X, 1.0 * is_early)
+    (cut,) = model.step_functions_["when: time of day"].thresholds
+    assert ((seconds < cut) == is_early).all()

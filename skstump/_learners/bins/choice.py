@@ -61,7 +61,8 @@ class BinChooser:
         residuals = hessians * own - gradients
         cuts = refine_thresholds(bins.thresholds, steps, values, residuals, hessians, self.min_rows)
         if kind in GRIDS:
-            cuts = round_in_calendar(cuts, values, kind, self.min_rows)
+            gaps = [(values[values < x].max(), values[values >= x].min(), x) for x in cuts]
+            cuts = np.array([roundest_between(*gap, kind) for gap in gaps])
         return Ordinary(j, special, round_thresholds(cuts, values) if kind == "number" else cuts)
 
     def _loss_in_bins(
@@ -135,18 +136,6 @@ def refine_thresholds(
     refined = np.empty(len(thresholds))
     thresholds_between(distinct[edges[1:-1] - 1], distinct[edges[1:-1]], refined)
     return refined
-
-
-def round_in_calendar(cuts: np.ndarray, values: np.ndarray, kind: str, min_rows: int) -> np.ndarray:
-    """Move each cut to a round day or time. Times lie close together, so theirs may pass a few."""
-    values = np.sort(values)
-    places = values.searchsorted(cuts)
-    sizes = np.diff(np.r_[0, places, len(values)])
-    share = BOOSTER.passed_for_round_time * (kind == "time of day")
-    spare = np.minimum(share * sizes, (sizes - min_rows) / 2).clip(0).astype(np.intp)
-    slack = np.minimum(spare[:-1], spare[1:])
-    gaps = zip(values[places - 1 - slack], values[places + slack], cuts, strict=True)
-    return np.array([roundest_between(*gap, kind) for gap in gaps])
 
 
 def round_thresholds(thresholds: np.ndarray, values: np.ndarray) -> np.ndarray:
