@@ -15,6 +15,10 @@ from skstump._input.cells import Cells, read_scalar
 KINDS = ("number", "date", "duration", "category", "ordered", "empty", "day of year", "time of day")
 
 
+#: The one level of a column whose own are all forgotten: for numbers, times and other text.
+PLACEHOLDERS = 1 - 2**53, "0 (forgotten)", "(forgotten)"
+
+
 @dataclass(frozen=True)
 class Column:
     """One input column.
@@ -91,9 +95,10 @@ class Column:
     @cached_property
     def placeholder(self) -> Any:
         """A level that names nobody. It shows the type of a column whose levels are forgotten."""
+        number, time, other = PLACEHOLDERS
         if not self.has_text_levels:
-            return 1 - 2**53
-        return "0 (forgotten)" if self._may_be_times else "(forgotten)"
+            return number
+        return time if self._may_be_times else other
 
     @cached_property
     def _may_be_times(self) -> bool:
@@ -200,6 +205,8 @@ class Column:
 
     def _mismatch(self, given: str) -> ValueError:
         fitted = f"levels such as {self.levels[0]!r}" if self.levels else f"{self.kind}s"
+        if self.levels and self.levels[0] in PLACEHOLDERS:
+            fitted = "text" if self.has_text_levels else "numbers"
         return ValueError(
             f"it was fitted on {fitted}, but now holds {given}. "
             "Pass it in the form that it had in fit."

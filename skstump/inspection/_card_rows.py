@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from skstump._input.columns import PLACEHOLDERS
 from skstump._model.names import NamedFunction
 from skstump._model.times import GRIDS, count_before
 from skstump.inspection._text import escape, group_steps, write_between, write_sides, write_value
@@ -82,7 +83,9 @@ def list_bins(term: NamedFunction, fitted: StepFunction) -> list[list[int]]:
     unseen = [i for i in (*codes, missing) if points[i] == scores[i - first] == 0]
     shown = [*codes, other, missing] if term.kind == "category" else [*codes, missing]
     alone = [[i] for i in shown if i not in unseen]
-    return [*group_steps(term), *alone, *filter(None, [unseen])]
+    has_placeholder = any(level in PLACEHOLDERS for level in term.function.levels or ())
+    steps = [] if has_placeholder else group_steps(term)  # no row has that level
+    return [*steps, *alone, *filter(None, [unseen])]
 
 
 def join_rows(rows: list[Row]) -> Row:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from skstump._input.columns import PLACEHOLDERS
 from skstump._model.names import NamedFunction
 from skstump._model.times import DATES, GRIDS, count_before
 from skstump._optional import import_optional
@@ -156,4 +157,6 @@ def label_levels(ax: Any, labels: list[str]) -> None:
 
 def _name_group(levels: list) -> str:
     first, *others = levels
+    if first in PLACEHOLDERS:
+        return "any value"
     return shorten(str(first), 18) + (f" and {len(others)} more" if others else "")

@@ -81,7 +81,8 @@ class StepFunctionDisplay:
         features : list of str, int or tuple, default=None
             Names or column indices, or a tuple of two for a pair. By default, the twelve most
             important features and the six strongest pairs. A derived feature has its own name, such
-            as "when: weekday". A column that counts only through such features shows those.
+            as "when: weekday". Free text shows the score of its words, and a date that counts only
+            through its calendar shows that.
         table : pandas.DataFrame, default=None
             This model's `rating_table`. The panels then show its effects, with the confidence
             interval of each interval and level.
@@ -246,21 +247,24 @@ def _choose_terms(
 
     if features is None:
         columns = sorted((term.column for term in terms), key=lambda j: -importances[j])
-        features = [*columns[:_MOST_FEATURES], *list(pairs)[:_MOST_PAIRS]]
-    keys = features if np.iterable(features) and not isinstance(features, str) else [features]
-    chosen = [find(each) for key in keys for each in _stand_ins(model, terms, key) or [key]]
-    if not chosen:
+        keys = [*columns[:_MOST_FEATURES], *list(pairs)[:_MOST_PAIRS]]
+    else:
+        given = features if np.iterable(features) and not isinstance(features, str) else [features]
+        keys = [each for key in given for each in _stand_ins(model, terms, key) or [key]]
+    if not (chosen := list(map(find, keys))):
         raise ValueError("There is nothing to plot: features is empty, or the model is constant.")
     return chosen
 
 
 def _stand_ins(model: Model, terms: list[NamedFunction], key: Any) -> list[int]:
-    """If a column is used only through derived features, list them. A flat line would mislead."""
+    """List the derived features of a text, or of an unused date. Its own panel would mislead."""
     if (schema := model.schema) is None or isinstance(key, tuple | list):
         return []
     sources = ((term.column, schema.sources[term.column].item()) for term in terms)
     used = [(j, source) for j, source in sources if key in (source, schema.feature_names[source])]
-    return [] if any(j == source for j, source in used) else [j for j, _ in used]
+    if any(j == source and schema.columns[j].kind == "date" for j, source in used):
+        return []
+    return [j for j, source in used if j != source]
 
 
 def _unused_term(model: Model, key: Any) -> NamedFunction:

@@ -176,3 +176,20 @@ def test_a_round_time_moves_no_row_to_another_bin():
     model = StumpBoostRegressor(20, max_bins=2).fit(X, 1.0 * is_early)
     (cut,) = model.step_functions_["when: time of day"].thresholds
     assert ((seconds < cut) == is_early).all()
+
+
+def test_a_text_whose_absence_counts_shows_its_words_and_no_placeholder():
+    X, _, y = reviews(1000)
+    X.loc[::5, "remark"] = None
+    y = y + 4 * X.remark.isna() > y.median()
+    model = StumpBoostClassifier(40).fit(X, y)
+    (asked,) = StepFunctionDisplay.from_estimator(model, ["remark"]).axes_
+    panels = {ax.get_title(): ax for ax in StepFunctionDisplay.from_estimator(model).axes_}
+    plt.close("all")
+    assert asked.get_title() == "remark: words"
+    assert [tick.get_text() for tick in panels["remark"].get_xticklabels()] == ["any value"]
+    report = Scorecard.from_estimator(model, good_class=True).report(X, y)
+    counts = report[report.feature == "remark"].set_index("value")["count"]
+    assert counts.to_dict() == {"other": 800, "missing": 200}
+    with pytest.raises(ValueError, match="fitted on text, but now holds numbers"):
+        model.predict(X.assign(remark=5))
