@@ -1,5 +1,6 @@
 """The parent of every estimator: reads the input, and adopts the result of a fit."""
 
+from collections.abc import Callable
 from operator import attrgetter
 from typing import Any, Self
 
@@ -16,7 +17,7 @@ from skstump._input.schema import learn_schema
 from skstump._input.starts import Starts
 from skstump._input.tables import open_table, take_rows
 from skstump._input.training import read_outcomes
-from skstump._learners.derived import add_derived
+from skstump._learners.derived import add_derived, residuals_after_starts
 from skstump._model import Model
 from skstump._model.model import read_rows
 from skstump.extractors import DenseExtractor
@@ -111,9 +112,17 @@ class Estimator(BaseEstimator):
         return tags
 
     def _read_training(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        after_starts: Callable[[TrainingSet], TrainingSet] | None = None,
     ) -> TrainingSet:
-        """Check the arguments of `fit`, and return the rows of non-zero weight."""
+        """Check the arguments of `fit`, and return the rows of non-zero weight.
+
+        `after_starts` finds what an offset leaves unexplained, where no loss on y can say that.
+        """
         tags, derives = self.__sklearn_tags__(), check_flag("derive_features", self.derive_features)
         if _reads_columns(self.feature_extractor):
             table = open_table(X)
@@ -162,12 +171,15 @@ class Estimator(BaseEstimator):
         may_derive = ~mark_categorical(self.categorical_features, names, len(schema.columns))
         may_derive &= derives and (constraints is None or constraints == 0)
         may_derive[self._columns_as_they_are(schema)] = False
-        loss = self._make_loss() if training.starts else None
-        return add_derived(training, table, may_derive, self._features_named(), loss, self.n_jobs)
+        after_starts = after_starts or (
+            lambda rows: residuals_after_starts(rows, self._make_loss())
+        )
+        asked = self._features_named()
+        return add_derived(training, table, may_derive, asked, after_starts, self.n_jobs)
 
-    def _make_loss(self) -> Loss | None:
-        """Return the loss on y, if there is one. It says what an exposure or an offset means."""
-        return None
+    def _make_loss(self) -> Loss:
+        """Return the loss on y. It says what an exposure or an offset means."""
+        raise NotImplementedError
 
     def _features_named(self) -> list[str]:
         """List the names that parameters give, among which may be those of derived features."""

@@ -3,8 +3,10 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 
 from skstump import BreimanForestSurvival, StumpBoostSurvival
 from skstump._input.follow_up import open_follow_up
@@ -106,6 +108,21 @@ def test_an_offset_is_added_to_the_risk():
     rows = [[1000, 0], [1001, 0], [1001, 1]]
     assert np.diff(model.predict(rows)).tolist() == [pytest.approx(1), pytest.approx(1, abs=0.15)]
     assert model.predict_survival(rows, [1])[0] == pytest.approx(np.exp(-1), abs=0.05)
+
+
+@pytest.mark.parametrize("cause", ["when", "remark"])
+def test_features_are_derived_for_what_the_offset_leaves(cause):
+    rng, n = np.random.default_rng(0), 1500
+    days = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(900, size=n), "D")
+    words = rng.choice(["calm", "pale", "weak", "tall", "old", "new", "dry", "tired"], (n, 5))
+    table = pd.DataFrame({"when": days, "remark": [" ".join(row) for row in words]})[[cause]]
+    effect = 1.0 * (days.day_of_week > 4 if cause == "when" else (words == "weak").any(axis=1))
+    table["earlier"] = 1000 + effect
+
+    right = StumpBoostSurvival(offset="earlier").fit(table, follow(effect, rng))
+    assert not right.schema_.derived
+    wrong = clone(right).fit(table, follow(np.zeros(n), rng), np.arange(n) % 5)
+    assert np.polyfit(effect, wrong.predict(table), 1)[0] == pytest.approx(0, abs=0.3)
 
 
 def test_the_booster_has_pairs_and_bins():

@@ -179,9 +179,6 @@ class StumpBooster(Estimator):
             yield (stage[0] if n_outputs == 1 else stage.T).copy()
         yield model.predict(X) + self.fitted_.start_of(X)
 
-    def _make_loss(self) -> Loss:
-        raise NotImplementedError
-
 
 def warn_if_cut_short(boosted: Boosted) -> None:
     if boosted.is_cut_short:

@@ -1,6 +1,7 @@
 """What the survival estimators read, predict and score."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from skstump._input.follow_up import (
     open_times,
 )
 from skstump._input.targets import read_weights
-from skstump._learners.survival import RiskSets, concordance
+from skstump._learners.survival import RiskSets, concordance, residuals_after_offset
 
 _HAIR = 1e-6
 
@@ -78,7 +79,8 @@ class Survival(Estimator):
         residuals, sets = np.zeros(len(given.time)), RiskSets(follow_up, weights)
         # Equal targets tell copies and tables of counts, so different times must not share one.
         residuals[rows] = sets.residuals() - _HAIR * sets.ranks / len(residuals)
-        training = self._read_training(X, residuals, sample_weight, groups)
+        after_offset = partial(residuals_after_offset, given)
+        training = self._read_training(X, residuals, sample_weight, groups, after_offset)
         if weights is not None:  # they are now scaled, and counts may have been divided into parts
             follow_up = given.take(training.kept)
             sets = RiskSets(follow_up, training.weights)

@@ -135,6 +135,3 @@ class StumpBoostSurvival(Survival, StumpBooster):
 
     def _survival(self, rows: Any, times: np.ndarray) -> np.ndarray:
         return self.history_.baseline.survival(self.fitted_.scores(rows, self.n_jobs), times)
-
-    def _make_loss(self) -> None:  # type: ignore[override]
-        """Cox's likelihood is no loss of single rows."""

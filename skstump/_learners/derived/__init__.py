@@ -5,5 +5,6 @@ It derives the calendar of `dates` and scores of `texts`, where they say somethi
 """
 
 from skstump._learners.derived.fit import add_derived
+from skstump._learners.derived.residuals import residuals_after_starts
 
-__all__ = ["add_derived"]
+__all__ = ["add_derived", "residuals_after_starts"]

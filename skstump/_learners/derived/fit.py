@@ -1,6 +1,7 @@
 """Pool rare levels, and add the features that are derived from dates and free text."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -11,10 +12,9 @@ from skstump._input.levels import FEW_ROWS, count_levels, pool_levels
 from skstump._input.tables import Table
 from skstump._input.zones import find_zone
 from skstump._learners.derived.dates import fit_calendar
-from skstump._learners.derived.residuals import Residuals, after_starts
+from skstump._learners.derived.residuals import Residuals
 from skstump._learners.derived.texts import Corpus, fit_words, is_free_text
 from skstump.extractors import DenseExtractor
-from skstump.losses import Loss
 
 
 def add_derived(
@@ -22,13 +22,13 @@ def add_derived(
     table: Table,
     may_derive: np.ndarray,
     asked: list[str],
-    loss: Loss | None,
+    after_starts: Callable[[TrainingSet], TrainingSet],
     n_jobs: int | None,
 ) -> TrainingSet:
     """`table` has the rows as they were given, and `may_derive` marks columns. A dense X is reused.
 
     A column that the user has `asked` a feature of, by name, need not beat chance.
-    With a `loss`, features are judged by what the exposure and the offset leave of the target.
+    With an exposure or an offset, features are judged by the target of `after_starts`.
     The random draws here are fixed, so that every seed fits the same features.
     """
     assert training.schema is not None
@@ -45,7 +45,7 @@ def add_derived(
 
     names = training.names or ()
     wanted = {j for key in asked for j, name in enumerate(names) if key.startswith(f"{name}: ")}
-    rest = after_starts(training, loss) if loss and (dates or corpora) else training
+    rest = after_starts(training) if training.starts and (dates or corpora) else training
     residuals, found = Residuals(rest, [*dates, *corpora], n_jobs), list[Any]()
     for j in dates:
         zone = find_zone(table.cells(j), columns[j])

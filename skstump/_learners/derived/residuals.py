@@ -17,7 +17,7 @@ from skstump._rules import CORE
 from skstump.losses import Loss, SquaredError
 
 
-def after_starts(training: TrainingSet, loss: Loss) -> TrainingSet:
+def residuals_after_starts(training: TrainingSet, loss: Loss) -> TrainingSet:
     """Return the rows as a regression on what an exposure and an offset leave unexplained."""
     problem = Problem.of(training, loss, 0, 1)
     residuals, weights = problem.objective.working(np.array(problem.objective.start))

@@ -6,9 +6,16 @@ cox            the booster as Cox's model: Poisson's, with the baseline hazard a
 harrell        his concordance, which is the score
 """
 
-from skstump._learners.survival.cox import fit_cox
+from skstump._learners.survival.cox import fit_cox, residuals_after_offset
 from skstump._learners.survival.forest import grow_survival_forest, with_residual_leaves
 from skstump._learners.survival.harrell import concordance
 from skstump._learners.survival.risk_sets import RiskSets
 
-__all__ = ["RiskSets", "concordance", "fit_cox", "grow_survival_forest", "with_residual_leaves"]
+__all__ = [
+    "RiskSets",
+    "concordance",
+    "fit_cox",
+    "grow_survival_forest",
+    "residuals_after_offset",
+    "with_residual_leaves",
+]

@@ -11,6 +11,7 @@ from scipy import optimize
 from skstump._core.problem import Problem
 from skstump._core.scaling import make_objective
 from skstump._input import TrainingSet
+from skstump._input.follow_up import FollowUp
 from skstump._learners.booster import BoosterSettings, fit_booster
 from skstump._learners.stumps import Boosted
 from skstump._learners.survival.risk_sets import RiskSets
@@ -42,6 +43,16 @@ def fit_cox(
             break
     centred = replace(boosted, model=replace(boosted.model, intercept=intercept))
     return centred, sets.baseline(start + learnt)
+
+
+def residuals_after_offset(given: FollowUp, training: TrainingSet) -> TrainingSet:
+    """Return the rows as a regression on their events less those that the offset expects."""
+    assert training.starts is not None
+    sets = RiskSets(given.take(training.kept), training.weights)
+    risk = training.starts.total(training.X, training.names)
+    risk = risk - np.average(risk, weights=sets.weights)
+    y = sets.event - sets.expected(risk)
+    return replace(training, X=training.starts.hide(training.X), y=y, starts=None)
 
 
 def _stretch(sets: RiskSets, start: np.ndarray, learnt: np.ndarray) -> np.ndarray:

@@ -33,10 +33,14 @@ class RiskSets:
         """Return the sum of an amount for each time, over the times at which a row is at risk."""
         return np.append(0.0, amounts.cumsum())[self.periods]
 
+    def expected(self, risk: np.ndarray | float = 0.0) -> np.ndarray:
+        """Return the events that are expected of each row, in the time that it was followed."""
+        return _as_ratio(risk) * self.by_row(self.increments(risk))
+
     def residuals(self, factors: np.ndarray | None = None) -> np.ndarray:
         """Return each row's event less its expected events, with a factor for each time."""
         if factors is None:
-            return self.event - self.by_row(self.increments())
+            return self.event - self.expected()
         return self.event * factors[self.periods - 1] - self.by_row(self.increments() * factors)
 
     def log_exposures(self, risk: np.ndarray | float) -> np.ndarray:
