@@ -31,6 +31,8 @@ class Problem:
     rng: np.random.Generator
     n_jobs: int | None
     X_val: Any = None
+    #: Whether the scores start from an exposure or an offset.
+    has_starts: bool = False
 
     @classmethod
     def of(
@@ -58,7 +60,8 @@ class Problem:
             objective = with_more_rows(objective, validation.y, validation.weights, offsets)
         roles = np.full(len(objective.targets), HELD_OUT, np.int8)
         roles[: len(training.y)] = TRAINING
-        return cls(training, objective, [roles], np.random.default_rng(seed), n_jobs, X_val)
+        rng = np.random.default_rng(seed)
+        return cls(training, objective, [roles], rng, n_jobs, X_val, starts is not None)
 
     @property
     def is_constant(self) -> bool:

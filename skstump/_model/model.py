@@ -175,8 +175,8 @@ class Model(CheckedRecord):
         if self.offset is not None or (len(self.terms), self.origin, self.unit) != (1, 0, 1):
             return None
         (term,) = self.terms
-        extras = term.factor, term.derived, term.smoothing, term.slopes
-        return term if extras == (1, None, 0, None) else None
+        extras = term.factor, term.derived, term.smoothing, term.slopes, term.is_logarithm
+        return term if extras == (1, None, 0, None, False) else None
 
     @cached_property
     def _shortcut(self) -> Callable[[Any, int | None], np.ndarray] | None:

@@ -14,6 +14,7 @@ from skstump._model.sums import Combinations, widen_schema
 from skstump._model.votes import votes_to_scores
 from skstump._parallel import run_threads, threads_for
 from skstump._record import CheckedRecord, require
+from skstump.losses.base import capped_exp
 from skstump.steps import StepModel
 from skstump.steps.lookup import Lookup
 from skstump.trees import Forest
@@ -36,6 +37,8 @@ class Term(CheckedRecord):
     smoothing: float = 0.0
     #: One sum of columns, which is added to a single score unrounded.
     slopes: Combinations | None = None
+    #: Whether the function gives the logarithm of the score.
+    is_logarithm: bool = False
 
     def __post_init__(self) -> None:
         require(math.isfinite(self.factor) and 0 <= self.smoothing < 1, "factor of a term")
@@ -86,9 +89,9 @@ class Term(CheckedRecord):
             else:
                 parts = function.explainer.contributions(wide, n_jobs, verbose)
             parts = parts if derived is None else derived.share_out(parts)
-            if not self.smoothing:
+            if not (self.smoothing or self.is_logarithm):
                 return parts
-            # These are parts of the votes. The slope of the log's chord rescales them.
+            # These are parts of the votes or of the logarithm. The slope of a chord rescales them.
             votes, usual = self.evaluate(wide, n_jobs), function.intercept
             votes = np.where(np.abs(votes - usual) < 1e-9, usual + 1e-9, votes)
             return parts * ((self._to_scores(votes) - self.intercept) / (votes - usual))[:, None]
@@ -127,7 +130,7 @@ class Term(CheckedRecord):
 
     def _to_scores(self, values: np.ndarray) -> np.ndarray:
         if not self.smoothing:
-            return values
+            return capped_exp(values) if self.is_logarithm else values
         votes = values.reshape(len(values), -1)
         return votes_to_scores(votes, self.smoothing).reshape(values.shape)
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from skstump._input import Schema
 from skstump._input.starts import Starts
+from skstump._kernels.boosting.losses import MAX_EXPONENT
 from skstump._model import Model, Term
 from skstump._model.sums import FARTHEST, LARGEST_SUM, Combinations
 from skstump.export._ensemble import as_trees
@@ -73,6 +74,8 @@ def _add_term(graph: Graph, X: str, term: Term, trees: dict[str, Any], divisor: 
     means = add_trees(graph, X, term.n_columns + len(term.derived or ()), trees, divisor)
     if term.slopes:
         means = graph.add("Add", means, _add_sums(graph, X, term.slopes))
+    if term.is_logarithm:
+        return graph.add("Exp", graph.add("Min", means, float(MAX_EXPONENT)))
     if not term.smoothing:
         return means
     logs = graph.add("Log", graph.add("Add", means, term.smoothing))

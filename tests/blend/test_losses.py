@@ -5,12 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import pytest
+from onnxruntime import InferenceSession
 from scipy import special
 from sklearn.linear_model import RidgeCV
 from sklearn.metrics import r2_score
 
 from skstump import BlendedForestRegressor
 from skstump._learners.blend.linear import _PENALTIES, _solve
+from skstump.export import to_onnx
 from skstump.losses import Huber, Loss
 
 
@@ -88,3 +90,20 @@ def test_many_small_slopes_and_levels_are_fitted_as_by_ridge():
     total = model.contributions(X[600:]).sum(axis=1) + model.intercept_
     np.testing.assert_allclose(total.clip(*model.target_range_), predicted, atol=1e-9)
     assert [model.predict(X[i : i + 1])[0] for i in range(600, 610)] == predicted[:10].tolist()
+
+
+def test_effects_that_multiply_are_found_under_squared_error():
+    rng = np.random.default_rng(0)
+    X = rng.random((2600, 6))
+    truth = np.exp(X @ np.linspace(0.5, 1.5, 6))
+    y = truth * rng.lognormal(0, 0.05, 2600)
+    model = BlendedForestRegressor().fit(X[:600], y[:600])
+    assert model.fitted_.terms[0].is_logarithm
+    assert model.members_["stumps"] > 0.5
+    predicted = model.predict(X[600:])
+    shifted = BlendedForestRegressor().fit(X[:600], y[:600] - 100).predict(X[600:]) + 100
+    assert np.std(predicted - truth[600:]) < 0.9 * np.std(shifted - truth[600:])
+    total = model.contributions(X[600:]).sum(axis=1) + model.intercept_
+    np.testing.assert_allclose(total.clip(*model.target_range_), predicted, rtol=1e-6)
+    (exported,) = InferenceSession(to_onnx(model).SerializeToString()).run(None, {"X": X[600:]})
+    np.testing.assert_allclose(exported, predicted, rtol=1e-9)
