@@ -7,7 +7,7 @@ import numpy as np
 
 from skstump._estimators.wrappers import unwrap
 from skstump._model import Link
-from skstump.export._ensemble import open_ensemble, round_up_to_float32, sum_below
+from skstump.export._ensemble import open_ensemble, sum_below
 from skstump.losses import SquaredError
 from skstump.trees import Tree
 
@@ -15,8 +15,7 @@ from skstump.trees import Tree
 def to_shap(model: Any) -> dict[str, Any]:
     """Describe a model to `shap.TreeExplainer`.
 
-    What is explained is a forest's `predict` or `predict_proba`, or a booster's raw score. With
-    background data shap works in float32, so a value just below a threshold can count as above it.
+    What is explained is a forest's `predict` or `predict_proba`, or a booster's raw score.
     For Shapley values without background data, `skstump.inspection.explain` is faster and takes any
     column.
 
@@ -32,7 +31,8 @@ def to_shap(model: Any) -> dict[str, Any]:
     Raises
     ------
     RuntimeError
-        If the installed shap, tried on a small tree, misplaces a value that equals a threshold.
+        If the installed shap, tried on a small tree, misplaces a value at a threshold, as those
+        before 0.55 do.
 
     Examples
     --------
@@ -81,56 +81,27 @@ def _describe_tree(tree: Tree, leaves: np.ndarray) -> dict[str, np.ndarray]:
         "features": tree.feature.ravel(),
     }
     none = np.full(len(leaves), -1)
-    return _FreshCopies(
-        {name: np.append(array, none).astype(np.int32) for name, array in splits.items()},
-        thresholds=np.append(np.where(turned, np.inf, np.nextafter(tree.threshold, -np.inf)), none),
-        values=np.concatenate([np.zeros_like(leaves[1:]), leaves]),
-        node_sample_weight=sum_below(tree, np.maximum(tree.leaf_weights, 1e-100)),
-    )
-
-
-class _FreshCopies(dict):
-    """Hands each explainer its own copies, because one with background data changes them."""
-
-    thresholds: np.ndarray | None = None
-
-    def __getitem__(self, name: str) -> np.ndarray:
-        array = super().__getitem__(name).copy()
-        if name == "thresholds":
-            self.thresholds = array
-        elif name == "node_sample_weight":
-            array = array.view(_Weights)
-            array.thresholds, self.thresholds = self.thresholds, None
-        return array
-
-
-class _Weights(np.ndarray):
-    """Rounds a tree's thresholds down to float32 once shap turns out to have background data.
-
-    shap would round them to nearest, which turns `x < 2` into `x <= 2`, and fail its own check on
-    any column of integers. The only sign of background data is that shap clears these weights.
-    """
-
-    thresholds: np.ndarray | None = None
-
-    def fill(self, value: Any) -> None:
-        super().fill(value)
-        if self.thresholds is not None:
-            self.thresholds[:] = -round_up_to_float32(-self.thresholds)
+    weights = sum_below(tree, np.maximum(tree.leaf_weights, 1e-100))
+    weights.flags.writeable = False  # or an explainer with background data would overwrite them
+    thresholds = np.where(turned, np.inf, np.nextafter(tree.threshold, -np.inf))
+    return {
+        **{name: np.append(array, none).astype(np.int32) for name, array in splits.items()},
+        "thresholds": np.append(thresholds, none),
+        "values": np.concatenate([np.zeros_like(leaves[1:]), leaves]),
+        "node_sample_weight": weights,
+    }
 
 
 def _check_rounding() -> None:
-    """`_Weights` relies on the order of shap's internal calls, so try it on this version."""
+    """Before 0.55, shap rounded thresholds to float32 if it had background data."""
     import shap
 
     tree = Tree([1], [2], [0], [2.0], [0.0, 1.0])
     model = {"trees": [_describe_tree(tree, tree.leaves[:, None])], "tree_output": "raw_value"}
-    for below, has_background in [(1.0, True), (np.nextafter(2.0, 0.0), False)]:
-        rows = np.array([[below], [2.0]])
-        explainer = shap.TreeExplainer(model, rows if has_background else None)
-        values = explainer.shap_values(rows, check_additivity=False)
-        if not np.allclose(values.ravel(), [-0.5, 0.5]):
-            raise RuntimeError(
-                f"shap {shap.__version__} would send values at a threshold the wrong way. Use "
-                "skstump.inspection.explain, or another version of shap."
-            )
+    rows = np.array([[np.nextafter(2.0, 0.0)], [2.0]])
+    values = shap.TreeExplainer(model, rows).shap_values(rows, check_additivity=False)
+    if not np.allclose(values.ravel(), [-0.5, 0.5]):
+        raise RuntimeError(
+            f"shap {shap.__version__} would send values at a threshold the wrong way. Install "
+            "shap 0.55 or newer, or use skstump.inspection.explain."
+        )

@@ -30,7 +30,7 @@ def test_values_add_up_at_thresholds_neighbours_infinities_and_missing_values(na
 def test_values_add_up_with_background_data(name):
     model = models.fitted(name)
     background = models.X[:8]
-    rows = np.vstack([models.X, models.probes(model, np.float32)])
+    rows = np.vstack([models.X, models.probes(model)])
     explainer = shap.TreeExplainer(to_shap(model), background)
     assert_allclose(add_up(explainer, rows), explained(model, rows), atol=1e-4)
     assert_allclose(explainer.expected_value, explained(model, background).mean(axis=0))
@@ -91,7 +91,14 @@ def test_a_tree_with_levels_is_refused():
         to_shap(models.one_split(np.nan, levels={0: [1]}))
 
 
-def test_a_shap_that_gives_no_sign_of_background_data_is_refused(monkeypatch):
-    monkeypatch.setattr("skstump.export.shap._Weights.fill", np.ndarray.fill)
+def test_a_shap_that_rounds_thresholds_is_refused(monkeypatch):
+    exact = shap.TreeExplainer
+
+    def rounding(model, background):
+        for tree in model["trees"]:
+            tree["thresholds"] = tree["thresholds"].astype(np.float32).astype(np.float64)
+        return exact(model, background)
+
+    monkeypatch.setattr(shap, "TreeExplainer", rounding)
     with pytest.raises(RuntimeError, match="wrong way"):
         to_shap(models.fitted("forest"))
