@@ -105,5 +105,6 @@ def _as_numbers(column: cells.Cells, name: str, wanted: str) -> np.ndarray:
     try:
         return np.asarray(Column("number", spelled=True).encode(column), np.float64)
     except ValueError:
-        example = repr(text.least_numeric(column.levels)) if column.levels else f"{column.kind}s"
+        levels = column.levels
+        example = f"the text {text.least_numeric(levels)!r}" if levels else f"{column.kind}s"
         raise ValueError(f"{name} must be {wanted}; got {example}.") from None

@@ -38,7 +38,7 @@ class Imputation(CheckedRecord):
     def of(
         cls, table: Table, categorical_features: Any, settings: ForestSettings, skip_complete: bool
     ) -> Self:
-        schema, rows = learn_schema(table, categorical_features)
+        schema, rows = learn_schema(table, categorical_features, derives=True)
         schema = _with_calendars(_without_single_levels(schema, _dense(rows)), table)
         rows = _dense(schema.read_table(table))
         fillers, styles = grow_fillers(schema, rows, settings, skip_complete), []

@@ -38,7 +38,7 @@ def oob_permutation_importance(
 
     Parameters
     ----------
-    forest : BreimanForestRegressor, BreimanForestClassifier or DebiasedForestRegressor
+    forest : one of skstump's forests
         Fitted, with rows left out of its trees.
     X, y
         The training data. Any other is refused.
@@ -166,7 +166,7 @@ def oob_curve(forest: FittedForest, X: Any, y: Any) -> np.ndarray:
 
     Parameters
     ----------
-    forest : BreimanForestRegressor, BreimanForestClassifier or DebiasedForestRegressor
+    forest : one of skstump's forests
         Fitted, with rows left out of its trees.
     X, y
         The training data. Any other is refused.

@@ -67,7 +67,7 @@ def rating_table(
         `effect`, `low` and `high` are factors under a log link, and otherwise differences of
         scores. `attrs["base"]` is what the factors multiply, or the differences are added to.
         For survival they are hazard ratios with Cox's intervals, the exposure is the time that the
-        rows were followed, and the other totals are events.
+        rows were followed (in seconds, for durations), and the other totals are events.
 
     Examples
     --------

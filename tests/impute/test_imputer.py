@@ -50,6 +50,8 @@ COLUMNS = {
     "zoned": by_group(DAYS.tz_localize("Europe/Paris")),
     "date": by_group(DAYS.date),
     "date as text": by_group(["2024-01-01T09:00+01:00", "2024-02-01", "2024-03-01 10:00:00"]),
+    "day first": by_group(["26/12/2023", "01/02/2024", "05/11/2024"]),
+    "seat": by_group(["12C", "3A", "40F"]),
     "duration": by_group(pd.to_timedelta([1, 30, 500], "h")),
     "time": by_group([dt.time(1), dt.time(12, 30), dt.time(23)]),
 }
@@ -210,9 +212,12 @@ def test_a_lone_column_gets_its_median():
     assert imputer().fit_transform([[1], [np.nan], [2], [9]])[1] == 2
 
 
-def test_a_date_lends_its_weekday():
+@pytest.mark.parametrize("form", [None, "%d/%m/%Y", "%d-%b-%Y"])
+def test_a_date_lends_its_weekday(form):
     days = pd.date_range("2024-01-01", periods=200)
-    table = pd.DataFrame({"day": days, "visits": 10.0 * (days.day_of_week >= 5)})
+    table = pd.DataFrame(
+        {"day": days.strftime(form) if form else days, "visits": 10.0 * (days.day_of_week >= 5)}
+    )
     holed = table.assign(visits=table["visits"].mask(np.arange(200) % 9 == 0))
     assert (imputer().fit_transform(holed)["visits"] - table["visits"]).abs().max() < 3
 

@@ -95,10 +95,10 @@ def test_every_form_of_y_gives_the_same_model(make):
         (COLUMNS | {"time": [None, *Y.time[1:]]}, "time in y has missing values"),
         (COLUMNS | {"time": np.full(400, "NaT", "m8[s]")}, "time in y has missing values"),
         (COLUMNS | {"time": np.arange(400).astype("M8[D]")}, "got dates"),
-        (COLUMNS | {"time": ["long"] * 400}, "numbers or durations; got 'long'"),
+        (COLUMNS | {"time": ["long"] * 400}, "numbers or durations; got the text 'long'"),
         (COLUMNS | {"event": Y.event * 0}, "no events"),
         (COLUMNS | {"event": Y.event + 1}, "event in y must be yes or no.*got 2"),
-        (COLUMNS | {"event": ["dead"] * 400}, "True or False; got 'dead'"),
+        (COLUMNS | {"event": ["dead"] * 400}, "True or False; got the text 'dead'"),
         (COLUMNS | {"event": [None, *Y.event[1:]]}, "event in y has missing values"),
         (COLUMNS | {"event": Y.event[1:]}, "399 events but 400 times"),
         (Y[1:], "inconsistent numbers of samples"),
@@ -110,6 +110,15 @@ def test_every_form_of_y_gives_the_same_model(make):
 def test_a_bad_y_is_refused_with_its_cause(make, y, message):
     with pytest.raises(ValueError, match=message):
         make().fit(X, y)
+
+
+@both
+@pytest.mark.parametrize("name", ["event", "time"])
+def test_a_column_of_y_that_is_left_in_x_is_refused(make, name):
+    table = pd.DataFrame({"x": X[:, 0], name: COLUMNS[name]})
+    with pytest.raises(ValueError, match=f"'{name}' of X is the {name} in y"):
+        make().fit(table, Y, np.arange(400) % 3)
+    make(n_estimators=2).fit(table[::-1], Y)  # another column may have that name
 
 
 @both

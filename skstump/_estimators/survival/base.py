@@ -15,6 +15,7 @@ from skstump._input.follow_up import (
     open_follow_up,
     open_times,
 )
+from skstump._input.matrices import column_reader
 from skstump._input.targets import read_weights
 from skstump._learners.survival import RiskSets, concordance, residuals_after_offset
 
@@ -32,7 +33,7 @@ class Survival(Estimator):
     def predict_survival(self, X: Any, times: Any) -> np.ndarray:
         """Return the chance that each sample's event comes later than each time.
 
-        Curves start at 1 and never rise. They stay level after the last event of the training rows.
+        Curves never rise, and stay level after the last event of the training rows.
 
         Parameters
         ----------
@@ -84,6 +85,7 @@ class Survival(Estimator):
         if weights is not None:  # they are now scaled, and counts may have been divided into parts
             follow_up = given.take(training.kept)
             sets = RiskSets(follow_up, training.weights)
+        _refuse_y_in_x(training, follow_up)
         return replace(training, y=sets.residuals()), follow_up, sets
 
 
@@ -93,3 +95,16 @@ def read_weighted(given: FollowUp, sample_weight: Any) -> tuple[FollowUp, Any, n
         return check_follow_up(given), slice(None), None
     rows = np.flatnonzero(weights)
     return check_follow_up(given.take(rows)), rows, weights[rows]
+
+
+def _refuse_y_in_x(training: TrainingSet, follow_up: FollowUp) -> None:
+    """R's formulas take these columns out of the table, so its users may not think to."""
+    if training.schema is None:
+        return
+    read = column_reader(training.X)
+    for j, name in enumerate(training.names or ()):
+        if name in ("event", "time") and (read(j) == getattr(follow_up, name)).all():
+            raise ValueError(
+                f"Column {name!r} of X is the {name} in y, so it gives the answer away. "
+                "Drop it from X."
+            )
