@@ -10,6 +10,8 @@ from skstump._estimators.forest import (
 from skstump._estimators.survival import BreimanForestSurvival, StumpBoostSurvival
 from skstump._persistence import load, save
 
+__version__ = "0.3.0"
+
 __all__ = [
     "BlendedForestClassifier",
     "BlendedForestRegressor",

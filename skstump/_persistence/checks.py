@@ -32,7 +32,8 @@ def check_model(model: Any) -> None:
     if not isinstance(model, Estimator | ForestImputer | Forest | FeatureExtractor | Scorecard):
         raise TypeError(
             "model must be a skstump estimator, a Scorecard, a Forest or a FeatureExtractor; "
-            f"got {type(model).__name__}. Keep anything else with pickle or joblib."
+            f"got {type(model).__name__}. Keep anything else, such as a Pipeline, with skops.io, "
+            "pickle or joblib."
         )
     if not isinstance(model, Forest | Scorecard) and not _is_fitted(model):
         raise NotFittedError(f"This {type(model).__name__} is not fitted yet. Call fit first.")

@@ -8,7 +8,7 @@ import numpy as np
 from skstump._optional import import_optional
 
 ML = "ai.onnx.ml"
-_OPSETS = {"": 21, ML: 5}
+OPSETS = {"": 21, ML: 5}
 _IR_VERSION = 10
 _TENSOR_ATTRIBUTES = ("nodes_modes", "nodes_splits", "membership_values", "leaf_weights")
 #: onnxruntime drops such an operator if its constant, rounded to float32, is this number.
@@ -20,7 +20,7 @@ class Graph:
 
     def __init__(self, reserved: Iterable[str] | None) -> None:
         self.onnx = import_optional("onnx", "to_onnx")
-        opsets = [self.onnx.helper.make_opsetid(*opset) for opset in _OPSETS.items()]
+        opsets = [self.onnx.helper.make_opsetid(*opset) for opset in OPSETS.items()]
         self.model = self.onnx.ModelProto(
             ir_version=_IR_VERSION, opset_import=opsets, producer_name="skstump"
         )
@@ -54,6 +54,16 @@ class Graph:
             else:
                 node.attribute.append(self.onnx.helper.make_attribute(name, value))
         return result
+
+    def include(self, other: Any, inputs: list[str]) -> str:
+        """Add all of another model, feed it these values, and return its first output."""
+        other = self.onnx.compose.add_prefix(other, self._unused("skstump steps") + "/")
+        for value, target in zip(inputs, other.graph.input, strict=True):
+            self.model.graph.node.add(op_type="Identity", input=[value], output=[target.name])
+        self.model.graph.node.extend(other.graph.node)
+        self.model.graph.initializer.extend(other.graph.initializer)
+        self.model.opset_import.extend(o for o in other.opset_import if o.domain not in OPSETS)
+        return other.graph.output[0].name
 
     def clip(self, values: str, lowest: float, highest: float) -> str:
         return self.add("Min", self.add("Max", values, float(lowest)), float(highest))

@@ -22,20 +22,28 @@ def _input_type(column: Column) -> type:
     return object if column.has_text_levels else np.int64 if column.has_long_integers else float
 
 
-def read_columns(graph: Graph, schema: Schema, tested: Mapping[int, np.ndarray]) -> str:
+def read_columns(
+    graph: Graph, schema: Schema, tested: Mapping[int, np.ndarray], given: str | None
+) -> str:
     """Declare the inputs, and return them as one matrix, with levels as their positions.
 
-    Of each column's levels, the graph names only those that `tested` marks.
+    Of each column's levels, the graph names only those that `tested` marks. A pipeline's steps
+    have `given` a matrix of doubles in place of the inputs.
     """
     columns = schema.columns
     if any(_input_type(column) is not float for column in columns):
         names = column_names(schema)
+        if given:
+            raise ValueError(
+                "to_onnx needs the steps of a Pipeline to hand its estimator only numbers. Encode "
+                "the text in a step, or pass the estimator the table as it is."
+            )
         if "" in names:
             raise ValueError("An ONNX input needs a name, and one column's is empty.")
         parts = [graph.input(n, _input_type(c), 1) for n, c in zip(names, columns, strict=True)]
         starts = list(range(len(columns)))
     else:
-        X = graph.input("X", float, len(columns))
+        X = given or graph.input("X", float, len(columns))
         coded = [j for j, column in enumerate(columns) if column.levels]
         if not coded:
             return X

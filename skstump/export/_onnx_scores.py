@@ -17,8 +17,8 @@ from skstump.export._onnx_trees import add_trees, list_attributes, mark_tested_l
 from skstump.steps import StepModel
 
 
-def add_scores(graph: Graph, model: Model, schema: Schema) -> str:
-    """Declare the inputs, and return the raw scores, of shape (n, n_outputs)."""
+def add_scores(graph: Graph, model: Model, schema: Schema, given: str | None) -> str:
+    """Declare the inputs unless they are `given`, and return the raw scores, as (n, outputs)."""
     terms = list(model.terms)
     if model.offset is not None:  # as a term, so that the result has a row for each input row
         offset, nothing = model.offset.reshape(model.shape), np.zeros(0, np.int64)
@@ -26,7 +26,9 @@ def add_scores(graph: Graph, model: Model, schema: Schema) -> str:
     ensembles = [as_trees(term.function) for term in terms]
     attributes = [list_attributes(*ensemble) for ensemble in ensembles]
     marks = [_mark_levels(*term, schema) for term in zip(terms, attributes, strict=True)]
-    X = read_columns(graph, schema, {j: np.any([own[j] for own in marks], 0) for j in marks[0]})
+    X = read_columns(
+        graph, schema, {j: np.any([own[j] for own in marks], 0) for j in marks[0]}, given
+    )
     X = add_derived(graph, X, schema, (j for term in terms for j in term.tested_columns()))
     parts = [
         _add_term(graph, X, term, trees, divisor)

@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from skstump._estimators.wrappers import unwrap
 from skstump._model import Link
 from skstump.export._ensemble import open_model
 from skstump.export._onnx_graph import Graph
+from skstump.export._onnx_pipeline import add_steps, split_pipeline
 from skstump.export._onnx_scores import add_scores
 
 
-def to_onnx(model: Any) -> Any:
+def to_onnx(model: Any, X: Any = None) -> Any:
     """Convert a model to ONNX. It needs `ai.onnx.ml` opset 5, which onnxruntime has from 1.21.
 
     The input is `X`, doubles of shape (n, n_features), with NaN for missing values and dates as
@@ -24,8 +24,12 @@ def to_onnx(model: Any) -> Any:
 
     Parameters
     ----------
-    model : fitted estimator or Forest
-        Without a feature extractor, a score of words, or a loss with a link of its own.
+    model : fitted estimator, Forest or Pipeline
+        Without a feature extractor, a score of words, or a loss with a link of its own. skl2onnx
+        converts the steps of a `Pipeline` that come before one of our estimators.
+    X : table, default=None
+        Some rows of a `Pipeline`'s input. They show which columns are text, and the converted steps
+        are checked on them. Without X, all columns are taken for numbers.
 
     Returns
     -------
@@ -39,9 +43,10 @@ def to_onnx(model: Any) -> Any:
     >>> [output.name for output in exported.graph.output]
     ['label', 'probabilities']
     """
-    fitted, schema = open_model(unwrap(model, for_labels=True), "to_onnx")
+    steps, estimator = split_pipeline(model)
+    fitted, schema = open_model(estimator, "to_onnx")
     graph = Graph(schema.names)
-    scores = add_scores(graph, fitted, schema)
+    scores = add_scores(graph, fitted, schema, add_steps(graph, steps, X) if steps else None)
     if fitted.link.classes is None:
         _regress(graph, fitted.link, scores, fitted.shape)
     else:
