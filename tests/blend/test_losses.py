@@ -107,3 +107,14 @@ def test_effects_that_multiply_are_found_under_squared_error():
     np.testing.assert_allclose(total.clip(*model.target_range_), predicted, rtol=1e-6)
     (exported,) = InferenceSession(to_onnx(model).SerializeToString()).run(None, {"X": X[600:]})
     np.testing.assert_allclose(exported, predicted, rtol=1e-9)
+
+
+def test_a_line_under_a_log_link_is_level_beyond_the_training_rows():
+    rng = np.random.default_rng(0)
+    X = rng.uniform([-1, -1, -1, 0.5], 1, (400, 4))
+    truth = np.exp(X[:, :3].sum(axis=1)) * X[:, 3]
+    y = rng.gamma(8, truth / 8)
+    model = BlendedForestRegressor(20, loss="gamma", exposure=3).fit(X, y)
+    assert model.members_["linear"] > 0.5
+    np.testing.assert_allclose(model.predict(X), truth, rtol=0.4)
+    assert model.predict([[999, 999, 999, 1]])[0] == pytest.approx(np.exp(3), rel=0.4)

@@ -3,6 +3,8 @@
 Trees follow a line only as a staircase, and lose most where many columns each add a little.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from skstump._core.holdout import TRAINING
@@ -11,7 +13,7 @@ from skstump._input import Schema
 from skstump._learners.member import Member, variance_of_folds
 from skstump._learners.sums import measure_columns
 from skstump._model import Term
-from skstump._model.sums import Combinations, read_columns
+from skstump._model.sums import FARTHEST, Combinations, read_columns
 from skstump._parallel import one_blas_thread
 from skstump._rules import BLEND
 from skstump.steps import StepFunction, StepModel
@@ -60,6 +62,8 @@ def fit_linear(problem: Problem, useful: np.ndarray) -> Member | None:
     held_out = problem.by_row(change[None, roles != TRAINING] for change, roles in left_out)
 
     term = _as_term(fit[1:], numbers, categories, schema)
+    if term.slopes and objective.loss.link == "log":
+        term = replace(term, slopes=_level_off(term.slopes, Z[:, : len(numbers.columns)]))
     spreads = term.contributions(training.X[:1000], 1).var(axis=0)
     gain = max(judges.level() - judges.mean_loss(judges.start + judged), 0.0)
     gains = gain * spreads / (spreads.sum() or 1.0)
@@ -77,6 +81,16 @@ def _solve(Z: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
     path = vectors @ (pulls[:, None] / (values[:, None].clip(0) + _PENALTIES))
     path = Z.T @ path if is_wide else path
     return np.vstack([mean - centres @ path, path])
+
+
+def _level_off(slopes: Combinations, standardised: np.ndarray) -> Combinations:
+    """Return the same lines, but level beyond the training value that is furthest from the centre.
+
+    Under a log link a line is an exponential, so a mistyped number could give a huge mean.
+    """
+    shrink = np.abs(standardised).max(axis=0) / FARTHEST  # the clip then falls on that value
+    nearer = replace(slopes, scales=slopes.scales * shrink)
+    return nearer.with_coefficients(slopes.coefficients * shrink)
 
 
 def _as_term(
