@@ -82,7 +82,8 @@ def _read_columns(X: Any, names: list[str]) -> list[np.ndarray]:
 
 def _convert(pipeline: Pipeline, feed: dict[str, np.ndarray], sample: Any) -> Any:
     """Convert the steps. skl2onnx ignores some settings without a word, so try the result."""
-    with mock.patch.multiple(linear_model, create=True, **{n: type(n, (), {}) for n in _RETIRED}):
+    stand_ins: dict[str, Any] = {name: type(name, (), {}) for name in _RETIRED}
+    with mock.patch.multiple(linear_model, create=True, **stand_ins):
         skl2onnx = import_optional("skl2onnx", "to_onnx of a Pipeline")
     import onnx.reference
 
@@ -100,7 +101,7 @@ def _convert(pipeline: Pipeline, feed: dict[str, np.ndarray], sample: Any) -> An
         inputs = dict(
             zip((each.name for each in converted.graph.input), feed.values(), strict=True)
         )
-        (result,) = onnx.reference.ReferenceEvaluator(converted).run(None, inputs)
+        (result,) = map(np.asarray, onnx.reference.ReferenceEvaluator(converted).run(None, inputs))
         expected = pipeline.transform(sample)
         expected = expected.toarray() if sparse.issparse(expected) else np.asarray(expected)
         if result.dtype.kind not in "OU" and not _agree(result, expected.astype(float)):
