@@ -218,3 +218,20 @@ def test_a_life_table_of_counts_is_read_as_its_rows(make, decimals):
     lines, counts = np.unique(np.column_stack([X, y.event, y.time]), axis=0, return_counts=True)
     merged = make().fit(lines[:, :2], outcome(*lines[:, 2:].T), counts)
     assert_allclose(merged.predict(X), make().fit(X, y).predict(X), atol=0.06)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        BreimanForestSurvival(
+            1, bootstrap=False, max_features=None, max_depth=2, min_samples_split=2
+        ),
+        StumpBoostSurvival(10),
+    ],
+    ids=["forest", "booster"],
+)
+def test_whole_weights_give_the_curves_of_repeated_rows(model):
+    (X, y), counts = make_table(120, decimals=1), np.arange(120) % 4
+    curves = model.set_params(min_samples_leaf=1).fit(X, y, counts).predict_survival(X, [0.3, 1])
+    model.fit(X.repeat(counts, axis=0), y.repeat(counts))
+    assert_allclose(model.predict_survival(X, [0.3, 1]), curves, atol=1e-5)
