@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import sparse
+from scipy import sparse, special
 
 import skstump
 from skstump import BlendedForestClassifier, BreimanForestClassifier, BreimanForestRegressor
@@ -73,6 +73,48 @@ def test_light_rows_have_no_say():
     model = BreimanForestRegressor(100).fit(X, y + 20 * is_junk, np.where(is_junk, 1e-6, 1))
     assert model.forward_score_ > 0.6
     assert model.history_.out_of_bag.forward.calibration.sizes.max() < 0.2
+
+
+def test_one_heavy_row_does_not_decide_later_intervals_or_sets():
+    X, y = sales(0.0, 1600)
+    weights, labels = np.where(np.arange(1000) == 900, 1000, 1), (y > 0).astype(int)
+    model = BreimanForestRegressor(60).fit(X[:1000], y[:1000], weights)
+    assert np.isfinite(model.forward_score_) and covered(model, X[1000:], y[1000:]) > 0.85
+    model = BreimanForestClassifier(60).fit(X[:1000], labels[:1000], weights)
+    assert model.history_.out_of_bag.forward.calibration.overall.size > 100
+
+
+def test_a_blends_margin_is_enough_for_the_worst_period():
+    """The level jumps for a twentieth of the tested rows, which is a sixth of one period."""
+    X, y = sales(0.0)
+    y[800:824] += 6
+    model = skstump.BlendedForestRegressor(30).fit(X[:1000], y[:1000])
+    assert covered(model, X[1000:], y[1000:] + 4) > 0.8
+
+
+def test_later_targets_may_lie_below_their_offset():
+    X, y = sales(0.0)
+    budget = np.random.default_rng(1).uniform(50, 100, len(y))
+    X, y = X.assign(budget=budget), budget + y - 5
+    model = skstump.BlendedForestRegressor(20, offset="budget").fit(X[:1000], y[:1000])
+    assert covered(model, X[1000:], y[1000:]) > 0.8
+    assert np.diff(model.predict_interval(X[1000:])).mean() < 2.5
+
+
+def test_later_margins_are_in_proportion_to_the_exposure():
+    X, y = sales(0.005)
+    X, y = X.assign(years=100.0), 100 * np.exp(y / 4)
+    model = skstump.BlendedForestRegressor(20, loss="gamma", exposure="years")
+    intervals = model.fit(X[:1000], y[:1000]).predict_interval(X[1000:])
+    assert covered(model, X[1000:], y[1000:]) > 0.85
+    assert model.predict_interval(X[1000:].assign(years=1.0)) == pytest.approx(intervals / 100)
+
+
+def test_later_shares_stay_shares():
+    X, y = sales(0.004)
+    model = skstump.BlendedForestRegressor(20, loss="log_loss")
+    model.fit(X[:1000], special.expit(y[:1000]))
+    assert model.predict_interval(X[1000:], coverage=0.99).max() == 1
 
 
 def test_later_counts_keep_their_sign_but_may_pass_the_highest():

@@ -76,18 +76,18 @@ class OutOfBag(CheckedRecord):
             mean = None
             if usual.outer_tail:
                 mean = model.rebase(model.link.predict(model.scores(rows, n_jobs)), rows, -1)
-            return model.rebase(calibration.predict(forest, rows, levels, n_jobs, mean), rows, 1)
+            return calibration.predict(forest, rows, levels, n_jobs, mean)
 
         forward = self.forward
         if isinstance(forward, str) or not (is_later := forward.is_later(rows)).any():
-            return predict(usual, rows, levels)
+            return model.rebase(predict(usual, rows, levels), rows, 1)
         assert isinstance(forward.calibration, Margins)
         quantiles = np.empty((len(is_later), len(levels)))
         later = partial(predict, self._for_later_rows, rows[is_later])
         quantiles[is_later] = forward.calibration.widen(later, levels)
         if not is_later.all():
             quantiles[~is_later] = predict(usual, rows[~is_later], levels)
-        return quantiles
+        return model.rebase(quantiles, rows, 1)
 
     def sets(
         self, model: Model, rows: Any, coverage: float, by_class: bool, n_jobs: int | None

@@ -9,6 +9,7 @@ errors. This is conformal prediction within each cell (Mondrian conformal predic
 
 import warnings
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -100,7 +101,7 @@ class Calibration(CheckedRecord):
                     f"{label(self.noise.schema.names, int(column))} outside the training period. "  # type: ignore[union-attr]
                     "A forest cannot follow a trend there, so its intervals and quantiles may "
                     "cover far less than they say. Check them on later rows that you hold out.",
-                    stacklevel=5,
+                    skip_file_prefixes=(str(Path(__file__).parents[1]),),
                 )
 
     def _tabulate(self, levels: np.ndarray) -> np.ndarray:

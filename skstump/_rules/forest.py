@@ -34,6 +34,9 @@ class ForestRules:
     spread_floor: float = rule(0.1, off=0.0)
     #: It rises by this over the number of trees that voted.
     floor_trees: float = rule(8, off=0)
+    #: A spread under this share of the errors is ignored. With two or three groups, the trees that
+    #: left a row out may all be one tree, while those that vote on a new row are not.
+    least_spread: float = rule(0.01, off=0.0)
     #: The noise forest counts an error as at most so many typical ones, since a target may be wild.
     most_noise: float = rule(10.0, off=inf)
     #: The noise forest is small and smooth, so that it adds little to the time and the file.

@@ -195,8 +195,9 @@ def test_dates_outside_the_training_period_are_warned_of():
     model.predict_interval(X[300:])  # these have a calibration of their own
     for time_feature, rows in ((None, X[300:301]), ("auto", X[:50])):
         model.set_params(time_feature=time_feature).fit(X[50:300], X.x[50:300])
-        with pytest.warns(UserWarning, match="100% of these rows .* 'sold'"):
+        with pytest.warns(UserWarning, match="100% of these rows .* 'sold'") as caught:
             model.predict_interval(rows)
+        assert caught[0].filename == __file__
 
 
 def test_the_calibration_keeps_nothing_by_row():
@@ -236,3 +237,21 @@ def test_one_heavy_row_does_not_decide_the_intervals(estimator):
     model = estimator(50).fit(X[:2000], y[:2000], sample_weight=np.r_[2000, np.ones(1999)])
     share = covered(model.predict_interval(X[2000:]), y[2000:]).mean()
     assert share == pytest.approx(0.9, abs=0.03)
+
+
+@pytest.mark.parametrize("n_groups", [2, 3])
+def test_a_few_groups_give_intervals_of_the_right_width(n_groups):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1800, 2))
+    y = X[:, 0] + rng.normal(size=1800)
+    model = BlendedForestRegressor(20).fit(X[:900], y[:900], groups=np.arange(900) % n_groups)
+    assert np.diff(model.predict_interval(X[900:])).mean() == pytest.approx(3.3, rel=0.2)
+
+
+def test_a_target_that_a_blend_tames_widens_no_interval():
+    X, y = uneven(600)
+    widest, y[0] = np.ptp(y), 1e6
+    with pytest.warns(UserWarning, match="far from all others"):
+        model = BlendedForestRegressor(20).fit(X, y)
+    assert np.diff(model.predict_interval(X)).max() <= widest
+    assert model.oob_score_ < 0.01

@@ -58,9 +58,13 @@ class BlendedForest(OutOfBagMixin):
         is_squared = type(settings.loss) is SquaredError
         tame = tame_wild_targets(training, settings.seed) if is_squared else training
         blended = fit_blend(tame, settings)
-        model, out_of_bag = self._finish(training, settings, blended)
+        model, out_of_bag = self._finish(tame, settings, blended)
+        if tame is not training:  # the score is that of the targets as they were given
+            out_of_bag = replace(
+                out_of_bag, score=OutOfBag.of(training, out_of_bag.prediction).score
+            )
         fit_small = partial(self._fit_small, settings)
-        forward = look_forward(tame, timeline, out_of_bag, fit_small, self.n_jobs)
+        forward = look_forward(tame, timeline, out_of_bag, fit_small, self.n_jobs, by_period=True)
         # Intervals are predictions too, so the columns that their forests test are in use.
         _, model = forget_levels(training, model, out_of_bag.forests)
         assert model.schema is not None

@@ -51,7 +51,7 @@ def calibrate(
     votes = votes if prediction is None else votes._replace(mean=prediction)
     errors, spreads = in_units(y, votes.mean, votes.unit), np.sqrt(votes.variance)
     rows, spread_floor = np.flatnonzero(~np.isnan(errors + spreads)), 1.0
-    if typical := _typical(spreads):
+    if (typical := _typical(spreads)) > FOREST.least_spread * _typical(np.abs(errors)):
         share = FOREST.spread_floor + FOREST.floor_trees / stages[0].counts[rows].mean()
         spread_floor = max(float(typical * share), 1e-20)
     if len(rows) > _MOST_ROWS:
