@@ -8,6 +8,7 @@ import numpy as np
 
 from skstump._estimators.base import Estimator
 from skstump._input import TrainingSet
+from skstump._input.arrays import as_array
 from skstump._input.follow_up import (
     FollowUp,
     check_follow_up,
@@ -74,8 +75,8 @@ class Survival(Estimator):
     ) -> tuple[TrainingSet, FollowUp, RiskSets]:
         """Return the rows of non-zero weight. Their target is their event less those expected."""
         given = open_follow_up(y)
-        if np.size(sample_weight) not in (1, len(given.time)):  # X decides which is wrong
-            self._read_training(X, np.zeros(len(given.time)), sample_weight)
+        if as_array(sample_weight, "sample_weight").size not in (1, len(given.time)):
+            self._read_training(X, np.zeros(len(given.time)), sample_weight)  # says which is wrong
         follow_up, rows, weights = read_weighted(given, sample_weight)
         residuals, sets = np.zeros(len(given.time)), RiskSets(follow_up, weights)
         # Equal targets tell copies and tables of counts, so different times must not share one.
