@@ -126,8 +126,13 @@ class BoosterRules:
     #: A cross does more than a stump, so it gets less patience and fewer rounds.
     pair_patience: float = rule(150, off=75)
     most_pair_rounds: int = rule(4000, off=2000)
-    #: An axis has at most so many intervals, since a table grows with their square.
-    most_intervals: int = rule(48, off=24)
+    #: The best cut follows the noise, but a random one is slow to find a sharp corner. So cuts are
+    #: random at first. The chance of a search rises to 1 over this share of the most rounds.
+    random_round_share: float = rule(0.25, off=0.0)
+    #: An axis has at most so many intervals, which with the missing values just fit a cut's bits.
+    most_intervals: int = rule(62, off=48)
+    #: This share of them is dealt out by how far the step function moves, and the rest by rows.
+    steep_interval_share: float = rule(0.5, off=0.0)
     #: The rounds draw among so many pairs for each column. Each is listed once, and on average so
     #: many times more by its strength.
     candidates_a_column: int = rule(4, off=2)

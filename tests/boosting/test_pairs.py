@@ -14,9 +14,11 @@ from sklearn.model_selection import GroupKFold
 
 from skstump import StumpBoostClassifier, StumpBoostRegressor
 from skstump._learners.pairs import ranking, rounds
+from skstump._learners.pairs.axes import _choose_thresholds
 from skstump._learners.pairs.tables import fit_additive
 from skstump.extractors import LinearCombinations
 from skstump.losses import Loss
+from skstump.steps import StepFunction
 from tests.boosting.tasks import output_of
 
 
@@ -263,7 +265,8 @@ def test_a_constraint_holds_exactly_for_the_whole_model(signs, loss, monkeypatch
     rng = np.random.default_rng(0)
     X = rng.random((600, 3))
     X[:, 2] = (X[:, 2] + X[:, 0]) / 2
-    y = np.exp(2 * X[:, 0] * (1 - X[:, 1]) + np.sin(9 * X[:, 0] * X[:, 2]))
+    trend = 1.5 * X @ signs  # leaves the pairs some room, but less than they would take
+    y = np.exp(trend + 2 * X[:, 0] * (1 - X[:, 1]) + np.sin(9 * X[:, 0] * X[:, 2]))
     X[rng.random(X.shape) < 0.05] = np.nan
     pairs = [(0, 1), (0, 2), (1, 2)]
     model = StumpBoostRegressor(60, loss=loss, interactions=pairs, monotonic_cst=signs, cv=2)
@@ -428,3 +431,28 @@ def test_an_interrupted_fit_leaves_the_model_as_it_was(monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         model.fit(X, -y)
     assert_array_equal(model.predict(X), expected)
+
+
+def test_random_cuts_help_a_smooth_interaction(monkeypatch):
+    X = np.random.default_rng(0).random((3000, 5))
+    y = np.exp(X @ [1, 0.8, 0.6, 0.5, 0.3])
+    model = StumpBoostRegressor(interactions="auto", cv=2)
+    error = rmse(model.fit(X[:500], y[:500]), X[500:], y[500:])
+    monkeypatch.setattr("skstump._rules.BOOSTER.random_round_share", 0.0)
+    assert error < 0.98 * rmse(model.fit(X[:500], y[:500]), X[500:], y[500:])
+
+
+def test_an_axis_is_finer_where_its_step_function_is_steep():
+    values, edges = np.arange(1000.0), np.arange(900, 1000) - 0.5
+    ramp = StepFunction(edges, np.arange(101.0), 0.0)
+    even, uneven = (_choose_thresholds(values, np.ones(1000), f) for f in (None, ramp))
+    assert len(even) == len(uneven) == 61
+    # The ramp has a tenth of the rows, and all of the climb.
+    assert np.mean(even > 899) == pytest.approx(0.1, abs=0.02)
+    assert np.mean(uneven > 899) == pytest.approx(0.55, abs=0.02)
+
+
+def test_the_zero_of_a_sparse_column_gets_a_bin_of_its_own():
+    values, counts = np.arange(1000.0), np.append(5000, np.ones(999))
+    function = StepFunction(np.array([3.5, 500.5]), np.array([0, 0.001, 1]), 0.0)
+    assert _choose_thresholds(values, counts, function)[0] == 0.5

@@ -1,9 +1,9 @@
 """Choose a round's cross.
 
 A few crosses are proposed, and the one with the highest gain wins. A proposal fixes the cut on one
-axis and searches the other, which takes one pass over the rows. The fixed cut is drawn at random,
-which makes the sum of many crosses smooth, or is taken from an earlier winner, which lets a sharp
-corner be found one axis at a time.
+axis and sums the rows along the other, in one pass. The fixed cut is drawn at random, which makes
+the sum of many crosses smooth, or is taken from an earlier winner, which lets a sharp corner be
+found one axis at a time. The other cut is random too at first, and later is searched for.
 """
 
 import numpy as np
@@ -119,8 +119,8 @@ def _best_cut(
     total: np.ndarray,
     l2: float,
     min_leaf: float,
-) -> tuple[int, float]:
-    """Return the cut along `order` that gives the cross the highest gain, and that gain."""
+) -> int:
+    """Return the cut along `order` that gives the cross the highest gain."""
     left = on_stack(_BIN_SIZE, np.float64)
     _add_up(histogram, 0, 0, left)
     cut, best_cut, best_gain = 0, 0, -1.0
@@ -136,7 +136,7 @@ def _best_cut(
             gain -= g * _newton_step(g, h, total[side + COUNT] - count, l2, min_leaf)
         if gain > best_gain * (1 + TIE):
             best_cut, best_gain = cut, gain
-    return best_cut, best_gain
+    return best_cut
 
 
 @step
@@ -148,19 +148,21 @@ def _find_values(
     rules: PairRules,
     fold: Fold,
     values: np.ndarray,
-) -> None:
-    """Set the four quadrants' values, given the searched axis's cut."""
+) -> float:
+    """Set the four quadrants' values, given the searched axis's cut, and return their gain."""
     sums = on_stack(_BIN_SIZE, np.float64)
     _add_up(histogram, n_bins, -1, sums)
-    l2 = _penalty(rules, fold, sums)
+    l2, gain = _penalty(rules, fold, sums), 0.0
     for free_side in range(2):
         _add_up(histogram, n_bins, choose(free_side == 1, cut, ~cut), sums)
         for side in range(2):
             at = side * CELL_SIZE
             g, h, count = sums[at + GRADIENT], sums[at + HESSIAN], sums[at + COUNT]
-            value = rules.learning_rate * _newton_step(g, h, count, l2, rules.min_leaf)
+            newton = _newton_step(g, h, count, l2, rules.min_leaf)
+            value, gain = rules.learning_rate * newton, gain - g * newton
             quadrant = side * (2 - fixed) + free_side * (1 + fixed)
             values[quadrant] = min(max(value, -rules.max_step), rules.max_step)
+    return gain
 
 
 @kernel
@@ -189,13 +191,17 @@ def choose_cross(
         axis = fold.pairs[2 * pair + 1 - fixed]
         n_bins = rows.n_bins[axis]
         _fill_histogram(rows, fold, pair, fixed, cuts[fixed], output, histogram)
-        _add_up(histogram, n_bins, -1, total)
-        l2 = _penalty(rules, fold, total)
         _list_bins(rows, fold, axis, output, order)
-        if rows.is_unordered[axis] and draw_below(fold.random, _SORT_ONE_IN) == 0:
-            _sort_levels(histogram, n_bins, l2, order)
-        cuts[1 - fixed], gain = _best_cut(histogram, n_bins, order, total, l2, rules.min_leaf)
-        _find_values(histogram, n_bins, fixed, cuts[1 - fixed], rules, fold, values)
+        # Levels have no neighbours to be smooth across.
+        if rows.is_unordered[axis] or draw_below(fold.random, rules.n_random_rounds + 1) <= round_:
+            _add_up(histogram, n_bins, -1, total)
+            l2 = _penalty(rules, fold, total)
+            if rows.is_unordered[axis] and draw_below(fold.random, _SORT_ONE_IN) == 0:
+                _sort_levels(histogram, n_bins, l2, order)
+            cuts[1 - fixed] = _best_cut(histogram, n_bins, order, total, l2, rules.min_leaf)
+        else:
+            cuts[1 - fixed] = _draw_cut(rows, fold, axis, order)
+        gain = _find_values(histogram, n_bins, fixed, cuts[1 - fixed], rules, fold, values)
 
         gain *= allowed_share(rows, fold, pair, cuts, values)
         if gain > best_gain * (1 + TIE):

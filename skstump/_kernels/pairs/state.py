@@ -36,6 +36,7 @@ class PairRules(NamedTuple):
     l2: float
     l2_rows: float  # adds this many rows of the mean hessian to l2
     min_leaf: float
+    n_random_rounds: int  # over these, the chance that a cut is searched for rises to 1
 
 
 class Fold(NamedTuple):

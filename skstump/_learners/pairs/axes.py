@@ -71,9 +71,11 @@ def _ordered_axis(thresholds: np.ndarray, column: Column, special: tuple) -> Axi
 def _choose_thresholds(
     distinct: np.ndarray, counts: np.ndarray, function: StepFunction | None
 ) -> np.ndarray:
-    """Divide the gaps between values into runs of about equally many rows, and cut each run once.
+    """Divide the gaps between values into runs, and cut each run once.
 
-    The cut falls where the step function jumps most, since an interaction is likely to turn there.
+    An interaction is likely to turn where the step function does. So runs are short where that is
+    steep, as well as where rows are many. The cut falls beside a much repeated value, such as the
+    zero of a sparse column, or else where the step function jumps most.
     """
     thresholds, jumps = np.zeros((2, len(distinct[1:])))
     thresholds_between(distinct[:-1], distinct[1:], thresholds)
@@ -86,10 +88,15 @@ def _choose_thresholds(
     if len(distinct) <= BOOSTER.most_intervals:
         return thresholds
     # A much repeated value counts as one bin's worth, which leaves the bins to the other values.
-    counts = counts.astype(np.float64)
+    capped = counts.astype(np.float64)
     for _ in range(10):
-        counts = np.minimum(counts, counts.sum() / BOOSTER.most_intervals)
-    places = counts.cumsum()[:-1] * (BOOSTER.most_intervals / counts.sum())
+        capped = np.minimum(capped, capped.sum() / BOOSTER.most_intervals)
+    is_rare = capped == counts
+    places = capped.cumsum()[:-1] / capped.sum()
+    if jumps.any():
+        climbed = (jumps.cumsum() - jumps / 2) / jumps.sum()
+        places += BOOSTER.steep_interval_share * (climbed - places)
+    places *= BOOSTER.most_intervals
     runs = places.round().clip(1, BOOSTER.most_intervals - 1)
-    order = np.lexsort([np.abs(places - runs), -jumps, runs])
+    order = np.lexsort([np.abs(places - runs), -jumps, is_rare[:-1] & is_rare[1:], runs])
     return thresholds[order[np.unique(runs[order], return_index=True)[1]]]

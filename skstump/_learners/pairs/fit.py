@@ -88,9 +88,9 @@ def fit_pairs(
     else:
         columns = np.unique(wanted.listed)
     grid = Grid(problem, additive.model, columns.tolist(), bins, settings.min_leaf)
-    every_fold = _start_folds(problem, stumps, settings, grid)
-    folds = every_fold[problem.judged]
     limit = min(settings.most_rounds or BOOSTER.most_pair_rounds, BOOSTER.most_pair_rounds)
+    every_fold = _start_folds(problem, stumps, settings, grid, limit)
+    folds = every_fold[problem.judged]
     stopping = Stopping(limit, BOOSTER.pair_patience, BOOSTER.tolerance)
 
     with progress(None, settings.verbose, "pair round") as report:
@@ -128,7 +128,7 @@ def _beat_chance(problem: Problem, folds: list[PairRounds]) -> bool:
 
 
 def _start_folds(
-    problem: Problem, stumps: StumpFit, settings: StumpSettings, grid: Grid
+    problem: Problem, stumps: StumpFit, settings: StumpSettings, grid: Grid, most_rounds: int
 ) -> list[PairRounds]:
     objective = problem.objective
     growth = np.clip(math.sqrt(len(problem.training.y) / BOOSTER.pair_rate_rows), 1, 2)
@@ -139,6 +139,7 @@ def _start_folds(
         l2=settings.l2 or 0.0,
         l2_rows=BOOSTER.pair_l2_rows if settings.l2 is None else 0.0,
         min_leaf=float(settings.min_leaf),
+        n_random_rounds=int(BOOSTER.random_round_share * most_rounds),
     )
     changes = [stumps.changes(fold) for fold in range(len(stumps.stumps))]
     # Stumps that were fitted once, on all rows, are the start of every fold.
