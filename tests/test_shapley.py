@@ -57,6 +57,8 @@ def assert_exact(forest, X):
         np.mean([sum_over_subsets(t, t.feature, r[t.feature], len(r)) for t in forest.trees], 0)
         for r in rows
     ]
+    sources = forest.schema.sources  # a derived feature's share goes to its column
+    expected = np.einsum("rf...,fc->rc...", expected, sources[:, None] == np.unique(sources))
     assert_allclose(forest.contributions(X), expected, atol=1e-12, strict=True)
     assert_adds_up(forest, X)
 
@@ -218,7 +220,9 @@ def test_progress_is_shown_on_request(capsys):
     assert "240/240" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("name", [name for name in saved_models.NAMES if "forest" in name])
+@pytest.mark.parametrize(
+    "name", sorted(p.stem for p in saved_models.folder_of(1).glob("*forest*.skstump"))
+)
 def test_version_1_files_are_explained(name):
     model = skstump.load(saved_models.folder_of(1) / f"{name}.skstump", saved_models.CLASSES)
     assert_adds_up(getattr(model, "forest_", model), saved_models.rows_for(name))

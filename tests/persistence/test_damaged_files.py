@@ -175,6 +175,7 @@ def test_fuzz_finds_no_damage_that_goes_unnoticed(path):
 WITH_USERS_CLASSES = ("forest_letters", "stumps_own_loss")
 WRONG_ROWS = re.compile(
     "feature names|Cannot read column|is expecting|expects images|(n_jobs|quantiles) must"
+    "|Too few out-of-bag rows"
 )
 ODD_VALUES = [None, True, -1, 0, 1, 2, 2**31 - 1, 2**63, 0.5, "", "number", [], {"tuple": []}]
 
