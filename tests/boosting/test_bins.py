@@ -326,3 +326,12 @@ def test_bins_suit_classes_that_are_each_fitted_against_the_rest(rng):
     X = rng.uniform(0, 4, size=(400, 1))
     y = X[:, 0].astype(int)
     assert StumpBoostClassifier(loss=AgainstTheRest(), max_bins=4).fit(X, y).score(X, y) > 0.97
+
+
+def test_a_table_of_nothing_but_noise_seldom_keeps_a_feature():
+    model, kept = StumpBoostRegressor(loss="gamma", max_bins=4, categorical_features=[1]), 0
+    for rng in map(np.random.default_rng, range(40)):
+        X = np.c_[rng.integers(18, 90, 2800), rng.integers(17, size=2800)]
+        X = np.c_[X, rng.integers(2, size=2800), rng.integers(5, size=(2800, 2))]
+        kept += len(model.fit(X, rng.gamma(1.2, 1500, 2800)).step_functions_)
+    assert kept <= 40 * 5 / 20

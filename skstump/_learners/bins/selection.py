@@ -17,9 +17,10 @@ def helpful_features(fit: StumpFit) -> set[int]:
     """Return the features that lower the held-out loss by more than chance would.
 
     The bar rises with the number of features that plainly do not help, since that tells how much
-    noise the table holds. Likewise, a doubtful feature stays only in a table that has several.
+    noise the table holds. Likewise, a doubtful feature stays only in a table that has several,
+    and whose features clearly help together.
     """
-    features, gains, evidences = _measure(fit)
+    features, gains, evidences, together = _measure(fit)
     helps = gains > 0
     n_useless = fit.n_features - helps.sum()
     n_unlucky = min(BOOSTER.unlucky_share * fit.n_features, BOOSTER.most_unlucky)
@@ -34,11 +35,12 @@ def helpful_features(fit: StumpFit) -> set[int]:
     is_clear = evidences > np.where(is_flag, CORE.clear_evidence, BOOSTER.clear_shape_evidence)
     is_doubtful = passes & ~is_clear & has_few_levels & is_large
     is_doubtful &= is_doubtful.sum() >= BOOSTER.fewest_doubtful
+    is_doubtful &= together > BOOSTER.clear_shape_evidence
     return set(features[(passes & is_clear) | is_doubtful].tolist())
 
 
-def _measure(fit: StumpFit) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the used features, what each gains beside the others, and its evidence.
+def _measure(fit: StumpFit) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
+    """Return the used features, what each gains beside the others, its evidence, and that of all.
 
     A weak feature may count on what it says alone, because the features that it is correlated with
     take some of its credit.
@@ -58,9 +60,10 @@ def _measure(fit: StumpFit) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         return np.concatenate([each.reshape(-1, n_outputs) for each in scores]).T
 
     means = np.repeat([np.ravel(model.intercept) for model in models], list(map(len, parts)), 0)
-    scores = sum(map(contribution, features.tolist()), judges.start + means.T)
+    start = judges.start + means.T
+    scores = sum(map(contribution, features.tolist()), start)
     gains, evidences = np.zeros((2, len(features)))
     for i, step in enumerate(map(contribution, features.tolist())):
         gains[i] = slope(judges, scores - step, step)
         evidences[i] = max(evidence(judges, base, step) for base in (scores - step, judges.start))
-    return features, gains, evidences
+    return features, gains, evidences, evidence(judges, start, scores - start)
