@@ -118,3 +118,15 @@ def test_a_line_under_a_log_link_is_level_beyond_the_training_rows():
     assert model.members_["linear"] > 0.5
     np.testing.assert_allclose(model.predict(X), truth, rtol=0.4)
     assert model.predict([[999, 999, 999, 1]])[0] == pytest.approx(np.exp(3), rel=0.4)
+
+
+def test_no_slope_carries_a_date_past_the_new_year():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(400, 12))).add_prefix("x")
+    X["day"] = pd.date_range("2023-01-15", periods=400)
+    y = X.iloc[:, :12].sum(axis=1) + X.day.dt.day / 10 + 0.3 * rng.normal(size=400)
+    model = BlendedForestRegressor(20, time_feature=None).fit(X[:340], y[:340])
+    linear = model.fitted_.terms[list(model.members_).index("linear")]
+    used = {model.schema_.feature_names[j] for j in linear.tested_columns()}
+    assert used.isdisjoint({"day", "day: day of year"})
+    assert model.score(X[355:], y[355:]) > 0.9

@@ -32,7 +32,9 @@ def fit_linear(problem: Problem, useful: np.ndarray) -> Member | None:
     training, objective = problem.training, problem.judge
     schema, n_rows = training.schema, len(training.y)
     assert schema is not None
-    numbers = measure_columns(training, training.X[:: -(-n_rows // BLEND.sample_rows)])
+    # New dates lie outside the training period, where held-out rows cannot vouch for a slope.
+    dates = [j for j, each in enumerate(schema.features) if each.kind in ("date", "day of year")]
+    numbers = measure_columns(training, training.X[:: -(-n_rows // BLEND.sample_rows)], but=dates)
     categories = useful[np.isin(schema.n_levels[useful], range(1, BLEND.linear_levels + 1))]
     width = len(numbers.columns) + (schema.n_levels[categories] + 1).sum()
     if not 0 < n_rows * width <= min(_MOST_CELLS, _MOST_WORK / min(n_rows, width or 1)):

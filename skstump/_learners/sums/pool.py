@@ -1,5 +1,6 @@
 """Propose combinations of columns for a run of trees to split on."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -97,9 +98,9 @@ def _list_free_columns(training: TrainingSet, X: Any) -> np.ndarray:
     return np.flatnonzero(is_free)
 
 
-def measure_columns(training: TrainingSet, X: Any) -> Combinations:
+def measure_columns(training: TrainingSet, X: Any, but: Sequence[int] = ()) -> Combinations:
     """Find in some rows the centre and scale of each free column that varies, without extremes."""
-    columns = _list_free_columns(training, X)
+    columns = np.setdiff1d(_list_free_columns(training, X), np.array(but, np.int64))
     values = np.sort(read_columns(X, columns).astype(np.float64), axis=1)
     counts = np.maximum((~np.isnan(values)).sum(axis=1, keepdims=True), 1)
     trimmed = (counts * BLEND.trimmed_share).astype(np.int64)
