@@ -14,7 +14,6 @@ from skstump._learners.pairs import PairSettings, fit_pairs
 from skstump._learners.stumps import (
     Boosted,
     StumpSettings,
-    balance_last_round,
     balance_means,
     merge_stumps,
     shrink_rare_values,
@@ -52,8 +51,8 @@ def fit_booster(problem: Problem, settings: BoosterSettings) -> Boosted:
         boosted = fit_pairs(
             with_folds(problem), stumps, rounds, settings.pairs, settings.bins
         ).finish()
-    if rounds.n_rounds is not None:
-        return balance_last_round(boosted, problem)
+    if rounds.n_rounds is not None:  # a number of rounds means those rounds, as they are
+        return boosted
     history = merge_stumps(boosted.stumps, boosted.model, training)
     return balance_means(replace(boosted, stumps=history), problem)
 

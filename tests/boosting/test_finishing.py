@@ -7,7 +7,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.special import expit, softmax
-from sklearn.metrics import mean_tweedie_deviance
 
 from skstump import StumpBoostClassifier, StumpBoostRegressor
 from skstump.losses import LogLoss
@@ -66,23 +65,6 @@ def test_means_under_a_log_link_average_to_the_target(rng, loss):
     X, y = shop[:, None], rng.exponential(50 * rng.lognormal(size=300)[shop])
     model = StumpBoostRegressor(loss=loss, categorical_features=[0]).fit(X, y)
     assert model.predict(X).mean() == pytest.approx(y.mean())
-
-
-@pytest.mark.parametrize(("loss", "power"), [("gamma", 2), ("tweedie", 1.5)])
-@pytest.mark.parametrize("options", [{}, {"max_bins": 3}, {"interactions": [(0, 1)]}])
-@pytest.mark.parametrize("has_val", [False, True])
-def test_a_number_of_rounds_meets_the_total_in_its_last_stage(rng, loss, power, options, has_val):
-    X, weights = rng.normal(size=(600, 3)), rng.uniform(1, 2, 600)
-    y = rng.exponential(np.exp(X.sum(axis=1) + X[:, 0] * (X[:, 1] > 0)))
-    given = {"X_val": X[:99], "y_val": y[:99], "sample_weight_val": np.ones(99)} if has_val else {}
-    model = StumpBoostRegressor(20, loss=loss, **options).fit(X, y, weights, **given)
-    assert weights @ model.predict(X) == pytest.approx(weights @ y)
-    stages = list(model.staged_predict(X))
-    losses = [mean_tweedie_deviance(y, p, sample_weight=weights, power=power) / 2 for p in stages]
-    assert_allclose(model.train_score_, losses)
-    if has_val:
-        losses = [mean_tweedie_deviance(y[:99], p[:99], power=power) / 2 for p in stages]
-        assert_allclose(model.validation_score_, losses)
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])

@@ -9,7 +9,7 @@ to_model    from the kernel's records to step functions
 After the rounds of an "auto" fit come `rare_values`, `balance` and `merging`.
 """
 
-from skstump._learners.stumps.balance import balance_last_round, balance_means
+from skstump._learners.stumps.balance import balance_means
 from skstump._learners.stumps.features import Features
 from skstump._learners.stumps.fit import Boosted, StumpFit, fit_stumps
 from skstump._learners.stumps.merging import merge_stumps
@@ -23,7 +23,6 @@ __all__ = [
     "StumpFit",
     "StumpSettings",
     "Stumps",
-    "balance_last_round",
     "balance_means",
     "fit_stumps",
     "merge_stumps",

@@ -1,8 +1,7 @@
 """Move the intercept so that the mean prediction is the mean target.
 
 Steps that average 0 on the scale of a log or a logit raise the mean of small predictions. Later
-rounds would undo that, but a fit that stops early has none. The gamma and Tweedie losses weigh
-errors by the size of the mean, so no number of their rounds need meet the total.
+rounds would undo that, but a fit that stops early has none.
 """
 
 from dataclasses import replace
@@ -26,28 +25,9 @@ _SCALINGS = 8
 
 def balance_means(boosted: Boosted, problem: Problem) -> Boosted:
     """Return the booster with the mean of the training rows, if its loss is about a mean."""
-    if type(problem.objective.loss) not in _OF_MEANS:
-        return boosted
-    return _balance(boosted, problem, has_folds=problem.X_val is None)
-
-
-def balance_last_round(boosted: Boosted, problem: Problem) -> Boosted:
-    """Balance a given number of rounds, where more would not. Only the last stage moves."""
-    if type(problem.objective.loss) not in (Gamma, Tweedie):
-        return boosted
-    balanced = _balance(boosted, problem, has_folds=False)
-    shift, stumps = balanced.model.intercept - boosted.model.intercept, boosted.stumps
-    if boosted.pair_intercept is not None:
-        return replace(balanced, pair_intercept=boosted.pair_intercept + shift)
-    added = shift * (np.arange(len(stumps)) == len(stumps) - 1)
-    left, right = stumps.left_value + added, stumps.right_value + added
-    return replace(balanced, stumps=replace(stumps, left_value=left, right_value=right))
-
-
-def _balance(boosted: Boosted, problem: Problem, *, has_folds: bool) -> Boosted:
     training, objective, model = problem.training, problem.objective, boosted.model
     has_rounds = len(boosted.training_loss) > 0
-    if not has_rounds and objective.offsets is None:
+    if type(objective.loss) not in _OF_MEANS or (not has_rounds and objective.offsets is None):
         return boosted
     used, n_rows = boosted.used_features, len(training.y)
     tables = (X if used is None else extract(X, used) for X in problem.tables)
@@ -62,7 +42,7 @@ def _balance(boosted: Boosted, problem: Problem, *, has_folds: bool) -> Boosted:
     else:
         shift = line_search(LogLoss(), training.y, scores[:n_rows], weights, limit=CERTAINTY)
     boosted = replace(boosted, model=replace(model, intercept=model.intercept + shift))
-    if has_folds or not has_rounds:
+    if problem.X_val is None or not has_rounds:
         return boosted
     # Without folds, the last losses are those of the model itself.
     scores = (scores + shift - objective.origin).reshape(len(scores), -1).T
@@ -71,7 +51,7 @@ def _balance(boosted: Boosted, problem: Problem, *, has_folds: bool) -> Boosted:
     return replace(
         boosted,
         training_loss=np.append(boosted.training_loss[:-1], last[0]),
-        held_out_loss=np.append(boosted.held_out_loss[:-1], last[1:][: len(boosted.held_out_loss)]),
+        held_out_loss=np.append(boosted.held_out_loss[:-1], last[1]),
     )
 
 
