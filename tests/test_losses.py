@@ -5,7 +5,7 @@ import pytest
 from scipy import special
 from sklearn.metrics import mean_tweedie_deviance
 
-from skstump import StumpBoostClassifier, StumpBoostRegressor
+from skstump import BlendedForestRegressor, StumpBoostClassifier, StumpBoostRegressor
 from skstump.losses import (
     Exponential,
     Gamma,
@@ -158,6 +158,19 @@ def test_a_plain_subclass_is_its_parent(built_in, n_classes):
         pass
 
     (_, expected), (_, predicted) = fit_each([built_in(), Mine()], n_classes, 10)
+    np.testing.assert_array_equal(predicted, expected)
+
+
+@pytest.mark.parametrize("make", [StumpBoostRegressor, BlendedForestRegressor])
+@pytest.mark.parametrize("built_in", [SquaredError, Gamma])
+def test_a_plain_subclass_gets_its_parents_corrections(make, built_in):
+    class Mine(built_in):
+        pass
+
+    rng = np.random.default_rng(0)
+    X = rng.random((300, 3))
+    y = rng.gamma(20, np.exp(X.sum(axis=1)))
+    expected, predicted = (make(loss=loss()).fit(X, y).predict(X) for loss in (built_in, Mine))
     np.testing.assert_array_equal(predicted, expected)
 
 

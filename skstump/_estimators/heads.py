@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import r2_score
+from sklearn.utils import Tags
 
 from skstump._estimators.base import Estimator, view
 from skstump._estimators.out_of_bag import OutOfBag
@@ -56,6 +57,12 @@ class Regressor(RegressorMixin, Estimator):
         """Return the predicted targets."""
         model = self.fitted_
         return model.link.predict(model.scores(model.read(X, type(self).__name__), self.n_jobs))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags, loss = super().__sklearn_tags__(), getattr(self, "loss", None)
+        is_named = isinstance(loss, str) and loss in ("poisson", "gamma", "tweedie")
+        tags.target_tags.positive_only = is_named or getattr(loss, "link", None) == "log"
+        return tags
 
 
 class DecisionMixin(Classifier):

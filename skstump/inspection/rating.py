@@ -199,11 +199,11 @@ def _choose_family(model: Model) -> Loss:
         )
     if loss is None:  # the risks of a survival booster
         return Poisson()
-    if type(loss) in (LogLoss, Exponential):
+    if loss._acts_as(LogLoss, Exponential):
         return LogLoss()
-    if type(loss) in (SquaredError, Huber):
+    if loss._acts_as(SquaredError, Huber):
         return SquaredError()
-    if type(loss) not in (Poisson, Gamma, Tweedie):
+    if not loss._acts_as(Poisson, Gamma, Tweedie):
         raise ValueError(
             "rating_table needs a built-in loss that estimates a mean or a probability; "
             f"got {type(loss).__name__}."

@@ -104,6 +104,11 @@ class Loss:
         """Return the compiled form of this loss."""
         return Formula(compiled.GIVEN)
 
+    def _acts_as(self, *built_in: type[Loss]) -> bool:
+        """Tell whether this is one of those losses, or a subclass that keeps its methods."""
+        is_kept = self.link is not None and self._formula().kind != compiled.GIVEN
+        return is_kept and isinstance(self, built_in)
+
 
 def evaluate(loss: Loss, method: str, y: np.ndarray, score: np.ndarray) -> Any:
     """Call a method of a loss, and check that it gives a number for each row."""

@@ -26,7 +26,11 @@ WEIGHTS = "The folds and the bags draw rows whatever their weight."
 
 
 @parametrize_with_checks(
-    [BlendedForestRegressor(8, n_jobs=1), BlendedForestClassifier(8, n_jobs=1)],
+    [
+        BlendedForestRegressor(8, n_jobs=1),
+        BlendedForestRegressor(8, loss="gamma", n_jobs=1),
+        BlendedForestClassifier(8, n_jobs=1),
+    ],
     expected_failed_checks=lambda _: {
         f"check_sample_weight_equivalence_on_{kind}_data": WEIGHTS for kind in ("dense", "sparse")
     },

@@ -55,7 +55,7 @@ class BlendedForest(OutOfBagMixin):
         settings = self._read_settings()
         training = self._read_training(X, y, sample_weight, groups)
         timeline = find_timeline(self.time_feature, training)
-        is_squared = type(settings.loss) is SquaredError
+        is_squared = settings.loss and settings.loss._acts_as(SquaredError)
         tame = tame_wild_targets(training, settings.seed) if is_squared else training
         blended = fit_blend(tame, settings)
         model, out_of_bag = self._finish(tame, settings, blended)

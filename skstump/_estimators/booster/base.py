@@ -80,7 +80,7 @@ class StumpBooster(Estimator):
         settings = read_settings(self, training)
         rows = self._read_validation(training, X_val, y_val)
         validation = weigh_validation(training, rows, sample_weight, sample_weight_val)
-        if settings.stumps.n_rounds is None and type(loss) is SquaredError:
+        if settings.stumps.n_rounds is None and loss._acts_as(SquaredError):
             training = tame_wild_targets(training, seed)
             validation = validation and tame_validation(validation, training)
         boosted = fit_booster(Problem.of(training, loss, seed, self.n_jobs, validation), settings)

@@ -91,7 +91,7 @@ def fit_blend(training: TrainingSet, settings: BlendSettings) -> Blended:
         sum(weight**2 * member.variance for weight, member in kept),
         ranked,
     )
-    if type(loss) not in (Poisson, Gamma, Tweedie):
+    if not loss._acts_as(Poisson, Gamma, Tweedie):
         return blended
     scores = blended.as_model(training, Link()).scores(training.X, settings.n_jobs)
     shift = replace(objective, origin=origin).shift_to_total(scores)

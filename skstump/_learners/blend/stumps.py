@@ -57,7 +57,7 @@ def boost_stumps(problem: Problem, size: int, rival: Member) -> Member:
 def _pose(problem: Problem) -> list[Problem]:
     """The effects on prices and counts often multiply, and then add up only under a log link."""
     training, objective = problem.training, problem.objective
-    is_plain = type(objective.loss) is SquaredError and not problem.has_starts
+    is_plain = objective.loss._acts_as(SquaredError) and not problem.has_starts
     if not (is_plain and BLEND.tries_products and training.y.min() >= 0):
         return [problem]
     poisson = replace(make_objective(Poisson(), training), origin=0.0)

@@ -5,9 +5,11 @@ rounds would undo that, but a fit that stops early has none.
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from skstump._core.objective import Objective
 from skstump._core.problem import Problem
 from skstump._learners.stumps.fit import Boosted
 from skstump._model import Link
@@ -16,7 +18,7 @@ from skstump.extractors.source import extract
 from skstump.losses import Exponential, Gamma, LogLoss, Poisson, Tweedie
 from skstump.losses.base import line_search
 
-#: The losses that estimate a mean, under a link that bends. A user's subclass may aim elsewhere.
+#: The losses that estimate a mean, under a link that bends.
 _OF_MEANS = (LogLoss, Exponential, Poisson, Gamma, Tweedie)
 #: These remove nearly all of the gap, except where the classes are so well separated that the rate
 #: says little about the intercept.
@@ -27,7 +29,7 @@ def balance_means(boosted: Boosted, problem: Problem) -> Boosted:
     """Return the booster with the mean of the training rows, if its loss is about a mean."""
     training, objective, model = problem.training, problem.objective, boosted.model
     has_rounds = len(boosted.training_loss) > 0
-    if type(objective.loss) not in _OF_MEANS or (not has_rounds and objective.offsets is None):
+    if (not has_rounds and objective.offsets is None) or not _aims_at_the_mean(objective):
         return boosted
     used, n_rows = boosted.used_features, len(training.y)
     tables = (X if used is None else extract(X, used) for X in problem.tables)
@@ -52,6 +54,18 @@ def balance_means(boosted: Boosted, problem: Problem) -> Boosted:
         boosted,
         training_loss=np.append(boosted.training_loss[:-1], last[0]),
         held_out_loss=np.append(boosted.held_out_loss[:-1], last[1]),
+    )
+
+
+def _aims_at_the_mean(objective: Objective) -> bool:
+    """A user's subclass may aim elsewhere, and then has other gradients than its parent."""
+    loss = objective.loss
+    parent: Any = next((kind for kind in _OF_MEANS if isinstance(loss, kind)), None)
+    if parent is None or loss.link != parent.link:
+        return False
+    return objective.is_compiled or all(
+        np.allclose(loss.gradient(y, score), parent.gradient(loss, y, score))
+        for _, y, score, _ in objective.outputs(objective.start)
     )
 
 
