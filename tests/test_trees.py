@@ -17,7 +17,7 @@ STUMP = {"left": [1], "right": [2], "feature": [0], "threshold": [0.5], "leaves"
 VALUES = [-np.inf, -1.0, -0.0, 0.0, 5e-324, 1.0, np.inf]
 
 
-def random_tree(rng, n_splits, n_outputs):
+def random_tree(rng, n_splits, n_outputs, thresholds=VALUES, n_levels=(3, 62, 63, 70)):
     """Column 2 is a category. Splits and leaves are numbered in no particular order."""
     children, free = np.empty(2 * n_splits, int), [0, 1]
     for split in 1 + rng.permutation(max(n_splits - 1, 0)):
@@ -30,12 +30,11 @@ def random_tree(rng, n_splits, n_outputs):
         children[0::2],
         children[1::2],
         feature,
-        np.where(feature == 2, np.nan, rng.choice(VALUES, n_splits)),
+        np.where(feature == 2, np.nan, rng.choice(thresholds, n_splits)),
         rng.normal(size=(n_splits + 1, n_outputs) if n_outputs else n_splits + 1),
         missing_left=rng.random(n_splits) < 0.5,
         levels={
-            s: rng.integers(rng.choice([3, 62, 63, 70]), size=30)
-            for s in np.flatnonzero(feature == 2)
+            s: rng.integers(rng.choice(n_levels), size=30) for s in np.flatnonzero(feature == 2)
         },
         leaf_weights=rng.integers(9, size=n_splits + 1),
     )

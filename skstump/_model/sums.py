@@ -9,6 +9,8 @@ from scipy import sparse
 
 from skstump._input import Schema
 from skstump._input.columns import NUMBER
+from skstump._kernels.llvm.lanes import WIDTH
+from skstump._kernels.sums.rounded import add_rounded
 from skstump._record import CheckedRecord
 
 #: A sum is rounded to a whole number of at most this size. It is then its own rank, so it needs no
@@ -67,10 +69,14 @@ class Combinations(CheckedRecord):
         values[np.isnan(values)] = 0.0
         return values.clip(-FARTHEST, FARTHEST, out=values)
 
-    def add_up(self, standardised: np.ndarray) -> np.ndarray:
-        """Return the sums, as (sums, rows)."""
-        sums = self._matrix @ standardised
-        return np.rint(sums, out=sums).clip(-LARGEST_SUM, LARGEST_SUM, out=sums)
+    def add_up(self, standardised: np.ndarray, n_before: int = 0) -> np.ndarray:
+        """Return the sums, as (sums, rows), after `n_before` lines that are left to be filled."""
+        matrix, n_rows = self._matrix, standardised.shape[1]
+        cells = np.empty((n_before + len(self)) * n_rows + WIDTH)
+        values = np.append(standardised, np.zeros(WIDTH))
+        terms = matrix.indptr, matrix.indices, matrix.data
+        add_rounded(*terms, values, float(LARGEST_SUM), cells[n_before * n_rows :])
+        return cells[:-WIDTH].reshape(n_before + len(self), n_rows)
 
     def totals(self, X: Any) -> np.ndarray:
         """Return the sums unrounded, as (sums, rows)."""
@@ -78,7 +84,13 @@ class Combinations(CheckedRecord):
 
     def widen(self, X: Any) -> Any:
         """Return X with the sums as further columns."""
-        return append_columns(X, self.add_up(self.standardise(X))) if len(self) else X
+        if not len(self):
+            return X
+        if sparse.issparse(X):
+            return append_columns(X, self.add_up(self.standardise(X)))
+        wide = self.add_up(self.standardise(X), X.shape[1])  # which saves copying the sums
+        wide[: X.shape[1]] = X.T
+        return wide.T
 
     def share_out(self, credits: np.ndarray) -> np.ndarray:
         """Hand each sum's credit to its columns, in proportion to the size of their coefficients.

@@ -10,6 +10,7 @@ import numpy as np
 
 from skstump._input import Schema
 from skstump._kernels.llvm.lanes import WIDTH
+from skstump._kernels.selection.lines import BLOCK
 from skstump._model.sums import Combinations, widen_schema
 from skstump._model.votes import votes_to_scores
 from skstump._parallel import run_threads, threads_for
@@ -149,6 +150,7 @@ class Term(CheckedRecord):
             return use(widen(X), 1)
         n_threads = threads_for(n_rows * _NANOSECONDS_A_ROW, n_jobs)
         most = _CELLS_AT_ONCE // (len(self.derived) + X.size // n_rows + 1)
+        most = (most // BLOCK or 1) * BLOCK  # trees select for so many rows in the time of one
         size = min(max(min(most, -(-n_rows // n_threads)), _FEWEST_ROWS), most_rows)
         blocks = (X[first : first + size] for first in range(0, n_rows, size))
         return np.concatenate(run_threads(lambda block: use(widen(block), 1), blocks, n_threads))

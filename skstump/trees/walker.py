@@ -1,6 +1,7 @@
-"""Feed rows to the walk in blocks that fit the cache, on as many threads as pay."""
+"""Choose how rows find their leaves, and feed them in blocks, on as many threads as pay."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from skstump._kernels.forest.walk import (
 from skstump._kernels.jit import flattened, frozen
 from skstump._parallel import run_threads, stop_if_cancelled, threads_for
 from skstump.extractors.source import FeatureSource
+from skstump.trees._selector import NO_NODES, Selector, count_rows_to_pay
 
 WORD = 64  # trees to a word of `wanted`
 _BLOCK_CELLS, _MARCHING_CELLS = 2**16, 2**18
@@ -31,7 +33,7 @@ _EVERY_TREE = np.zeros(0, np.int64)
 
 
 class Walker:
-    """Walks rows down a forest. It never changes, so threads may share it."""
+    """Walks rows down a forest. Its results never change, so threads may share it."""
 
     def __init__(self, trees: Trees, features: np.ndarray | None, is_category: np.ndarray) -> None:
         self.trees = Trees._make([*map(frozen, trees[:-1]), trees.n_outputs])
@@ -45,6 +47,7 @@ class Walker:
         self.largest_tree = int(np.diff(trees.roots).max())
         # A power of two, so that adding leaves up neither overflows nor rounds differently.
         self.scale = 0.5 ** self.n_trees.bit_length()
+        self.fewest_to_select, self.rows_to_wait = count_rows_to_pay(trees)
 
     def mean(self, X: Any, n_jobs: int | None) -> np.ndarray:
         """Return the mean of the trees, as (n_rows,) or (n_rows, n_outputs)."""
@@ -98,7 +101,9 @@ class Walker:
         notes: Notes,
     ) -> None:
         n_rows = count_rows(X)
-        visit = self._visit_columns if self.features is None else self._visit_extracted
+        visit: Any = self._visit_columns if self.features is None else self._visit_extracted
+        if wanted is None and self._pays_to_select(X, len(trees)):
+            visit = self._visit_selecting
         work = n_rows * (len(trees) + self.width // 16) * _NANOSECONDS_A_WALK
         n_threads = threads_for(work, n_jobs) if self.features is None or X.native else 1
         if n_threads == 1:
@@ -127,9 +132,9 @@ class Walker:
         step = len(trees) if wanted is None else WORD
         if wanted is None and self._pays_to_march(X, len(trees), stop - start):
             route = Route(*np.empty((4, self.largest_tree), np.int64))
-            for first, keys in self.blocks(X, start, stop, GROUP):
+            for first, keys in self.blocks(X, start, stop, self.marching_rows, GROUP):
                 out = notes, sums[first * stride :]
-                walk_batch(self.trees, trees[0], len(trees), keys, route, *out)
+                walk_batch(self.trees, trees[0], len(trees), keys, NO_NODES, route, *out)
             return
         for first, keys in self.blocks(X, start, stop):
             for tree in range(0, len(trees), step):
@@ -137,18 +142,55 @@ class Walker:
                 out = notes, sums[first * stride + tree * listing :]
                 walk(self.trees, trees[tree], min(step, len(trees) - tree), keys, bits, *out)
 
-    def _pays_to_march(self, X: Any, n_trees: int, n_rows: int) -> bool:
-        """Rewriting a tree needs many rows to pay, and regrouping a row needs many trees."""
-        fewest_rows = max(PAIRS, self.largest_tree / _NODES_A_ROW)
-        return (
-            min(n_rows, self.marching_rows) >= fewest_rows
-            and self.width < _COLUMNS_A_TREE * n_trees
-            and not sparse.issparse(X)
-        )
+    def _visit_selecting(
+        self, X: Any, _: range, start: int, stop: int, sums: np.ndarray, __: None, notes: Notes
+    ) -> None:
+        selector, stride, listing = self._selector, notes[1], notes[2]
+        space = selector.make_slate()
+        if selector.is_whole:
+            for first in range(start, stop, selector.most_rows):
+                rows = X[first : min(first + selector.most_rows, stop)]
+                for stage in selector.stages:
+                    own = sums[first * stride + stage.trees.start * listing :]
+                    selector.note_leaves(stage, rows, space, notes, own)
+            return
+        route = Route(*np.empty((4, self.largest_tree), np.int64))
+        size = min(self.marching_rows, selector.most_rows)
+        for first, keys in self.blocks(X, start, stop, size, GROUP):
+            for stage in selector.stages:
+                ends = selector.find_ends(stage, X[first : first + keys.n_rows], space)
+                out = notes, sums[first * stride + stage.trees.start * listing :]
+                walk_batch(self.trees, stage.trees.start, len(stage.trees), keys, ends, route, *out)
 
-    def blocks(self, X: Any, start: int, stop: int, group: int = 1) -> Iterator[tuple[int, Keys]]:
+    @cached_property
+    def _selector(self) -> Selector:
+        return Selector(self.trees, self.is_category, self.scale)
+
+    def _pays_to_select(self, X: Any, n_trees: int) -> bool:
+        """Count a batch towards the cost of a `Selector`, and tell whether to use one for it."""
+        if self.features is not None or n_trees < self.n_trees or not self._is_narrow(X, n_trees):
+            return False
+        if len(X) < self.fewest_to_select:
+            return False
+        self.rows_to_wait -= len(X)  # a race between threads can only put the change off
+        if self.rows_to_wait >= 0 or not self._selector.pays:
+            return False
+        return self._selector.is_whole or self._pays_to_march(X, n_trees, len(X))
+
+    def _pays_to_march(self, X: Any, n_trees: int, n_rows: int) -> bool:
+        """Rewriting a tree needs many rows to pay."""
+        fewest_rows = max(PAIRS, self.largest_tree / _NODES_A_ROW)
+        return min(n_rows, self.marching_rows) >= fewest_rows and self._is_narrow(X, n_trees)
+
+    def _is_narrow(self, X: Any, n_trees: int) -> bool:
+        """Rearranging a row's columns needs many trees to pay."""
+        return self.width < _COLUMNS_A_TREE * n_trees and not sparse.issparse(X)
+
+    def blocks(
+        self, X: Any, start: int, stop: int, size: int = 0, group: int = 1
+    ) -> Iterator[tuple[int, Keys]]:
         """Yield each block's first row and its keys. Groups are only for a dense X."""
-        step = min(self.block_rows if group == 1 else self.marching_rows, stop - start)
+        step = min(size or self.block_rows, stop - start)
         has_levels = len(self.category_columns) > 0
         if is_sparse := sparse.issparse(X):
             cells = np.tile(np.append(0, np.where(self.is_category, 1, SIGN)), step)

@@ -57,7 +57,7 @@ def test_load_checks_its_last_lane_when_asked_to():
 @pytest.mark.parametrize(
     ("name", "numbers"),
     [(name, FLOATS) for name in ("add", "sub", "mul", "truediv")]
-    + [(name, INTEGERS) for name in ("add", "sub", "mul", "and_", "or_")]
+    + [(name, INTEGERS) for name in ("add", "sub", "mul", "and_", "or_", "xor")]
     + [(name, INTEGERS % 40) for name in ("lshift", "rshift")],
 )
 def test_arithmetic(name, numbers):

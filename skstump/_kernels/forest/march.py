@@ -48,9 +48,7 @@ def plan_route(nodes: np.ndarray, n_nodes: int, careful: bool, route: Route) -> 
 
 @step
 def march(route: Route, keys: np.ndarray, careful: bool, n_steps: int, nodes: np.ndarray) -> None:
-    """Find the nodes that a group's rows reach. The compiler keeps them all in registers."""
-    for lane in range(GROUP):
-        nodes[lane] = 0
+    """Move a group's rows on from their `nodes`. The compiler keeps those in registers."""
     for _ in range(0 if careful else n_steps):
         for lane in range(GROUP):
             node = nodes[lane]

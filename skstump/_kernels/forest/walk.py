@@ -148,13 +148,19 @@ def walk_batch(
     first_tree: int,
     n_trees: int,
     block: Keys,
+    starts: np.ndarray,
     scratch: Route,
     notes: Notes,
     sums: np.ndarray,
 ) -> None:
-    """Note each row's leaves in `sums`, tree after tree. The keys must be in groups."""
+    """Note each row's leaves in `sums`, tree after tree. The keys must be in groups.
+
+    Unless `starts` is empty, it has a line for each tree, with the node that each row of each group
+    sets out from.
+    """
+    line, starts = len(starts) // n_trees, pointers(starts)
     trees, keys, route, sums = pointers(forest), pointers(block), pointers(scratch), pointers(sums)
-    pairs, reached, depth = make_pairs(), on_stack(GROUP, np.int64), float(_FIRST_STEPS)
+    pairs, reached, depth = make_pairs(), on_stack(GROUP, np.int64), _FIRST_STEPS / 2
     scale, stride, listing, _ = notes
     for tree in range(n_trees):
         root, end = trees.roots[first_tree + tree], trees.roots[first_tree + tree + 1]
@@ -162,6 +168,8 @@ def walk_batch(
         for first in range(0, keys.n_rows, PAIRS):
             n_pairs, n_walking = min(keys.n_rows - first, PAIRS), int64(0)
             for group in range(0, n_pairs, GROUP):
+                for lane in range(GROUP):
+                    reached[lane] = starts[tree * line + first + group + lane] if line else 0
                 start = (first + group) * keys.width
                 march(route, skip(keys.cells, start), keys.careful, int64(depth), reached)
                 for lane in range(GROUP):

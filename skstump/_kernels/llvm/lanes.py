@@ -73,7 +73,7 @@ def _define(function: Callable[..., Any], operation: str) -> None:
 for _function, _operation in [
     *[(operator.add, "add"), (operator.iadd, "add"), (operator.sub, "sub"), (operator.isub, "sub")],
     *[(operator.mul, "mul"), (operator.truediv, "div"), (operator.rshift, "ashr")],
-    *[(operator.lshift, "shl")],
+    *[(operator.lshift, "shl"), (operator.xor, "xor")],
     *[(operator.and_, "and_"), (operator.or_, "or_"), (operator.eq, "=="), (operator.lt, "<")],
     *[(operator.le, "<="), (operator.gt, ">"), (operator.ge, ">="), (max, "max"), (min, "min")],
 ]:

@@ -1,0 +1,1 @@
+"""Weighted sums of columns, for the trees that split at a slant."""
