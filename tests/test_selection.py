@@ -32,7 +32,7 @@ def around(rng, thresholds, n_rows):
 
 
 def check(forest, X):
-    assert forest.walker._pays_to_select(X, len(forest.trees))
+    assert forest.walker.selects_whole(X) or forest.walker._pays_to_march(X, 4, len(X))
     by_tree = predict_trees(forest, X)
     found, leaves = forest.predict(X, 1), forest.apply(X, 1)
     assert_array_equal(found, sum(by_tree) / len(by_tree))

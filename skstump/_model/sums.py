@@ -10,7 +10,7 @@ from scipy import sparse
 from skstump._input import Schema
 from skstump._input.columns import NUMBER
 from skstump._kernels.llvm.lanes import WIDTH
-from skstump._kernels.sums.rounded import add_rounded
+from skstump._kernels.sums.rounded import Addends, add_all
 from skstump._record import CheckedRecord
 
 #: A sum is rounded to a whole number of at most this size. It is then its own rank, so it needs no
@@ -71,12 +71,14 @@ class Combinations(CheckedRecord):
 
     def add_up(self, standardised: np.ndarray, n_before: int = 0) -> np.ndarray:
         """Return the sums, as (sums, rows), after `n_before` lines that are left to be filled."""
-        matrix, n_rows = self._matrix, standardised.shape[1]
+        n_rows = standardised.shape[1]
         cells = np.empty((n_before + len(self)) * n_rows + WIDTH)
-        values = np.append(standardised, np.zeros(WIDTH))
-        terms = matrix.indptr, matrix.indices, matrix.data
-        add_rounded(*terms, values, float(LARGEST_SUM), cells[n_before * n_rows :])
+        add_all(tuple(self._with_terms(standardised)), cells[n_before * n_rows :])
         return cells[:-WIDTH].reshape(n_before + len(self), n_rows)
+
+    def addends(self, X: Any) -> Addends:
+        """Return what a kernel needs to add up each sum when it comes to it."""
+        return self._with_terms(self.standardise(X))
 
     def totals(self, X: Any) -> np.ndarray:
         """Return the sums unrounded, as (sums, rows)."""
@@ -104,6 +106,11 @@ class Combinations(CheckedRecord):
         shared = np.einsum("rs...,sc->cr...", credits[:, n_columns:], sizes)
         np.add.at(plain.swapaxes(0, 1), self.columns, shared)
         return plain
+
+    def _with_terms(self, standardised: np.ndarray) -> Addends:
+        terms = self._matrix.indptr, self._matrix.indices, self._matrix.data
+        values = np.append(standardised, np.zeros(WIDTH))
+        return Addends(*terms, values, standardised.shape[1], float(LARGEST_SUM))
 
     @cached_property
     def _matrix(self) -> sparse.csr_array:

@@ -77,7 +77,12 @@ class Term(CheckedRecord):
         return self._to_scores(np.array([self.function.intercept]))[0]
 
     def scores(self, X: Any, n_jobs: int | None) -> np.ndarray:
-        scores = self._to_scores(self._in_blocks(self.evaluate, X, n_jobs))
+        function, derived = self.function, self.derived
+        if derived and isinstance(function, Forest) and function.walker.selects_whole(X):
+            values = function.walker.mean_with_sums(X, derived.addends, n_jobs)
+        else:
+            values = self._in_blocks(self.evaluate, X, n_jobs)
+        scores = self._to_scores(values)
         return scores if self.slopes is None else scores + self.slopes.totals(X)[0]
 
     def contributions(self, X: Any, n_jobs: int | None, verbose: int = 0) -> np.ndarray:

@@ -1,6 +1,6 @@
 """A forest as `_kernels/selection` reads it: stages of trees that share their columns' tables."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -8,9 +8,9 @@ import numpy as np
 from skstump._kernels.forest.nodes import SIGN
 from skstump._kernels.forest.state import Trees
 from skstump._kernels.forest.walk import Notes
-from skstump._kernels.jit import aligned_zeros, flattened
+from skstump._kernels.jit import flattened
 from skstump._kernels.llvm.lanes import WIDTH
-from skstump._kernels.selection.index import HALVES, LEVELS, NUMBERS, Columns
+from skstump._kernels.selection.index import HALVES, LEVELS, NUMBERS, Columns, Source
 from skstump._kernels.selection.lines import BITS, BLOCK, Slate
 from skstump._kernels.selection.plan import (
     CHOICE_SIZE,
@@ -22,15 +22,19 @@ from skstump._kernels.selection.plan import (
     plan_tops,
 )
 from skstump._kernels.selection.select import select_ends
+from skstump._kernels.sums.rounded import Addends
 from skstump._parallel import stop_if_cancelled
 
+Derive = Callable[[np.ndarray], Addends]
+
 NO_NODES = np.zeros(0, np.uint32)
-_NO_SUMS = np.zeros(0)
+_NO_NUMBERS, _NO_TERMS = np.zeros(0), np.zeros(0, np.int32)
+_NO_ADDENDS = Addends(_NO_TERMS, _NO_TERMS, _NO_NUMBERS, _NO_NUMBERS, 0, 0.0)
 #: A choice costs about as much as a step of a walk does for one row in so many. So the top of a
 #: large tree has the splits that more rows reach, going by how much of the tree lies under them.
 _ROWS_A_CHOICE = 150
 #: Trees of up to so many splits are selected whole, which also saves setting out to walk.
-_SMALL_TREE = 768
+_SMALL_TREE = 1280
 #: A stage has at most so many trees. Large ones are fewer, so that each gets more rows at once.
 _SMALL_TREES, _LARGE_TREES, _ENDS_AT_ONCE = 1024, 128, 2**20
 _CHOICES_A_STAGE = 2**BITS - 2  # so that ranks fit, even if all the choices cut one column
@@ -47,8 +51,8 @@ class Stage(NamedTuple):
 def count_rows_to_pay(trees: Trees) -> tuple[int, int]:
     """Return the fewest rows that are quicker to select, and how many repay making a `Selector`."""
     n_splits = _count_splits(trees)
-    to_repay = 1024 + 4 * n_splits if n_splits <= _SMALL_TREE else 12_000 + 2 * n_splits
-    return 64 + n_splits // 4, to_repay
+    # Larger trees take longer to plan, and each of their rows saves less.
+    return 64 + n_splits // 4, 1024 + min(n_splits**2 // 128, 12_000 + n_splits)
 
 
 class Selector:
@@ -58,35 +62,52 @@ class Selector:
         self.trees, self.stages = trees, list(_plan_stages(trees, is_category, scale))
         n_trees, n_ends = len(trees.roots) - 1, sum(len(stage.tops.ends) for stage in self.stages)
         #: Whether the tops are the whole trees.
-        self.is_whole = 2 * n_ends - n_trees == trees.roots[-1]
-        #: Searching a column's cuts costs about what a tree saves.
-        self.pays = sum(sum(stage.columns.kinds != HALVES) for stage in self.stages) <= n_trees
+        self.is_whole = 2 * n_ends - n_trees == int(trees.roots[-1])
+        #: Searching a column's cuts costs about what a top saves, and half of what a tree does.
+        n_searches = sum(np.count_nonzero(stage.columns.kinds != HALVES) for stage in self.stages)
+        self.pays = bool(n_searches <= n_trees * (2 if self.is_whole else 1))
         widest = max(len(stage.trees) for stage in self.stages) + len(is_category)
         self.most_rows = (_ENDS_AT_ONCE // widest // BLOCK + 1) * BLOCK
 
-    def make_slate(self) -> Slate:
+    def note_leaves(
+        self, X: np.ndarray, notes: Notes, sums: np.ndarray, derive: Derive | None = None
+    ) -> None:
+        """Do what `walk` does, with whole tops. `derive` gives the sums that follow X's columns."""
+        slate, (_, stride, listing, _) = self._make_slate(), notes
+        for first in range(0, len(X), self.most_rows):
+            source = _open(X[first : first + self.most_rows], derive)
+            for stage in self.stages:
+                stop_if_cancelled()
+                own = sums[first * stride + stage.trees.start * listing :]
+                plan = stage.trees.start, stage.tops, stage.columns
+                select_ends(self.trees, *plan, source, slate, notes, own, NO_NODES)
+
+    def find_ends(self, X: np.ndarray) -> Iterator[tuple[range, np.ndarray]]:
+        """Yield each stage's trees, and where the rows leave their tops, for `walk_batch`."""
+        slate, source = self._make_slate(), _open(X, None)
+        for stage in self.stages:
+            stop_if_cancelled()
+            nodes = np.empty(len(stage.trees) * -(-len(X) // BLOCK) * BLOCK, np.uint32)
+            plan = stage.trees.start, stage.tops, stage.columns
+            select_ends(self.trees, *plan, source, slate, (0.0, 0, 0, 0.0), _NO_NUMBERS, nodes)
+            yield stage.trees, nodes
+
+    def _make_slate(self) -> Slate:
         table_size = max(stage.table_size for stage in self.stages)
         sizes = BITS * WIDTH, table_size, (MOST_CHOICES + 2) * WIDTH
-        bits, tables, lines = (aligned_zeros(size // 2).view(np.int32) for size in sizes)
+        bits, tables, lines = map(_aligned_empty, sizes)
         return Slate(bits.view(np.uint16), bits, tables, lines)
 
-    def note_leaves(
-        self, stage: Stage, X: np.ndarray, space: Slate, notes: Notes, sums: np.ndarray
-    ) -> None:
-        """Do what `walk` does. The tops must be whole."""
-        self._select(stage, X, space, notes, sums, NO_NODES)
 
-    def find_ends(self, stage: Stage, X: np.ndarray, space: Slate) -> np.ndarray:
-        """Return the nodes where the rows leave the tops, as the `starts` of `walk_batch`."""
-        nodes = np.empty(len(stage.trees) * -(-len(X) // BLOCK) * BLOCK, np.uint32)
-        self._select(stage, X, space, (0.0, 0, 0, 0.0), _NO_SUMS, nodes)
-        return nodes
+def _open(X: np.ndarray, derive: Derive | None) -> Source:
+    matrix = flattened(X if X.dtype == np.float64 and X.flags.forc else X.astype(np.float64))
+    return Source(*matrix, len(X), X.shape[1], derive(X) if derive else _NO_ADDENDS)
 
-    def _select(self, stage: Stage, X: np.ndarray, space: Slate, *out: object) -> None:
-        stop_if_cancelled()
-        matrix = flattened(X if X.dtype == np.float64 and X.flags.forc else X.astype(np.float64))
-        plan = stage.trees.start, stage.tops, stage.columns
-        select_ends(self.trees, *plan, matrix, len(X), space, *out)  # type: ignore[arg-type]
+
+def _aligned_empty(size: int) -> np.ndarray:
+    """Return int32 whose lines are the cache's. Zeroing them would slow a small batch."""
+    space = np.empty(size + WIDTH, np.int32)
+    return space[-space.ctypes.data % 64 // 4 :][:size]
 
 
 def _count_splits(trees: Trees) -> int:
@@ -106,10 +127,14 @@ def _plan_stages(trees: Trees, is_category: np.ndarray, scale: float) -> Iterato
     while len(roots := trees.roots[first : first + most_trees + 1]) > 1:
         stop_if_cancelled()
         firsts = np.zeros((2, len(roots)), np.int64)
-        room = Tops(choices.ravel(), ends, _NO_SUMS, *firsts)
+        room = Tops(choices.ravel(), ends, _NO_NUMBERS, *firsts)
         n_trees = plan_tops(trees.nodes, roots, least_share, scratch, room, places, cuts)
         firsts, (n_choices, n_ends) = firsts[:, : n_trees + 1], firsts[:, n_trees]
-        own_choices, own_ends, values = choices[:n_choices].copy(), ends[:n_ends].copy(), _NO_SUMS
+        own_choices, own_ends, values = (
+            choices[:n_choices].copy(),
+            ends[:n_ends].copy(),
+            _NO_NUMBERS,
+        )
         if 2 * n_ends - n_trees == roots[n_trees] - roots[0] and not trees.n_outputs:
             leaves = roots[:n_trees].repeat(np.diff(firsts[1])) + own_ends
             values = trees.nodes[2 * leaves].view(np.float64) * scale
@@ -142,10 +167,11 @@ def _plan_tables(
     kinds = np.where(by_halves, HALVES, np.where(is_category[places], LEVELS, NUMBERS))
     # The rank of the least value that passes each cut. 0 is missing, and 1 passes none.
     ranks = np.where(by_halves.repeat(counts), halves, np.arange(len(cuts)))
-    origins = ranks[firsts] - 2 * by_halves
     ranks -= (ranks[firsts] - 2).repeat(counts)
 
     n_bits = np.frexp(ranks[lasts])[1].astype(np.int64)
+    heaps, heap_starts = _make_heaps(cuts, counts, n_bits * ~by_halves)
+    origins = np.where(by_halves, halves[firsts] - 2, heap_starts)
     low_bits, high_bits = n_bits - n_bits // 2, n_bits // 2
     sizes = (2 + 2**low_bits + 2**high_bits) * WIDTH
     starts = WIDTH + sizes.cumsum() - sizes
@@ -154,7 +180,17 @@ def _plan_tables(
     choices[:, HIGH] = (start + (1 + (1 << shift) + (ranks >> shift)) * WIDTH)[cut_of]
     choices[:, MISSING] = choices[:, MISSING] * start[cut_of]
     by_column = places, kinds, origins, ranks[lasts], low_bits, high_bits, starts
-    return Columns(len(places), *by_column, cuts), WIDTH + int(sizes.sum())
+    return Columns(len(places), *by_column, heaps), WIDTH + int(sizes.sum())
+
+
+def _make_heaps(cuts: np.ndarray, counts: np.ndarray, depths: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Return the columns' sorted cuts as heaps, and where each starts. Depth 0 makes none."""
+    sizes = 2**depths
+    starts, heaps = sizes.cumsum() - sizes, np.full(sizes.sum(), -1)  # which no key is above
+    numbers = np.arange(1, len(cuts) + 1) - (counts.cumsum() - counts).repeat(counts)
+    places = (numbers + sizes.repeat(counts)) >> np.frexp(numbers & -numbers)[1]
+    heaps[starts.repeat(counts) + places * (depths > 0).repeat(counts)] = cuts
+    return heaps, starts
 
 
 def _count_halves(cuts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,6 @@
 """Choose how rows find their leaves, and feed them in blocks, on as many threads as pay."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -21,13 +21,14 @@ from skstump._kernels.forest.walk import (
     walk_row,
 )
 from skstump._kernels.jit import flattened, frozen
+from skstump._kernels.selection.lines import BLOCK
 from skstump._parallel import run_threads, stop_if_cancelled, threads_for
 from skstump.extractors.source import FeatureSource
-from skstump.trees._selector import NO_NODES, Selector, count_rows_to_pay
+from skstump.trees._selector import NO_NODES, Derive, Selector, count_rows_to_pay
 
 WORD = 64  # trees to a word of `wanted`
 _BLOCK_CELLS, _MARCHING_CELLS = 2**16, 2**18
-_NANOSECONDS_A_WALK = 15  # of one row down one tree
+_NANOSECONDS_A_WALK, _NANOSECONDS_A_SELECTION = 15, 4  # of one row down one tree
 _COLUMNS_A_TREE, _NODES_A_ROW = 8, 8
 _EVERY_TREE = np.zeros(0, np.int64)
 
@@ -61,6 +62,16 @@ class Walker:
         self.add(X, range(self.n_trees), sums, n_jobs)
         sums /= self.scale * self.n_trees
         return sums
+
+    def selects_whole(self, X: Any) -> bool:
+        """Tell whether these rows would reach their leaves without any walking."""
+        return self._selects(X) and self._selector.is_whole
+
+    def mean_with_sums(self, X: np.ndarray, derive: Derive, n_jobs: int | None) -> np.ndarray:
+        """Do what `mean` does, if `selects_whole`, where the columns after X's are sums."""
+        sums = self.make_sums(len(X))
+        self._select_whole(X, sums.ravel(), n_jobs, (self.scale, sums[0].size, 0, 0.0), derive)
+        return sums / (self.scale * self.n_trees)
 
     def make_sums(self, n_rows: int) -> np.ndarray:
         return np.zeros((n_rows, self.trees.n_outputs) if self.trees.n_outputs else n_rows)
@@ -100,23 +111,30 @@ class Walker:
         wanted: np.ndarray | None,
         notes: Notes,
     ) -> None:
-        n_rows = count_rows(X)
         visit: Any = self._visit_columns if self.features is None else self._visit_extracted
-        if wanted is None and self._pays_to_select(X, len(trees)):
-            visit = self._visit_selecting
-        work = n_rows * (len(trees) + self.width // 16) * _NANOSECONDS_A_WALK
-        n_threads = threads_for(work, n_jobs) if self.features is None or X.native else 1
-        if n_threads == 1:
-            visit(X, trees, 0, n_rows, sums, wanted, notes)
-            return
-        step = -(
-            -n_rows // (n_threads if self.features is not None or n_rows < 8192 else 2 * n_threads)
+        nanoseconds = (len(trees) + self.width // 16) * _NANOSECONDS_A_WALK
+        if wanted is None and len(trees) == self.n_trees and self._suits_selection(X):
+            if self.selects_whole(X):
+                self._select_whole(X, sums, n_jobs, notes)
+                return
+            if self._selects(X) and self._pays_to_march(X, len(trees), len(X)):
+                visit = self._visit_from_tops
+            self.rows_to_wait -= len(X)  # a race between threads can only put selection off
+        _share_rows(
+            lambda start, stop: visit(X, trees, start, stop, sums, wanted, notes),
+            count_rows(X),
+            nanoseconds if self.features is None or X.native else 0,
+            n_jobs,
+            may_cut_finer=self.features is None,
         )
-        run_threads(
-            lambda start: visit(X, trees, start, min(start + step, n_rows), sums, wanted, notes),
-            range(0, n_rows, step),
-            n_threads,
-        )
+
+    def _select_whole(
+        self, X: Any, sums: np.ndarray, n_jobs: int | None, notes: Notes, derive: Any = None
+    ) -> None:
+        def select(start: int, stop: int) -> None:
+            self._selector.note_leaves(X[start:stop], notes, sums[start * notes[1] :], derive)
+
+        _share_rows(select, len(X), self.n_trees * _NANOSECONDS_A_SELECTION, n_jobs, unit=BLOCK)
 
     def _visit_columns(
         self,
@@ -142,40 +160,28 @@ class Walker:
                 out = notes, sums[first * stride + tree * listing :]
                 walk(self.trees, trees[tree], min(step, len(trees) - tree), keys, bits, *out)
 
-    def _visit_selecting(
+    def _visit_from_tops(
         self, X: Any, _: range, start: int, stop: int, sums: np.ndarray, __: None, notes: Notes
     ) -> None:
-        selector, stride, listing = self._selector, notes[1], notes[2]
-        space = selector.make_slate()
-        if selector.is_whole:
-            for first in range(start, stop, selector.most_rows):
-                rows = X[first : min(first + selector.most_rows, stop)]
-                for stage in selector.stages:
-                    own = sums[first * stride + stage.trees.start * listing :]
-                    selector.note_leaves(stage, rows, space, notes, own)
-            return
         route = Route(*np.empty((4, self.largest_tree), np.int64))
-        size = min(self.marching_rows, selector.most_rows)
+        size = min(self.marching_rows, self._selector.most_rows)
         for first, keys in self.blocks(X, start, stop, size, GROUP):
-            for stage in selector.stages:
-                ends = selector.find_ends(stage, X[first : first + keys.n_rows], space)
-                out = notes, sums[first * stride + stage.trees.start * listing :]
-                walk_batch(self.trees, stage.trees.start, len(stage.trees), keys, ends, route, *out)
+            for trees, ends in self._selector.find_ends(X[first : first + keys.n_rows]):
+                out = notes, sums[first * notes[1] + trees.start * notes[2] :]
+                walk_batch(self.trees, trees.start, len(trees), keys, ends, route, *out)
 
     @cached_property
     def _selector(self) -> Selector:
+        self.rows_to_wait = 0
         return Selector(self.trees, self.is_category, self.scale)
 
-    def _pays_to_select(self, X: Any, n_trees: int) -> bool:
-        """Count a batch towards the cost of a `Selector`, and tell whether to use one for it."""
-        if self.features is not None or n_trees < self.n_trees or not self._is_narrow(X, n_trees):
-            return False
-        if len(X) < self.fewest_to_select:
-            return False
-        self.rows_to_wait -= len(X)  # a race between threads can only put the change off
-        if self.rows_to_wait >= 0 or not self._selector.pays:
-            return False
-        return self._selector.is_whole or self._pays_to_march(X, n_trees, len(X))
+    def _suits_selection(self, X: Any) -> bool:
+        is_long = isinstance(X, np.ndarray) and len(X) >= self.fewest_to_select
+        return is_long and self._is_narrow(X, self.n_trees)
+
+    def _selects(self, X: Any) -> bool:
+        """A `Selector` is made once this batch and the earlier ones would have repaid it."""
+        return self._suits_selection(X) and len(X) >= self.rows_to_wait and self._selector.pays
 
     def _pays_to_march(self, X: Any, n_trees: int, n_rows: int) -> bool:
         """Rewriting a tree needs many rows to pay."""
@@ -237,6 +243,25 @@ class Walker:
             if len(rows):
                 out = notes, sums[number * notes[2] :]
                 walk_extracted(self.trees, tree, *extract, self.features, rows, *scratch, *out)
+
+
+def _share_rows(
+    visit: Callable[[int, int], None],
+    n_rows: int,
+    nanoseconds_a_row: int,
+    n_jobs: int | None,
+    may_cut_finer: bool = True,
+    unit: int = 1,
+) -> None:
+    """Call `visit(start, stop)` on as many threads as pay, for a multiple of `unit` rows each."""
+    n_threads = threads_for(n_rows * nanoseconds_a_row, n_jobs)
+    if n_threads == 1:
+        visit(0, n_rows)
+        return
+    n_parts = 2 * n_threads if may_cut_finer and n_rows >= 8192 else n_threads
+    step = -(-n_rows // (n_parts * unit)) * unit
+    starts = range(0, n_rows, step)
+    run_threads(lambda start: visit(start, min(start + step, n_rows)), starts, n_threads)
 
 
 def count_rows(X: Any) -> int:

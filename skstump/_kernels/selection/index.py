@@ -17,43 +17,51 @@ from skstump._kernels.llvm.lanes import WIDTH, any_of, load, repeat, store
 from skstump._kernels.llvm.machine import choose, skip
 from skstump._kernels.llvm.vectors import on_stack
 from skstump._kernels.selection.lines import BLOCK, Slate, transpose
+from skstump._kernels.sums.rounded import Addends, add_one
 
 #: How a column is ranked. If all its thresholds are halves, doubling a value replaces the search.
 NUMBERS, LEVELS, HALVES = range(3)
 _SEARCHES = 8  # side by side
 
 
+class Source(NamedTuple):
+    """A dense matrix. Any further columns are sums, which never have to leave the cache."""
+
+    cells: np.ndarray
+    row_step: int
+    column_step: int
+    n_rows: int
+    n_columns: int
+    addends: Addends
+
+
 class Columns(NamedTuple):
-    """The columns that some choices test. The arrays before `cuts` have an item for each."""
+    """The columns that some choices test. The arrays before `heaps` have an item for each."""
 
     n_columns: int
     places: np.ndarray  # in X
     kinds: np.ndarray
-    origins: np.ndarray  # where its cuts start; for HALVES, twice the value that would have rank 0
+    origins: np.ndarray  # where its heap starts; for HALVES, twice the value that would have rank 0
     top_ranks: np.ndarray
     low_bits: np.ndarray
     high_bits: np.ndarray
     starts: np.ndarray  # of its table: the missing rows, the low digits, the high, an empty line
-    cuts: np.ndarray  # sorted, column after column
+    heaps: np.ndarray  # of cuts: from place 1, a search goes on to `2 * place + is_above`
 
 
 @step
-def _search(keys: np.ndarray, cuts: np.ndarray, n_cuts: int, ranks: np.ndarray) -> None:
+def _search(keys: np.ndarray, heap: np.ndarray, n_bits: int, ranks: np.ndarray) -> None:
     """Rank a block of keys, by bisecting for several in lockstep."""
-    found = on_stack(_SEARCHES, np.int64)
+    places = on_stack(_SEARCHES, np.int64)
     for first in range(0, BLOCK, _SEARCHES):
-        own, span = skip(keys, first), n_cuts + 1
+        own = skip(keys, first)
         for row in range(_SEARCHES):
-            found[row] = 0
-        while span > 1:
-            half = span >> 1
-            middles = skip(cuts, half - 1)
+            places[row] = 1
+        for _ in range(n_bits):
             for row in range(_SEARCHES):
-                is_above = uint64(own[row]) > uint64(middles[found[row]])
-                found[row] = choose(is_above, found[row] + half, found[row])
-            span -= half
+                places[row] += places[row] + (uint64(own[row]) > uint64(heap[places[row]]))
         for row in range(_SEARCHES):
-            ranks[first + row] = found[row] + (own[row] != 0)
+            ranks[first + row] = places[row] - (1 << n_bits) + (own[row] != 0)
 
 
 @step
@@ -69,37 +77,40 @@ def _tabulate(bits: np.ndarray, n_bits: int, table: np.ndarray) -> None:
 
 
 @step
-def index_block(
-    cells: np.ndarray,
-    row_step: int,
-    column_step: int,
-    n_rows: int,
-    columns: Columns,
-    space: Slate,
-) -> bool:
-    """Fill the tables, and tell whether a value is missing."""
-    ranks, bits, tables, keys = space.numbers, space.bits, space.tables, on_stack(BLOCK, np.int64)
+def _rank(values: np.ndarray, columns: Columns, i: int, ranks: np.ndarray) -> None:
+    if columns.kinds[i] == HALVES:
+        origin, top = float(columns.origins[i]), float(columns.top_ranks[i])
+        for row in range(BLOCK):
+            rank = np.floor(2.0 * values[row]) - origin
+            rank = choose(rank < 1.0, 1.0, choose(rank > top, top, rank))
+            ranks[row] = np.int32(choose(rank == rank, rank, 0.0))
+    else:
+        keys, on_levels = on_stack(BLOCK, np.int64), columns.kinds[i] == LEVELS
+        for row in range(BLOCK):
+            keys[row] = level_key(values[row]) if on_levels else unsigned_key(values[row])
+        n_bits = columns.low_bits[i] + columns.high_bits[i]
+        _search(keys, skip(columns.heaps, columns.origins[i]), n_bits, ranks)
+
+
+@step
+def index_block(rows: Source, first: int, count: int, columns: Columns, space: Slate) -> bool:
+    """Fill the tables for `count` rows from `first` on, and tell whether a value is missing."""
+    bits, tables, values = space.bits, space.tables, on_stack(BLOCK, np.float64)
     any_missing = repeat(np.int32(0))
     store(tables, 0, any_missing)
-    for row in range(n_rows, BLOCK):
-        keys[row] = 1
+    for row in range(count, BLOCK):
+        values[row] = 0.0
     for i in range(columns.n_columns):
-        values, kind = skip(cells, columns.places[i] * column_step), columns.kinds[i]
-        if kind == HALVES:
-            origin, top = float(columns.origins[i]), float(columns.top_ranks[i])
-            for row in range(n_rows):
-                rank = np.floor(2.0 * values[row * row_step]) - origin
-                rank = choose(rank < 1.0, 1.0, choose(rank > top, top, rank))
-                ranks[row] = np.int32(choose(rank == rank, rank, 0.0))
-            for row in range(n_rows, BLOCK):
-                ranks[row] = 1
+        place = columns.places[i]
+        if place < rows.n_columns:
+            cells = skip(rows.cells, first * rows.row_step + place * rows.column_step)
+            for row in range(count):
+                values[row] = cells[row * rows.row_step]
         else:
-            for row in range(n_rows):
-                value = values[row * row_step]
-                keys[row] = level_key(value) if kind == LEVELS else unsigned_key(value)
-            _search(keys, skip(columns.cuts, columns.origins[i]), columns.top_ranks[i] - 1, ranks)
-        transpose(bits)
+            add_one(rows.addends, place - rows.n_columns, first, count, values)
+        _rank(values, columns, i, space.numbers)
         low_bits, high_bits = columns.low_bits[i], columns.high_bits[i]
+        transpose(bits)
         low = skip(tables, columns.starts[i] + WIDTH)
         high = skip(low, WIDTH << low_bits)
         _tabulate(bits, low_bits, low)

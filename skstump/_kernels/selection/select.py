@@ -7,7 +7,7 @@ from skstump._kernels.forest.walk import Notes, note_leaf
 from skstump._kernels.jit import kernel, step
 from skstump._kernels.llvm.lanes import WIDTH, load, repeat, store
 from skstump._kernels.llvm.machine import pointers, skip
-from skstump._kernels.selection.index import Columns, index_block
+from skstump._kernels.selection.index import Columns, Source, index_block
 from skstump._kernels.selection.lines import BITS, BLOCK, Slate, transpose
 from skstump._kernels.selection.plan import (
     CHOICE_SIZE,
@@ -58,8 +58,7 @@ def select_ends(
     first_tree: int,
     planned: Tops,
     tested: Columns,
-    matrix: tuple[np.ndarray, int, int],
-    n_rows: int,
+    source: Source,
     slate: Slate,
     notes: Notes,
     sums: np.ndarray,
@@ -72,10 +71,10 @@ def select_ends(
     n_trees, (_, stride, listing, _) = len(planned.first_ends) - 1, notes
     line, is_plain = len(nodes) // n_trees, len(planned.values) > 0 and stride == 1 and not listing
     trees, tops, space = pointers(forest), pointers(planned), pointers(slate)
-    (cells, row_step, column_step), numbers = matrix, space.numbers
+    rows, n_rows, numbers = pointers(source), source.n_rows, space.numbers
     for first in range(0, n_rows, BLOCK):
-        block, count = skip(pointers(cells), first * row_step), min(n_rows - first, BLOCK)
-        has_missing = index_block(block, row_step, column_step, count, pointers(tested), space)
+        count = min(n_rows - first, BLOCK)
+        has_missing = index_block(rows, first, count, pointers(tested), space)
         for tree in range(n_trees):
             start = tops.first_ends[tree]
             ends, n_ends = skip(tops.ends, start), tops.first_ends[tree + 1] - start

@@ -1,34 +1,44 @@
 """Add up sums of columns, each in the order of its terms, so that no batch changes a row's bits."""
 
-import numpy as np
+from typing import NamedTuple
 
-from skstump._kernels.jit import kernel
+import numpy as np
+from numba import int64
+
+from skstump._kernels.jit import kernel, step
 from skstump._kernels.llvm.lanes import WIDTH, load, repeat, store
-from skstump._kernels.llvm.machine import pointers
+from skstump._kernels.llvm.machine import pointers, skip
 
 _ROUNDER = 1.5 * 2.0**52  # floats this large step by 1
 
 
-@kernel
-def add_rounded(
-    starts: np.ndarray,
-    columns: np.ndarray,
-    coefficients: np.ndarray,
-    values: np.ndarray,
-    largest: float,
-    sums: np.ndarray,
-) -> None:
-    """Multiply a CSR matrix by `values`, and round to whole numbers of a size up to `largest`.
+class Addends(NamedTuple):
+    """A CSR matrix of coefficients, with a line for each sum, and the values that it multiplies."""
 
-    `values` is flat (columns, rows) and `sums` flat (sums, rows). Both have room past their ends.
-    """
-    n_sums = len(starts) - 1
-    n_rows = (len(sums) - WIDTH) // n_sums
-    starts, columns, coefficients = pointers(starts), pointers(columns), pointers(coefficients)
-    values, sums = pointers(values), pointers(sums)
-    for i in range(n_sums):
-        for row in range(0, n_rows, WIDTH):
-            total = repeat(0.0)
-            for term in range(starts[i], starts[i + 1]):
-                total += load(values, columns[term] * n_rows + row) * coefficients[term]
-            store(sums, i * n_rows + row, min(max(total, -largest), largest) + _ROUNDER - _ROUNDER)
+    starts: np.ndarray
+    columns: np.ndarray
+    coefficients: np.ndarray
+    values: np.ndarray  # (columns, rows), flat, with room past the end
+    n_rows: int
+    largest: float
+
+
+@step
+def add_one(addends: Addends, number: int, first: int, count: int, sums: np.ndarray) -> None:
+    """Write one sum for some rows, rounded and clipped to `largest`. Leave room past their end."""
+    start, stop, largest = addends.starts[number], addends.starts[number + 1], addends.largest
+    for row in range(0, count, WIDTH):
+        total, values = repeat(0.0), skip(addends.values, first + row)
+        for term in range(start, stop):
+            column = load(values, addends.columns[term] * addends.n_rows)
+            total += column * addends.coefficients[term]
+        store(sums, row, min(max(total, -largest), largest) + _ROUNDER - _ROUNDER)
+
+
+@kernel
+def add_all(fields: tuple, sums: np.ndarray) -> None:
+    """Fill `sums`, flat (sums, rows). Numba recognises the fields of `Addends` sooner than it."""
+    given = Addends(*fields)
+    addends, n_rows = pointers(given), given.n_rows
+    for number in range(len(given.starts) - 1):
+        add_one(addends, number, int64(0), n_rows, skip(pointers(sums), number * n_rows))
