@@ -149,6 +149,15 @@ def test_only_public_parts_of_scikit_learn_are_used():
     assert not [path for path in paths if any(name.startswith("_") for name in path)]
 
 
+def test_importing_leaves_out_the_large_modules_that_a_plain_fit_can_do_without(child_environment):
+    code = "import sys, sklearn.base; old = {*sys.modules}\n"
+    code += "import skstump; print(*{*sys.modules} - old)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], env=child_environment, text=True)
+    large = {"scipy.optimize", "scipy.stats", "sklearn.metrics", "sklearn.preprocessing"}
+    assert "skstump" in loaded.split()
+    assert not large & set(loaded.split())
+
+
 def test_importing_compiles_nothing_and_loads_no_optional_package(child_environment):
     output = subprocess.check_output([sys.executable, "-c", IMPORT], env=child_environment)
     loaded = set(output.decode().split()) - sys.stdlib_module_names

@@ -6,8 +6,8 @@ Every estimator has `Classifier` or `Regressor`. The mixins add what only some f
 from typing import Any, ClassVar
 
 import numpy as np
+import sklearn
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 
 from skstump._estimators.base import Estimator, view
@@ -202,7 +202,8 @@ class QuantileMixin(OutOfBagMixin, Regressor):
         """Return the R² of `predict`, or of the mean if `quantiles` lists several."""
         if np.size(self.quantiles) == 1:
             return super().score(X, y, sample_weight)
-        return r2_score(y, Regressor.predict(self, X), sample_weight=sample_weight)
+        predicted = Regressor.predict(self, X)
+        return sklearn.metrics.r2_score(y, predicted, sample_weight=sample_weight)
 
     @property
     def oob_prediction_(self) -> np.ndarray:

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.utils.validation import check_is_fitted
 
 from skstump._estimators.base import Estimator
@@ -19,6 +17,9 @@ def unwrap(model: Any, *, for_labels: bool = False) -> Any:
     as it is, for the caller to accept or refuse. A threshold keeps the scores but moves the labels,
     so it is refused if the estimator is wanted `for_labels`.
     """
+    from sklearn.frozen import FrozenEstimator
+    from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+
     if isinstance(model, FrozenEstimator):
         return unwrap(model.estimator, for_labels=for_labels)
     if isinstance(model, FixedThresholdClassifier | TunedThresholdClassifierCV):

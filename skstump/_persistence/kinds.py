@@ -17,9 +17,9 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+import sklearn
 from narwhals import dependencies
 from scipy import sparse
-from sklearn import model_selection
 
 from skstump import extractors, losses
 from skstump._core.holdout.bags import Sampling
@@ -78,7 +78,7 @@ RECORDS: list[type] = [
 
 class Kind(NamedTuple):
     name: str
-    cls: type | None  # None for pandas' types, which are not imported until they are needed
+    cls: type | None  # None for those of pandas and scikit-learn, which are imported when needed
     take_apart: Callable[[Any], dict[str, Any]]
     build: Callable[..., Any]
 
@@ -92,14 +92,15 @@ def _text(name: str, cls: type, write: Callable, read: Callable) -> Kind:
 
 
 def _splitter(name: str) -> Kind:
-    cls = getattr(model_selection, name)
-    names = inspect.signature(cls).parameters
-
     def take_apart(splitter: Any) -> dict[str, Any]:
+        names = inspect.signature(type(splitter)).parameters
         given = vars(splitter) | getattr(splitter, "cvargs", {})
         return {key: given[key] for key in names if key in given}
 
-    return Kind(f"sklearn.{name}", cls, take_apart, cls)
+    def build(**fields: Any) -> Any:
+        return getattr(sklearn.model_selection, name)(**fields)
+
+    return Kind(f"sklearn.{name}", None, take_apart, build)
 
 
 def _sparse(name: str) -> Kind:
@@ -246,8 +247,8 @@ TYPES = {cls.__name__: cls for cls in (*np.sctypeDict.values(), int, float, str,
 def find(value: Any) -> Kind | None:
     """Return the kind of exactly this value's class."""
     cls = type(value)
-    if cls.__module__.partition(".")[0] == "pandas":
-        return BY_NAME.get(f"pandas.{cls.__name__}")
+    if (package := cls.__module__.partition(".")[0]) in ("pandas", "sklearn"):
+        return BY_NAME.get(f"{package}.{cls.__name__}")
     return _BY_CLASS.get(cls)
 
 

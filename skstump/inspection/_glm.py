@@ -8,7 +8,8 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import linalg, optimize, sparse, stats
+import scipy
+from scipy import linalg, sparse
 
 from skstump.losses import Loss, Poisson
 
@@ -96,7 +97,7 @@ class LinearModel:
             freedom = np.array(rest._freedom(n_free))
         else:
             errors, freedom = rest._clustered_errors(inverse, n_free)
-        widths = errors * stats.t.isf(tail, np.maximum(freedom, 1))
+        widths = errors * scipy.stats.t.isf(tail, np.maximum(freedom, 1))
         is_known = inverse.knows(sparse.eye_array(len(changes), format="csr")) & (freedom > 0)
         limits = np.where(is_known, [changes - widths, changes + widths], limits)
 
@@ -197,7 +198,7 @@ class LinearModel:
 
         if not excess(-500) < 0 < excess(500):
             return direction * np.inf
-        return direction * float(optimize.bisect(excess, -500, 500, xtol=1e-9))
+        return direction * float(scipy.optimize.bisect(excess, -500, 500, xtol=1e-9))
 
 
 def _square(matrix: sparse.csr_array, weights: np.ndarray) -> np.ndarray:

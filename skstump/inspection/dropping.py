@@ -3,7 +3,8 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse, stats
+import scipy
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.utils import Bunch
 
@@ -132,4 +133,4 @@ def _test_rise(
     mean = float(shares @ rises)
     variance = (np.bincount(groups, shares * (rises - mean)) ** 2).sum() * n_groups / (n_groups - 1)
     error = _SHARED_ERROR * float(np.sqrt(variance))
-    return mean, error, stats.t.sf(mean / error, n_groups - 1) if error else float(mean <= 0)
+    return mean, error, scipy.stats.t.sf(mean / error, n_groups - 1) if error else float(mean <= 0)

@@ -3,7 +3,8 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse, stats
+import scipy
+from scipy import sparse
 
 from skstump._estimators.forest.base import FittedForest
 from skstump._estimators.wrappers import unwrap
@@ -129,7 +130,7 @@ def outlier_scores(forest: FittedForest, X: Any, y: Any = None) -> np.ndarray:
             squares = np.rint(block.data * leaves.shape[1]) ** 2
             remoteness[places] = 1 / np.add.reduceat(squares, block.indptr[:-1])
         excess = remoteness - np.median(remoteness)
-        spread = stats.median_abs_deviation(excess, scale="normal") or np.abs(excess).mean()
+        spread = scipy.stats.median_abs_deviation(excess, scale="normal") or np.abs(excess).mean()
         scores[y == label] = excess / (spread or 1)
     return scores
 

@@ -3,7 +3,8 @@
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy import optimize, special
+import scipy
+from scipy import special
 
 from skstump._kernels.boosting import losses as compiled
 from skstump._kernels.boosting.losses import MAX_EXPONENT, Formula
@@ -168,7 +169,7 @@ def line_search(
         near, far = (middle, far) if downhill * slope(middle) < 0 else (near, middle)
     while near == 0 and abs(far) > 1e-300 and downhill * slope(far / 1024) > 0:
         far /= 1024  # a guess of the wrong order would cost the result its precision
-    return float(optimize.brentq(slope, near, far, xtol=1e-13 * abs(far), disp=False))
+    return float(scipy.optimize.brentq(slope, near, far, xtol=1e-13 * abs(far), disp=False))
 
 
 def capped_exp(x: np.ndarray) -> np.ndarray:

@@ -218,7 +218,8 @@ def test_parameters_fit_the_same_model_again(parameters, again):
 @pytest.mark.parametrize("name", [name for name in kinds.BY_NAME if name.startswith("sklearn.")])
 def test_splitters(name, again):
     needed = {"LeavePOut": [2], "LeavePGroupsOut": [2], "PredefinedSplit": [[0, 1, -1]]}
-    splitter = kinds.BY_NAME[name].cls(*needed.get(name.removeprefix("sklearn."), []))
+    name = name.removeprefix("sklearn.")
+    splitter = getattr(model_selection, name)(*needed.get(name, []))
     assert repr(again(holding(splitter)).value_) == repr(splitter)
 
 

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize
+import scipy
 
 from skstump._core.chance import evidence
 from skstump._core.objective import Objective
@@ -74,5 +74,7 @@ def fit_mixture(objective: Objective, members: np.ndarray, pull: float = 0.0) ->
     bounds = [(0, None)] * n_members + [(None, None)] * n_outputs
     # The default method wakes BLAS's threads, which then spin beside ours for a tenth of a second.
     options = {"method": "TNC", "bounds": bounds, "options": {"gtol": 1e-8}}
-    best = optimize.minimize(cost, np.append(equal, np.zeros(n_outputs)), jac=True, **options).x
+    best = scipy.optimize.minimize(
+        cost, np.append(equal, np.zeros(n_outputs)), jac=True, **options
+    ).x
     return Mixture(*np.split(best, [n_members]))

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import sklearn
 from scipy import sparse
-from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.linear_model import ridge_regression
 
 from skstump._input import Column, TrainingSet
 from skstump._input.words import Words, split_words
@@ -45,7 +44,9 @@ class Corpus:
 
     @classmethod
     def of(cls, levels: tuple[str, ...], codes: np.ndarray, level_counts: np.ndarray) -> Self:
-        vectoriser = CountVectorizer(analyzer=split_words, binary=True, dtype=np.float64)
+        vectoriser = sklearn.feature_extraction.text.CountVectorizer(
+            analyzer=split_words, binary=True, dtype=np.float64
+        )
         # The last text counts for no row. It is there since the vectoriser needs some word.
         presence = sparse.csr_array(vectoriser.fit_transform([*levels, "", "0"]))[:-1]
         counts = np.append(level_counts, 0) @ presence
@@ -77,7 +78,9 @@ def fit_words(
 
     def solve(rows: np.ndarray | slice) -> np.ndarray:
         options = {"sample_weight": weights[rows], "solver": "sparse_cg", "tol": 1e-2}
-        found = ridge_regression(X[rows], targets[rows], CORE.word_penalty, **options)
+        found = sklearn.linear_model.ridge_regression(
+            X[rows], targets[rows], CORE.word_penalty, **options
+        )
         return found.reshape(-1, X.shape[1])
 
     with one_blas_thread():

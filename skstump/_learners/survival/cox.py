@@ -6,7 +6,7 @@ The two have the same best risks. But the baseline depends on the risks, so they
 from dataclasses import replace
 
 import numpy as np
-from scipy import optimize
+import scipy
 
 from skstump._core.problem import Problem
 from skstump._core.scaling import make_objective
@@ -61,7 +61,7 @@ def _stretch(sets: RiskSets, start: np.ndarray, learnt: np.ndarray) -> np.ndarra
     A baseline from weaker risks has already explained a part of them, so a fit falls short. This
     makes up for most of that at once; for one yes/no column, for all of it.
     """
-    best = optimize.minimize_scalar(
+    best = scipy.optimize.minimize_scalar(
         lambda factor: sets.partial_loss(start + factor * learnt),
         bounds=(0, SURVIVAL.most_stretch),
         options={"xatol": 1e-7},
