@@ -83,7 +83,7 @@ class Link(CheckedRecord):
         scores = self.decide(scores)
         if n_classes == 2:
             both = np.empty((len(scores), 2))
-            logistic(scores if gap is None else scores.clip(-gap, gap), both)
+            logistic(scores if gap is None else scores.clip(-gap, gap), both.ravel())
             return both
         if not self.loss.softmax:  # each class was fitted against the rest
             scores = special.log_expit(scores)

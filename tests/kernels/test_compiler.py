@@ -1,10 +1,13 @@
 """Most tests here use two tiny kernels, which compile at once."""
 
 import gc
+import itertools
 import json
 import subprocess
 import sys
+import types
 
+import numpy as np
 import pytest
 from numba.core.event import Listener, install_listener
 
@@ -106,6 +109,23 @@ def test_compiling_leaves_the_garbage_collector_alone():
         assert seen[0] and not gc.isenabled()
     finally:
         gc.enable()
+
+
+def branch_and_loop(x, n):
+    if n > 2:
+        sometimes = x * n  # set on only some of the paths to its use
+    always, total = x + 1, 0.0
+    for i in range(n):
+        total += always * i
+    if n > 3:
+        total += sometimes
+    return total + min(n, x) ** 2 + max(x, np.nan) + min(i % 3, n > 1)
+
+
+def test_the_lean_compiler_agrees_with_python():
+    compiled = kernel(types.FunctionType(branch_and_loop.__code__, globals()))
+    for x, n in itertools.product([-1.5, 0.0, 7.25], range(1, 6)):
+        assert compiled(x, n) == branch_and_loop(x, n)
 
 
 def test_no_folder_is_writable(program):

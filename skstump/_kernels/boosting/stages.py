@@ -27,12 +27,12 @@ def add_up_intervals(
 ) -> int:
     """Sum one feature's stumps, in order of threshold. Returns how many `edges` it wrote.
 
-    `scores`, (stumps + 1, outputs), starts as zeros and receives a row for each interval. Sums run
-    outwards from the smallest score, so that a huge one at an end blurs no other.
+    `scores`, flat (stumps + 1, outputs), starts as zeros and receives a row for each interval. Sums
+    run outwards from the smallest score, so that a huge one at an end blurs no other.
     """
-    n_stumps, n_outputs, n_edges = len(thresholds), scores.shape[1], 0
+    n_stumps, n_outputs, n_edges = len(thresholds), len(scores) // (len(thresholds) + 1), 0
     thresholds, outputs, edges = pointers(thresholds), pointers(outputs), pointers(edges)
-    left, right, cells = pointers(left), pointers(right), pointers(scores.reshape(scores.size))
+    left, right, cells = pointers(left), pointers(right), pointers(scores)
     for i in range(n_stumps):  # first, each row holds the jump into its interval
         if thresholds[i] > (edges[n_edges - 1] if n_edges else -np.inf):
             edges[n_edges], n_edges = thresholds[i], n_edges + 1

@@ -1,8 +1,8 @@
 """The only code that touches LLVM or the internals of Numba.
 
 `lanes` and `vectors` work on several numbers at once, `machine` and `atomics` on single ones.
-`callbacks` calls users' compiled functions. `compiler` compiles and caches. Under a Numba newer
-than `version` knows, `first_use` has `probe` check that all this works.
+`callbacks` calls users' compiled functions. `compiler` compiles, with `lowering`, and caches.
+Under a Numba newer than `version` knows, `first_use` has `probe` check that all this works.
 """
 
 from importlib import import_module

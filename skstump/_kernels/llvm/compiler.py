@@ -13,10 +13,12 @@ from pathlib import Path
 from typing import Any
 
 import numba
+from llvmlite import binding
 from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock
+
+from skstump._kernels.llvm.lowering import LeanCompiler, signature_of
 
 _OPTIONS = {
     "nogil": True,
@@ -24,17 +26,6 @@ _OPTIONS = {
     "boundscheck": False,  # NUMBA_BOUNDSCHECK=1 overrides this
     "no_cfunc_wrapper": True,
     "_nrt": False,
-}
-#: Numba's passes for what no kernel has: `with`, array expressions, `literally` and so on.
-_IDLE_PASSES = {
-    "with_lifting",
-    "make_function_op_code_to_jit_function",
-    "inline_inlinables",
-    "find_literally",
-    "literal_unroll",
-    "LiteralPropagation",
-    "inline_overloads",
-    "nopython_rewrites",
 }
 
 
@@ -49,21 +40,13 @@ def jit_enabled() -> Iterator[None]:
             numba.config.DISABLE_JIT = before
 
 
-class _LeanCompiler(Compiler):
-    def define_pipelines(self) -> list:
-        (pipeline,) = super().define_pipelines()
-        pipeline.passes = [each for each in pipeline.passes if each[0].name() not in _IDLE_PASSES]
-        pipeline.finalize()
-        return [pipeline]
-
-
 @jit_enabled()
 def compile_step(function: Callable[..., Any]) -> Any:
     options = {"forceinline": True, "no_cpython_wrapper": True, "pipeline_class": _StepCompiler}
     return numba.njit(**options, **_OPTIONS)(function)
 
 
-class _StepCompiler(_LeanCompiler):
+class _StepCompiler(LeanCompiler):
     """Takes a step as far as LLVM's IR. The kernel that it ends up in does the rest.
 
     Left to itself, Numba optimises each step together with all that it calls, and makes machine
@@ -81,7 +64,36 @@ class _StepCompiler(_LeanCompiler):
         return result
 
 
-class _StepLibrary(JITCodeLibrary):
+class _KernelCompiler(LeanCompiler):
+    def compile_extra(self, function: Any) -> Any:
+        signature_of.cache_clear()  # Numba may since have chosen other code, for a user's options
+        self.state.library = _KernelLibrary(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
+        return super().compile_extra(function)
+
+
+class _KernelLibrary(JITCodeLibrary):
+    """Optimises once, when all the steps are in. Numba would do so three times."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        """Only take variables out of memory, which leaves less to link."""
+        module.data_layout = self._codegen._data_layout
+        builder, passes = self._codegen._pass_builder(), binding.create_new_module_pass_manager()
+        passes.add_sroa_pass()
+        passes.add_simplify_cfg_pass()
+        passes.run(module, builder)
+
+    def _optimize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            # The wrapper only unpacks Python's arguments, so optimising it would gain nothing.
+            if function.name.startswith("_ZN7cpython"):
+                function.add_function_attribute("noinline")
+                function.add_function_attribute("optnone")
+        builder = self._codegen._pass_builder()
+        builder.getModulePassManager().run(self._final_module, builder)
+
+
+class _StepLibrary(_KernelLibrary):
     def _optimize_final_module(self) -> None:
         pass
 
@@ -92,7 +104,7 @@ class _StepLibrary(JITCodeLibrary):
 
 @jit_enabled()
 def compile_kernel(function: Callable[..., Any]) -> Any:
-    dispatcher = numba.njit(pipeline_class=_LeanCompiler, **_OPTIONS)(function)
+    dispatcher = numba.njit(pipeline_class=_KernelCompiler, **_OPTIONS)(function)
     dispatcher.compile = jit_enabled()(dispatcher.compile)  # Numba's own helpers are jitted too
     # Numba names cache files after __qualname__. By itself it would miss a callee that changed in
     # another file, and two machines that save at once could swap their code.

@@ -5,9 +5,24 @@ from typing import Any
 import numba
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.extending import intrinsic
+from numba.extending import intrinsic, models, register_model
 
 from skstump._kernels.llvm.lanes import address_of
+
+
+class _Bundle(types.NamedTuple):
+    """A named tuple that is passed whole. Numba would take it apart and rebuild it in each call."""
+
+
+@register_model(_Bundle)
+class _BundleModel(models.TupleModel):
+    def get_argument_type(self) -> Any:
+        return self.get_value_type()
+
+    def as_argument(self, builder: Any, value: Any) -> Any:
+        return value
+
+    from_argument = as_argument
 
 
 def _pointer_type(given: Any) -> Any:
@@ -15,8 +30,7 @@ def _pointer_type(given: Any) -> Any:
         # Numba cannot load a boolean through a pointer.
         return given if given.dtype == types.boolean else types.CPointer(given.dtype)
     if isinstance(given, types.BaseNamedTuple):
-        members = [_pointer_type(member) for member in given]
-        return types.BaseTuple.from_types(members, given.instance_class)
+        return _Bundle([_pointer_type(member) for member in given], given.instance_class)
     return given
 
 

@@ -15,8 +15,8 @@ def _odds(gap: float) -> float:
 
 @kernel
 def logistic(scores: np.ndarray, table: np.ndarray) -> None:
-    """Fill `table`, (rows, 2), from the log-odds of the second class."""
-    n_rows, scores, shares = len(scores), pointers(scores), pointers(table.reshape(table.size))
+    """Fill `table`, flat (rows, 2), from the log-odds of the second class."""
+    n_rows, scores, shares = len(scores), pointers(scores), pointers(table)
     for row in range(n_rows):
         score = scores[row]
         odds = _odds(abs(score))

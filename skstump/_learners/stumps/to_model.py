@@ -128,7 +128,7 @@ def collapse(
         else:
             edges, scores = np.empty(end - first), np.zeros((end - first + 1, n_outputs))
             own = thresholds[stumps], outputs[stumps], left[stumps], right[stumps]
-            n_edges = add_up_intervals(*own, edges, scores)
+            n_edges = add_up_intervals(*own, edges, scores.ravel())
             edges, scores = edges[:n_edges], scores[: n_edges + 1]
             if levels is not None:
                 edges, scores = edges[:0], scores[edges.searchsorted(range(len(levels)), "right")]
