@@ -3,11 +3,13 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from scipy import sparse
 
 from skstump import BlendedForestRegressor, BreimanForestClassifier, BreimanForestRegressor
 from skstump._kernels.selection.index import HALVES, LEVELS, NUMBERS
 from skstump._kernels.selection.plan import MOST_CHOICES
 from skstump._model.sums import LARGEST_SUM, Combinations
+from skstump._model.terms import Term
 from skstump.trees import Forest, Tree, _selector
 from tests.forest.reference import apply_tree, predict_trees
 from tests.test_trees import STUMP, THREE_COLUMNS, VALUES, random_tree
@@ -131,4 +133,22 @@ def test_sums_of_columns_are_rounded_and_clipped(n_rows):
     sums = Combinations(np.arange(3), np.zeros(3), np.ones(3), coefficients)
     X = rng.integers(-8, 9, (n_rows, 3)).astype(float)
     expected = np.rint(X @ coefficients.T).clip(-LARGEST_SUM, LARGEST_SUM)
+    assert_array_equal(sums.add_up(sums.standardise(X)).T, expected)
     assert_array_equal(sums.widen(X), np.hstack([X, expected]))
+    assert_array_equal(sums.widen(sparse.csr_array(X)).toarray(), np.hstack([X, expected]))
+
+
+@pytest.mark.parametrize("n_outputs", [0, 2])
+def test_sums_are_selected_on_without_being_stored(n_outputs):
+    rng = np.random.default_rng(0)
+    coefficients = np.float32([[40, -25], [0, 90]])
+    sums = Combinations(np.array([0, 0]), np.array([0.1, -1]), np.array([1, 0.7]), coefficients)
+    shape = {"left": [1, 3, 5], "right": [2, 4, 6], "feature": [1, 2, 0]}
+    leaves = rng.normal(size=(6, 4, n_outputs) if n_outputs else (6, 4))
+    cuts = np.column_stack([rng.integers(-99, 99, 6) / 2, rng.normal(size=(6, 2)) * [99, 1]])
+    trees = [Tree(**shape, threshold=c, leaves=own) for c, own in zip(cuts, leaves, strict=True)]
+    term, X = Term(Forest(trees, THREE_COLUMNS), derived=sums), rng.normal(size=(1100, 1))
+    X[::9] = np.nan
+    expected = sum(predict_trees(term.function, sums.widen(X))) / 6
+    assert selecting(term.function).is_whole
+    assert_array_equal(term.scores(X, 1), expected)

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from skstump._input import Schema
 from skstump._input.columns import NUMBER
+from skstump._kernels.jit import aligned_zeros
 from skstump._kernels.llvm.lanes import WIDTH
 from skstump._kernels.sums.rounded import Addends, add_all
 from skstump._record import CheckedRecord
@@ -18,6 +19,7 @@ from skstump._record import CheckedRecord
 LARGEST_SUM = 511
 #: A standardised value is clipped to this many standard deviations.
 FARTHEST = 8.0
+_ROOM = np.zeros(WIDTH)
 
 
 @dataclass(frozen=True)
@@ -62,23 +64,24 @@ class Combinations(CheckedRecord):
 
     def standardise(self, X: Any) -> np.ndarray:
         """Return the columns that the sums read, as (columns, rows)."""
-        values = np.array(read_columns(X, self.columns), np.float64, order="C")
         with np.errstate(over="ignore"):
-            values -= self.centres[:, None]
+            values = np.subtract(read_columns(X, self.columns), self.centres[:, None], order="C")
             values /= self.scales[:, None]
         values[np.isnan(values)] = 0.0
         return values.clip(-FARTHEST, FARTHEST, out=values)
 
-    def add_up(self, standardised: np.ndarray, n_before: int = 0) -> np.ndarray:
-        """Return the sums, as (sums, rows), after `n_before` lines that are left to be filled."""
-        n_rows = standardised.shape[1]
-        cells = np.empty((n_before + len(self)) * n_rows + WIDTH)
-        add_all(tuple(self._with_terms(standardised)), cells[n_before * n_rows :])
-        return cells[:-WIDTH].reshape(n_before + len(self), n_rows)
+    def add_up(self, standardised: np.ndarray) -> np.ndarray:
+        """Return the sums, as (sums, rows), for a fit. Unlike `widen`, this compiles nothing."""
+        sums = self._matrix @ standardised
+        return np.rint(sums, out=sums).clip(-LARGEST_SUM, LARGEST_SUM, out=sums)
 
     def addends(self, X: Any) -> Addends:
         """Return what a kernel needs to add up each sum when it comes to it."""
-        return self._with_terms(self.standardise(X))
+        # An odd number of cache lines, or the columns would keep evicting each other.
+        step = -(-len(X) // WIDTH) * WIDTH + WIDTH // 2
+        values = aligned_zeros(len(self.columns) * step)
+        values.reshape(-1, step)[:, : len(X)] = self.standardise(X)
+        return Addends(*self._terms, values, step)
 
     def totals(self, X: Any) -> np.ndarray:
         """Return the sums unrounded, as (sums, rows)."""
@@ -86,13 +89,18 @@ class Combinations(CheckedRecord):
 
     def widen(self, X: Any) -> Any:
         """Return X with the sums as further columns."""
-        if not len(self):
+        n_sums, n_rows = len(self), X.shape[0]
+        if not n_sums:
             return X
-        if sparse.issparse(X):
-            return append_columns(X, self.add_up(self.standardise(X)))
-        wide = self.add_up(self.standardise(X), X.shape[1])  # which saves copying the sums
-        wide[: X.shape[1]] = X.T
-        return wide.T
+        n_before = X.shape[1] if isinstance(X, np.ndarray) else 0  # which saves copying the sums
+        cells = np.empty((n_before + n_sums) * n_rows + WIDTH)
+        values = np.concatenate((self.standardise(X), _ROOM), axis=None)
+        add_all((*self._terms, values, n_rows), cells[n_before * n_rows :])
+        lines = cells[:-WIDTH].reshape(n_before + n_sums, n_rows)
+        if not n_before:
+            return append_columns(X, lines)
+        lines[:n_before] = X.T
+        return lines.T
 
     def share_out(self, credits: np.ndarray) -> np.ndarray:
         """Hand each sum's credit to its columns, in proportion to the size of their coefficients.
@@ -107,10 +115,9 @@ class Combinations(CheckedRecord):
         np.add.at(plain.swapaxes(0, 1), self.columns, shared)
         return plain
 
-    def _with_terms(self, standardised: np.ndarray) -> Addends:
-        terms = self._matrix.indptr, self._matrix.indices, self._matrix.data
-        values = np.append(standardised, np.zeros(WIDTH))
-        return Addends(*terms, values, standardised.shape[1], float(LARGEST_SUM))
+    @cached_property
+    def _terms(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
+        return self._matrix.indptr, self._matrix.indices, self._matrix.data, float(LARGEST_SUM)
 
     @cached_property
     def _matrix(self) -> sparse.csr_array:

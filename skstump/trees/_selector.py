@@ -29,10 +29,10 @@ Derive = Callable[[np.ndarray], Addends]
 
 NO_NODES = np.zeros(0, np.uint32)
 _NO_NUMBERS, _NO_TERMS = np.zeros(0), np.zeros(0, np.int32)
-_NO_ADDENDS = Addends(_NO_TERMS, _NO_TERMS, _NO_NUMBERS, _NO_NUMBERS, 0, 0.0)
+_NO_ADDENDS = Addends(_NO_TERMS, _NO_TERMS, _NO_NUMBERS, 0.0, _NO_NUMBERS, 0)
 #: A choice costs about as much as a step of a walk does for one row in so many. So the top of a
 #: large tree has the splits that more rows reach, going by how much of the tree lies under them.
-_ROWS_A_CHOICE = 150
+_ROWS_A_CHOICE = 100
 #: Trees of up to so many splits are selected whole, which also saves setting out to walk.
 _SMALL_TREE = 1280
 #: A stage has at most so many trees. Large ones are fewer, so that each gets more rows at once.

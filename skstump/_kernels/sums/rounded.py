@@ -18,9 +18,9 @@ class Addends(NamedTuple):
     starts: np.ndarray
     columns: np.ndarray
     coefficients: np.ndarray
-    values: np.ndarray  # (columns, rows), flat, with room past the end
-    n_rows: int
     largest: float
+    values: np.ndarray  # (columns, column_step), flat: the rows, and room past them
+    column_step: int
 
 
 @step
@@ -30,15 +30,18 @@ def add_one(addends: Addends, number: int, first: int, count: int, sums: np.ndar
     for row in range(0, count, WIDTH):
         total, values = repeat(0.0), skip(addends.values, first + row)
         for term in range(start, stop):
-            column = load(values, addends.columns[term] * addends.n_rows)
+            column = load(values, addends.columns[term] * addends.column_step)
             total += column * addends.coefficients[term]
         store(sums, row, min(max(total, -largest), largest) + _ROUNDER - _ROUNDER)
 
 
 @kernel
 def add_all(fields: tuple, sums: np.ndarray) -> None:
-    """Fill `sums`, flat (sums, rows). Numba recognises the fields of `Addends` sooner than it."""
+    """Fill `sums`, flat (sums, rows), from the fields of `Addends` whose columns have no gaps.
+
+    Numba recognises a plain tuple sooner than a named one, and one row notices that.
+    """
     given = Addends(*fields)
-    addends, n_rows = pointers(given), given.n_rows
+    n_rows = given.column_step
     for number in range(len(given.starts) - 1):
-        add_one(addends, number, int64(0), n_rows, skip(pointers(sums), number * n_rows))
+        add_one(pointers(given), number, int64(0), n_rows, skip(pointers(sums), number * n_rows))
