@@ -39,6 +39,13 @@ def prepare_sources(
 
 
 @step
+def is_category(levels: Levels | None, column: int) -> bool:
+    if levels is None:
+        return False
+    return levels.n_levels[column] > 0
+
+
+@step
 def key_each_row(
     training: Training,
     s: Workspace,
@@ -75,15 +82,12 @@ def gather(
     ranking: Ranking,
 ) -> tuple[int, int, float]:
     """Return where a feature's items start and stop, and the discount on its gains."""
-    is_category = False
-    if levels is not None:
-        is_category = levels.n_levels[column] > 0
     if sparse is not None:  # noqa: SIM102 (Numba drops only a bare test for None)
-        if not is_category:
+        if not is_category(levels, column):
             return s.region, gather_sparse(sparse, s, node, column), 1.0
     key_each_row(training, s, node, column, dense, sparse, extracted, ranking)
     if levels is not None:  # noqa: SIM102
-        if is_category:
+        if is_category(levels, column):
             n_levels = find_levels(levels, s, node, column)
             if n_levels < 2:
                 return 0, 0, 1.0
@@ -107,7 +111,7 @@ def gather_rows(
     """Give each row the key that the search saw it under. Returns the number of levels, if any."""
     key_each_row(training, s, node, column, dense, sparse, extracted, ranking)
     if levels is not None:  # noqa: SIM102
-        if levels.n_levels[column] > 0:
+        if is_category(levels, column):
             n_levels = find_levels(levels, s, node, column)
             order_levels(levels, ranking, s, node, n_levels)
             for i in range(node.n_rows):

@@ -9,7 +9,8 @@ import numpy as np
 from numba import int64
 
 from skstump._kernels.forest.categories import LAST_RESORT, list_levels
-from skstump._kernels.forest.gather import gather, gather_rows, prepare_sources
+from skstump._kernels.forest.gather import gather, gather_rows, is_category, prepare_sources
+from skstump._kernels.forest.lineup import line_up, search_line
 from skstump._kernels.forest.nodes import JUMP_SHIFT, MISSING_RIGHT
 from skstump._kernels.forest.sampling import GOLDEN, count_draws, random_below, random_share
 from skstump._kernels.forest.score import TIE
@@ -35,7 +36,7 @@ from skstump._kernels.forest.state import (
     Training,
     Workspace,
 )
-from skstump._kernels.forest.targets import make_items, make_leaf, summarise
+from skstump._kernels.forest.targets import make_items, make_leaf, summarise, whole_lanes
 from skstump._kernels.jit import kernel, step
 from skstump._kernels.llvm.machine import choose, pointers
 
@@ -104,23 +105,33 @@ def search_features(
     for slot in range(node.n_groups + 2):
         s.prefixes[slot] = 0
     best, state = BestCut(-1.0, int64(NO_CUT)), grown.counters[RANDOM_STATE]
-    n_drawn = int64(0)
+    n_drawn, n_lined = int64(0), int64(0)
+    is_small = node.n_rows <= limits.max_ranked and training.n_outputs == 1
     while n_drawn < (limits.max_candidates if best.tag >= _BY_CHANCE else limits.n_candidates):
         state += GOLDEN
         other = n_drawn + random_below(state, limits.n_features - n_drawn)
         column = int64(s.features[other])
         s.features[other], s.features[n_drawn] = s.features[n_drawn], column
 
-        start, stop, discount = gather(
-            training, s, node, column, dense, sparse, extracted, levels, ranking
-        )
-        if start < stop:
-            direction = int64(training.constraints[column]) if training.constrained else 0
-            feature = Feature(
-                n_drawn << 32 | _BY_CHANCE * (discount == LAST_RESORT), discount, direction
+        tag, length = n_drawn << 32, int64(-1)
+        direction = int64(training.constraints[column]) if training.constrained else 0
+        if dense is not None:  # noqa: SIM102 (Numba drops only a bare test for None)
+            if is_small and not direction and not is_category(levels, column):
+                length = line_up(s, node, dense.ranks, column * training.n_rows, tag, n_lined)
+        if length >= 0:
+            n_lined = length
+        else:
+            start, stop, discount = gather(
+                training, s, node, column, dense, sparse, extracted, levels, ranking
             )
-            best = search(s, node, limits, feature, best, start, stop)
+            if start < stop:
+                feature = Feature(tag | _BY_CHANCE * (discount == LAST_RESORT), discount, direction)
+                best = search(s, node, limits, feature, best, start, stop)
         n_drawn += 1
+        if dense is not None:
+            is_full = (n_lined + 1) * whole_lanes(node.n_rows) > limits.max_bins
+            if (n_drawn >= limits.n_candidates or is_full) and n_lined:
+                best, n_lined = search_line(s, node, n_lined, best), 0
     grown.counters[RANDOM_STATE] = state
     return best.tag, best.gain, n_drawn
 

@@ -92,11 +92,17 @@ def draws_slot(node: Node) -> int:
 
 
 @step
+def clear_histograms(s: Workspace, node: Node, bins: Bins) -> None:
+    n_slots = node.n_groups + 2 if node.n_groups > 1 else 1 + node.weighted
+    for cell in range(0, n_slots * bins.size, WIDTH):
+        store(s.histogram, cell, repeat(0))
+
+
+@step
 def fill_histograms(s: Workspace, node: Node, run: Run, bins: Bins) -> None:
-    """Add each item to the cell that `s.picked` names, and then find the running sums."""
-    histogram, n_slots, n_items = s.histogram, node.n_groups + node.weighted, run.stop - run.start
-    for cell in range(0, (node.n_groups + 2 if node.n_groups > 1 else n_slots) * bins.size, WIDTH):
-        store(histogram, cell, repeat(0))
+    """Add each item to the cell that `s.picked` names."""
+    histogram, n_items = s.histogram, run.stop - run.start
+    clear_histograms(s, node, bins)
     if node.weighted:
         for i in range(n_items):
             histogram[node.n_groups * bins.size + s.picked[i]] += s.weights[run.start + i]
@@ -106,10 +112,14 @@ def fill_histograms(s: Workspace, node: Node, run: Run, bins: Bins) -> None:
     for i in range(n_items):
         histogram[s.picked[i]] += s.amounts[run.start + i]
 
-    everything = sums_row(bins, node.n_groups + 1)
-    for slot in range(n_slots):
+
+@step
+def find_running_sums(s: Workspace, node: Node, bins: Bins, prefix: int) -> None:
+    """`prefix` is where `s.prefixes` says what lies before the first bin."""
+    histogram, everything = s.histogram, sums_row(bins, node.n_groups + 1)
+    for slot in range(node.n_groups + node.weighted):
         row, sums = slot * bins.size, sums_row(bins, slot)
-        before = histogram[sums] = s.prefixes[run.prefix + slot]
+        before = histogram[sums] = s.prefixes[prefix + slot]
         if bins.shift > 0:
             before += sum_of(load(histogram, row + bins.stride - WIDTH))
         is_one_of_several = node.n_groups > 1 and slot < node.n_groups

@@ -90,6 +90,74 @@ def most_draws(s: Workspace, node: Node, missing_right: int) -> int:
 
 
 @step
+def is_plain(node: Node) -> bool:
+    return node.n_groups == 1 and not node.weighted
+
+
+@step
+def as_plain(node: Node) -> Node:
+    """Return a plain node as it is, but so that the compiler knows it, and writes a short loop."""
+    return Node(
+        int64(1),
+        False,
+        node.start,
+        node.n_rows,
+        node.n_items,
+        node.draws,
+        node.draw_bits,
+        node.weight,
+        node.min_leaf,
+        node.min_weight,
+        node.reach,
+        node.noise,
+        node.gain_unit,
+    )
+
+
+@step
+def score_bins(s: Workspace, node: Node, bins: Bins, missing_right: int) -> Any:
+    """Write the gain at the end of each bin, or -1 if no cut is allowed. Returns the highest."""
+    if is_plain(node):
+        return write_gains(s, as_plain(node), bins, missing_right)
+    return write_gains(s, node, bins, missing_right)
+
+
+@step
+def write_gains(s: Workspace, node: Node, bins: Bins, missing_right: int) -> Any:
+    highest, most = repeat(-1.0), most_draws(s, node, missing_right)
+    for first in range(0, bins.n_bins, WIDTH):
+        draws, left, right = sides_before(s, node, bins, first + 1, missing_right)
+        squares = repeat(0.0)
+        for group in range(node.n_groups):
+            residuals = residuals_before(s, node, bins, group, first + 1, missing_right, left)
+            squares += residuals * residuals
+        # A cut is allowed if none of these margins is negative.
+        margin = min(draws - node.min_leaf, repeat(float(most)) - draws)
+        if node.weighted:
+            margin = min(margin, min(left, right) - node.min_weight)
+        gains = where(margin >= 0.0, squares / (left * right), -1.0)
+        store(s.gains, first, gains)
+        highest = max(highest, gains)
+    return highest
+
+
+@step
+def first_tie(s: Workspace, node: Node, gain: float) -> int:
+    """Return the first bin that ties with the highest gain."""
+    first, bar = 0, max(lowest_tie(node, gain), 0.0)
+    while not bits_of(load(s.gains, first) >= bar):
+        first += WIDTH
+    return first + lowest_bit(bits_of(load(s.gains, first) >= bar))
+
+
+@step
+def keep_better(node: Node, best: BestCut, gain: float, tag: int) -> BestCut:
+    """Choose between `best` and a cut that at least ties with it."""
+    is_ahead = best.gain < 0 or lowest_tie(node, gain) > best.gain
+    return BestCut(max(gain, best.gain), tag if is_ahead else min(tag, best.tag))
+
+
+@step
 def score_edges(
     s: Workspace,
     node: Node,
@@ -100,32 +168,14 @@ def score_edges(
     best: BestCut,
 ) -> BestCut:
     """Return the better of `best` and the best cut at the end of a bin."""
-    highest, most = repeat(-1.0), most_draws(s, node, missing_right)
-    for first in range(0, bins.n_bins, WIDTH):
-        draws, left, right = sides_before(s, node, bins, first + 1, missing_right)
-        squares = repeat(0.0)
-        for group in range(node.n_groups):
-            residuals = residuals_before(s, node, bins, group, first + 1, missing_right, left)
-            squares += residuals * residuals
-        # A cut is allowed if none of these margins is negative.
-        margin = min(draws - node.min_leaf, repeat(float(most)) - draws)
-        margin = min(margin, min(left, right) - node.min_weight)
-        gains = where(margin >= 0.0, squares / (left * right), -1.0)
-        store(s.gains, first, gains)
-        highest = max(highest, gains)
+    highest = score_bins(s, node, bins, missing_right)
     if feature.direction:
         highest = constrain(s, node, feature.direction, run, bins, missing_right)
     gain = max_of(highest)
     if gain < 0 or gain * feature.discount < lowest_tie(node, best.gain):
         return best
-
-    first, bar = 0, max(lowest_tie(node, gain), 0.0)
-    while not bits_of(load(s.gains, first) >= bar):
-        first += WIDTH
-    key = last_key(s, run, bins, first + lowest_bit(bits_of(load(s.gains, first) >= bar)))
-    gain, tag = gain * feature.discount, feature.tag + (key << 1) + missing_right
-    is_ahead = best.gain < 0 or lowest_tie(node, gain) > best.gain
-    return BestCut(max(gain, best.gain), tag if is_ahead else min(tag, best.tag))
+    tag = feature.tag + (last_key(s, run, bins, first_tie(s, node, gain)) << 1) + missing_right
+    return keep_better(node, best, gain * feature.discount, tag)
 
 
 @step

@@ -14,10 +14,17 @@ from skstump._kernels.forest.histogram import (
     bin_by_rank,
     draws_slot,
     fill_histograms,
+    find_running_sums,
     sum_missing,
     sums_row,
 )
-from skstump._kernels.forest.score import lowest_tie, mark_live_bins, score_edges
+from skstump._kernels.forest.score import (
+    as_plain,
+    is_plain,
+    lowest_tie,
+    mark_live_bins,
+    score_edges,
+)
 from skstump._kernels.forest.state import (
     MISSING,
     BestCut,
@@ -123,7 +130,7 @@ def search(
     n_runs, prefix, n_sides = int64(0), int64(0), int64(1)
     while True:
         lowest, highest, has_missing = key_range(s, start, stop)
-        run = Run(start, stop, prefix, has_missing)
+        run = Run(start, stop, has_missing)
         if has_missing and highest != MISSING:
             sum_missing(s, node, run)
             lowest, n_sides = lowest - 1, 2
@@ -134,12 +141,16 @@ def search(
                 shift = choose_shift(node, limits, stop - start, highest - lowest)
                 bins = bin_by_key(s, run, lowest, highest, shift)
             fill_histograms(s, node, run, bins)
+            find_running_sums(s, node, bins, prefix)
             for missing_right in range(n_sides):
                 best = score_edges(s, node, feature, run, bins, missing_right, best)
             if bins.shift > 0:
                 bar = lowest_tie(node, best.gain) / feature.discount
                 for missing_right in range(n_sides):
-                    mark_live_bins(s, node, bins, missing_right, bar)
+                    if is_plain(node):
+                        mark_live_bins(s, as_plain(node), bins, missing_right, bar)
+                    else:
+                        mark_live_bins(s, node, bins, missing_right, bar)
                 n_runs = refine(s, node, run, bins, n_runs)
         if not n_runs:
             return best

@@ -141,16 +141,20 @@ class Workspace(NamedTuple):
     runs: np.ndarray  # (start, stop) of the items that are still to be searched
     prefixes: np.ndarray  # what lies left of each run: amounts by group, and then weight
     missing: np.ndarray  # the same sums for the missing rows, and then all their amounts
+    # Columns that are searched together (`lineup.py`)
+    line: np.ndarray  # for each: (tag, lowest key, number of keys)
+    lined_keys: np.ndarray  # (columns, rows in whole lanes), flat
+    lined_bins: np.ndarray
 
 
 class Node(NamedTuple):
+    n_groups: int
+    weighted: bool
     start: int
     n_rows: int
     n_items: int
-    n_groups: int
     draws: int
     draw_bits: int
-    weighted: bool
     weight: int  # in fixed point; the draws when there are no weights
     min_leaf: int
     min_weight: int
@@ -171,7 +175,6 @@ class Run(NamedTuple):
 
     start: int
     stop: int
-    prefix: int  # where `Workspace.prefixes` says what lies left of them
     has_missing: bool
 
 

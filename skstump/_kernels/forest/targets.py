@@ -1,5 +1,7 @@
 """Turn a node's rows into items (see `state.py`), or into a leaf."""
 
+from typing import Any
+
 import numpy as np
 from numba import int64
 
@@ -37,14 +39,29 @@ _TINY = 1e-280  # keeps the fixed-point scale finite
 
 
 @step
+def draws_of(members: Any) -> Any:
+    return (members >> 32) & ROW_MASK  # masked, since AVX2 cannot shift in the sign of an int64
+
+
+@step
+def whole_lanes(n_rows: int) -> int:
+    return (n_rows + WIDTH - 1) & -WIDTH
+
+
+@step
 def summarise(training: Training, s: Workspace, start: int, n_rows: int) -> tuple[float, bool]:
-    """Fill in rows, masses, residuals and centres. Returns the mass, and if targets vary."""
-    first_row, masses, varies = s.members[start] & ROW_MASK, repeat(0.0), 0
+    """Fill in rows, masses, residuals and centres. Returns the mass, and if targets vary.
+
+    Lanes past the end repeat the first row, without its draws, so later passes need no masks.
+    """
+    first_row, masses, varies = s.members[start] & ROW_MASK, repeat(0.0), False
     for i in range(0, n_rows, WIDTH):
-        # Lanes past the end repeat the first row, without its draws.
-        members = where(positions() < n_rows - i, load(s.members, start + i), first_row)
+        members = load(s.members, start + i)
+        if i + WIDTH > n_rows:
+            members = where(positions() < n_rows - i, members, first_row)
         store(s.rows, i, convert(members, np.int32))
-        row_masses = small_to_float(members >> 32)
+        store(s.amounts, i, draws_of(members))
+        row_masses = small_to_float(draws_of(members))
         if training.weighted:
             row_masses = row_masses * take(training.weights, 0, s.rows, i)
         store(s.masses, i, row_masses)
@@ -52,15 +69,16 @@ def summarise(training: Training, s: Workspace, start: int, n_rows: int) -> tupl
     mass = sum_of(masses)
     for output in range(training.n_outputs):
         # Measuring from one of the targets keeps a large common offset out of the sums.
-        pivot, total = training.targets[output * training.n_rows + first_row], repeat(0.0)
+        pivot = training.targets[output * training.n_rows + first_row]
+        total = repeat(0.0)
         for i in range(0, n_rows, WIDTH):
             offsets = take(training.targets, output * training.n_rows, s.rows, i) - pivot
-            store(s.residuals, output * n_rows + i, offsets)
+            store(s.residuals, output * whole_lanes(n_rows) + i, offsets)
             total += offsets * load(s.masses, i)
-            varies |= bits_of((offsets < 0.0) | (offsets > 0.0))
+            varies |= bits_of((offsets < 0.0) | (offsets > 0.0)) != 0
         s.means[output] = sum_of(total) / mass
         s.centres[output] = pivot + s.means[output]
-    return mass, varies != 0
+    return mass, varies
 
 
 @step
@@ -71,6 +89,7 @@ def count_classes(s: Workspace, n_rows: int) -> int:
     for i in range(1, n_rows):
         group += s.residuals[i] != s.residuals[i - 1]
         s.groups[i] = group
+    store(s.groups, n_rows, repeat(np.int32(0)))
     return group + 1
 
 
@@ -79,17 +98,30 @@ def centre_residuals(training: Training, s: Workspace, n_rows: int) -> tuple[flo
     """Subtract the means. Returns the weighted sum of the sizes, and the largest squared length."""
     sizes, reach = repeat(0.0), 0.0
     for output in range(training.n_outputs):
-        largest = repeat(0.0)
+        largest, mean, scale = repeat(0.0), s.means[output], training.output_scales[output]
         for i in range(0, n_rows, WIDTH):
-            inside = positions() < n_rows - i
-            offset = load(s.residuals, output * n_rows + i)
-            residual = (offset - s.means[output]) * training.output_scales[output]
-            store(s.residuals, output * n_rows + i, where(inside, residual, offset))
-            size = where(inside, max(residual, residual * -1.0), 0.0)
+            cell = output * whole_lanes(n_rows) + i
+            residual = (load(s.residuals, cell) - mean) * scale
+            store(s.residuals, cell, residual)
+            size = max(residual, residual * -1.0)
             sizes += size * load(s.masses, i)
             largest = max(largest, size)
         reach += max_of(largest)
     return sum_of(sizes), reach
+
+
+@step
+def fix_weights(s: Workspace, n_rows: int, n_outputs: int, scale: float) -> int:
+    """Write each row's weight in fixed point, with its first output only. Returns their sum."""
+    total = repeat(0)
+    for i in range(0, n_rows, WIDTH):
+        weights = convert(load(s.masses, i) * scale, np.int64) + 1
+        weights = where(positions() < n_rows - i, weights, 0)
+        store(s.weights, i, weights)
+        total += weights
+    for item in range(n_rows, n_rows * n_outputs, WIDTH):
+        store(s.weights, item, repeat(0))
+    return sum_of(total)
 
 
 @step
@@ -115,28 +147,20 @@ def make_items(
     scale = _FULL_SCALE / (1 << draw_bits) / max(size, _TINY)
     weight_scale = _FULL_SCALE / mass if training.weighted else 1.0
 
-    weight = draws
     for output in range(n_outputs):
-        total, total_weight = repeat(0), repeat(0)
+        total = repeat(0)
         for i in range(0, n_rows, WIDTH):
-            item, inside = output * n_rows + i, positions() < n_rows - i
-            masses = load(s.masses, i)
-            amounts = masses if one_hot else masses * load(s.residuals, item)
-            fixed = round_small(amounts * scale)
-            # A row's draws and weight count once, with its first output.
-            once = inside & (repeat(output) == 0)
-            counts = where(once, load(s.members, start + i) >> 32, 0)
-            store(s.amounts, item, (fixed << draw_bits) + counts)
-            total += (fixed << draw_bits) + counts
-            if training.weighted:
-                weights = where(once, convert(masses * weight_scale, np.int64) + 1, 0)
-                store(s.weights, item, weights)
-                total_weight += weights
+            item, amounts = output * n_rows + i, load(s.masses, i)
             if not one_hot:
+                amounts = amounts * load(s.residuals, output * whole_lanes(n_rows) + i)
                 store(s.groups, item, repeat(np.int32(output)))
+            fixed = round_small(amounts * scale) << draw_bits
+            if not output:  # a row's draws count once
+                fixed += load(s.amounts, i)
+            store(s.amounts, item, fixed)
+            total += fixed
         s.totals[output] = sum_of(total)
-        if training.weighted and output == 0:
-            weight = sum_of(total_weight)
+    weight = fix_weights(s, n_rows, n_outputs, weight_scale) if training.weighted else draws
 
     n_groups = n_classes if one_hot else n_outputs
     if one_hot:
@@ -153,17 +177,18 @@ def make_items(
     # Each amount is off by up to one unit, and float64 keeps 53 of a sum's bits.
     error = (n_rows + 2.0 ** (12 - min(draw_bits, 12))) / weight
     min_mass = min(limits.min_leaf_share * s.tree_mass[0] * (1 - 1e-12), mass)
+    min_weight = int64(np.ceil(min_mass * weight_scale))
     return Node(
+        n_groups,
+        training.weighted,
         start,
         n_rows,
         n_rows * n_outputs,
-        n_groups,
         draws,
         draw_bits,
-        training.weighted,
         weight,
-        limits.min_leaf,
-        int64(np.ceil(min_mass * weight_scale)),
+        limits.min_leaf if training.weighted else max(limits.min_leaf, min_weight),
+        min_weight,
         reach * scale / weight_scale,
         16 * n_groups * error * error,
         impurity_unit * weight * weight_scale / scale / scale,

@@ -32,7 +32,7 @@ def make_workspace(job: Job) -> state.Workspace:
         intervals=np.empty(2 * _MAX_PENDING),
         tree_mass=np.empty(1),
         masses=np.zeros(rows),
-        residuals=np.zeros(region),
+        residuals=np.zeros(rows * training.n_outputs),
         centres=np.empty(n_groups),
         totals=np.empty(n_groups, np.int64),
         means=np.empty(n_groups),
@@ -52,6 +52,9 @@ def make_workspace(job: Job) -> state.Workspace:
         runs=np.empty(2 * n_runs, np.int64),
         prefixes=np.empty((n_groups + 2) * n_runs, np.int64),
         missing=np.empty(n_groups + 2, np.int64),
+        line=np.empty(3 * (stride // WIDTH), np.int64),
+        lined_keys=np.empty(stride, np.int32),
+        lined_bins=np.empty(stride, np.int32),
     )
 
 
