@@ -9,6 +9,7 @@ import json
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -35,12 +36,12 @@ class Dataset:
     n_classes: int  # 0 for regression
     n_test: int
 
-    def with_categories(self) -> Dataset:
+    def with_categories(self) -> Self:
         """Give text columns the categorical dtype, which most peers ask for."""
         text = self.X.select_dtypes(exclude="number").columns
         return replace(self, X=self.X.astype(dict.fromkeys(text, "category")))
 
-    def with_dates_as_numbers(self) -> Dataset:
+    def with_dates_as_numbers(self) -> Self:
         """Turn ISO dates into seconds, for peers that would take them for levels."""
         X = self.X.copy()
         for name in X.select_dtypes(exclude="number"):
@@ -49,7 +50,7 @@ class Dataset:
                 X[name] = (dates - dates.min()).dt.total_seconds()
         return replace(self, X=X)
 
-    def as_numbers(self) -> Dataset:
+    def as_numbers(self) -> Self:
         """Make a float64 array that any library takes: codes for text, medians for gaps."""
         X = self.with_categories().X
         X = X.assign(**{name: X[name].cat.codes for name in X.select_dtypes("category")})

@@ -5,15 +5,18 @@ import contextlib
 import itertools
 import multiprocessing
 import os
+import pickle
 import statistics
+import subprocess
 import sys
+import tempfile
 import time
 import traceback
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 from unittest import mock
 
 import joblib
@@ -22,6 +25,7 @@ from numba.core import event
 
 OURS = "skstump"
 THREAD_LIMITS = ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"]
+OLDER_PEERS = ["snapml", "bonsai"]  # they have no build for the Python that we need
 SHORTEST_SAMPLE = 0.005  # seconds; quicker calls are timed in batches
 SLOW_CALL = 1.0  # seconds
 SPINNING = 0.2  # seconds for which a library's idle threads may keep a core busy
@@ -37,13 +41,13 @@ class Timing:
     error: float  # relative standard error; NaN for a single sample
 
     @classmethod
-    def of(cls, samples: Sequence[float]) -> Timing:
+    def of(cls, samples: Sequence[float]) -> Self:
         median = statistics.median(samples)
         spread = statistics.stdev(samples) if len(samples) > 1 else float("nan")
         return cls(median, spread / median / len(samples) ** 0.5)
 
 
-def measure(call: Callable[[], Any], options: Options) -> Timing:
+def measure(call: Callable[[], Any], options: Options) -> Self:
     """Time `call` at least three times and for `options.seconds`, but stop at eight times that.
 
     The first call is a warm-up. It counts only if it was slow and Numba neither compiled nor
@@ -94,7 +98,11 @@ def run(
         for case, (library, process) in itertools.product(cases, processes.items()):
             time.sleep(0 if options.cpu_time else SPINNING)
             try:
-                if figures := process.submit(job, library, case, options).result():
+                if library in OLDER_PEERS and options.older_python:
+                    figures = call_in(options.older_python, job, library, case, options)
+                else:
+                    figures = process.submit(job, library, case, options).result()
+                if figures:
                     results[case][library] = figures
             except Exception:  # one failure should not cost the rest of a long run
                 traceback.print_exc()
@@ -104,6 +112,21 @@ def run(
             with contextlib.suppress(BrokenExecutor):  # a crash has been reported above
                 process.submit(stop_joblib_workers)
     return results
+
+
+def call_in(python: str, job: Callable, *arguments: Any) -> Any:
+    """Call a function of the running command in another interpreter."""
+    module = sys.modules[job.__module__].__spec__.name
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "message"
+        path.write_bytes(pickle.dumps(arguments))
+        script = (
+            f"import pathlib, pickle, sys, {module}; path = pathlib.Path(sys.argv[1]); "
+            f"result = {module}.{job.__name__}(*pickle.loads(path.read_bytes())); "
+            "path.write_bytes(pickle.dumps(result))"
+        )
+        subprocess.run([python, "-c", script, path], check=True)
+        return pickle.loads(path.read_bytes())
 
 
 def stop_joblib_workers() -> None:
@@ -134,6 +157,7 @@ def main(description: str, parts: list[Callable[[Options], None]]) -> None:
     add("--data", type=Path, metavar="FOLDER", help="also use the real tables in this folder")
     add("--sets", nargs="+", metavar="NAME", help="use these sets instead of the usual ones")
     add("--peers", nargs="*", metavar="NAME", help="compare with these peers only")
+    add("--older-python", metavar="FILE", help=f"the interpreter for {' and '.join(OLDER_PEERS)}")
     add("--threads", type=int, default=joblib.cpu_count(), help="threads for every library")
     add("--seconds", type=float, default=0.2, help="time to spend repeating each measurement")
     add("--effort", type=float, default=1.0, help="multiplies the trees, rounds and splits")
