@@ -152,3 +152,10 @@ def test_sums_are_selected_on_without_being_stored(n_outputs):
     expected = sum(predict_trees(term.function, sums.widen(X))) / 6
     assert selecting(term.function).is_whole
     assert_array_equal(term.scores(X, 1), expected)
+
+
+@pytest.mark.parametrize("model", [BreimanForestRegressor, BlendedForestRegressor])
+def test_a_fit_does_not_wait_for_selection_to_compile(model, monkeypatch):
+    monkeypatch.setattr("skstump.trees.walker.Selector", None)
+    X = np.random.default_rng(0).random((3000, 3))
+    assert model(20).fit(X, X[:, 0] * X[:, 1]).oob_score_ > 0.9

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skstump._kernels.forest.nodes import SIGN
+from skstump._kernels.forest.nodes import LEVEL_BITS, SIGN
 from skstump._kernels.forest.state import Trees
 from skstump._kernels.forest.walk import Notes
 from skstump._kernels.jit import flattened
@@ -33,8 +33,10 @@ _NO_ADDENDS = Addends(_NO_TERMS, _NO_TERMS, _NO_NUMBERS, 0.0, _NO_NUMBERS, 0)
 #: A choice costs about as much as a step of a walk does for one row in so many. So the top of a
 #: large tree has the splits that more rows reach, going by how much of the tree lies under them.
 _ROWS_A_CHOICE = 100
-#: Trees of up to so many splits are selected whole, which also saves setting out to walk.
-_SMALL_TREE = 1280
+#: Trees of up to so many choices are selected whole. That also saves making keys, which is worth so
+#: many more for each column.
+_SMALL_TREE, _CHOICES_A_COLUMN = 900, 200
+_FAIR_TOP = 8  # ends
 #: A stage has at most so many trees. Large ones are fewer, so that each gets more rows at once.
 _SMALL_TREES, _LARGE_TREES, _ENDS_AT_ONCE = 1024, 128, 2**20
 _CHOICES_A_STAGE = 2**BITS - 2  # so that ranks fit, even if all the choices cut one column
@@ -52,7 +54,7 @@ def count_rows_to_pay(trees: Trees) -> tuple[int, int]:
     """Return the fewest rows that are quicker to select, and how many repay making a `Selector`."""
     n_splits = _count_splits(trees)
     # Larger trees take longer to plan, and each of their rows saves less.
-    return 64 + n_splits // 4, 1024 + min(n_splits**2 // 128, 12_000 + n_splits)
+    return 96 + n_splits // 3, 1024 + min(n_splits**2 // 128, 12_000 + n_splits)
 
 
 class Selector:
@@ -63,9 +65,10 @@ class Selector:
         n_trees, n_ends = len(trees.roots) - 1, sum(len(stage.tops.ends) for stage in self.stages)
         #: Whether the tops are the whole trees.
         self.is_whole = 2 * n_ends - n_trees == int(trees.roots[-1])
-        #: Searching a column's cuts costs about what a top saves, and half of what a tree does.
         n_searches = sum(np.count_nonzero(stage.columns.kinds != HALVES) for stage in self.stages)
-        self.pays = bool(n_searches <= n_trees * (2 if self.is_whole else 1))
+        #: A search of one column's cuts costs about what a fair top saves, or half a whole tree.
+        saved = 2 * n_trees if self.is_whole else n_trees if n_ends >= _FAIR_TOP * n_trees else -1
+        self.pays = bool(n_searches <= saved)
         widest = max(len(stage.trees) for stage in self.stages) + len(is_category)
         self.most_rows = (_ENDS_AT_ONCE // widest // BLOCK + 1) * BLOCK
 
@@ -115,8 +118,18 @@ def _count_splits(trees: Trees) -> int:
     return int(trees.roots[-1]) // (len(trees.roots) - 1) // 2
 
 
+def _are_small(trees: Trees, n_columns: int) -> bool:
+    """Tell whether it would be quickest to select the whole trees."""
+    n_trees, tests, links = len(trees.roots) - 1, trees.nodes[0::2], trees.nodes[1::2]
+    room = n_trees * (_SMALL_TREE - _count_splits(trees)) + n_columns * _CHOICES_A_COLUMN
+    if room < 0 or len(trees.levels):  # lists of levels are walked
+        return False
+    sides = tests[links & LEVEL_BITS != 0]
+    return int(np.bitwise_count(sides ^ sides >> 1).sum()) - len(sides) <= room
+
+
 def _plan_stages(trees: Trees, is_category: np.ndarray, scale: float) -> Iterator[Stage]:
-    is_small = _count_splits(trees) <= _SMALL_TREE
+    is_small = _are_small(trees, len(is_category))
     least_share, most_trees = (
         (0.0, _SMALL_TREES) if is_small else (1 / _ROWS_A_CHOICE, _LARGE_TREES)
     )

@@ -48,6 +48,7 @@ class Walker:
         self.largest_tree = int(np.diff(trees.roots).max())
         # A power of two, so that adding leaves up neither overflows nor rounds differently.
         self.scale = 0.5 ** self.n_trees.bit_length()
+        # In one batch, and in all. The second counts down as batches are walked.
         self.fewest_to_select, self.rows_to_wait = count_rows_to_pay(trees)
 
     def mean(self, X: Any, n_jobs: int | None) -> np.ndarray:
@@ -115,7 +116,7 @@ class Walker:
         nanoseconds = (len(trees) + self.width // 16) * _NANOSECONDS_A_WALK
         if wanted is None and len(trees) == self.n_trees and self._suits_selection(X):
             if self.selects_whole(X):
-                self._select_whole(X, sums, n_jobs, notes)
+                self._select_whole(X, sums, n_jobs, notes, None)
                 return
             if self._selects(X) and self._pays_to_march(X, len(trees), len(X)):
                 visit = self._visit_from_tops
@@ -129,7 +130,7 @@ class Walker:
         )
 
     def _select_whole(
-        self, X: Any, sums: np.ndarray, n_jobs: int | None, notes: Notes, derive: Any = None
+        self, X: Any, sums: np.ndarray, n_jobs: int | None, notes: Notes, derive: Derive | None
     ) -> None:
         def select(start: int, stop: int) -> None:
             self._selector.note_leaves(X[start:stop], notes, sums[start * notes[1] :], derive)
@@ -176,8 +177,9 @@ class Walker:
         return Selector(self.trees, self.is_category, self.scale)
 
     def _suits_selection(self, X: Any) -> bool:
+        """Ranking the columns needs many rows, and trees to share the ranks."""
         is_long = isinstance(X, np.ndarray) and len(X) >= self.fewest_to_select
-        return is_long and self._is_narrow(X, self.n_trees)
+        return is_long and self.n_trees > 1 and self._is_narrow(X, self.n_trees)
 
     def _selects(self, X: Any) -> bool:
         """A `Selector` is made once this batch and the earlier ones would have repaid it."""

@@ -7,6 +7,7 @@ from skstump._kernels.forest.walk import Notes, note_leaf
 from skstump._kernels.jit import kernel, step
 from skstump._kernels.llvm.lanes import WIDTH, load, repeat, store
 from skstump._kernels.llvm.machine import pointers, skip
+from skstump._kernels.llvm.vectors import on_stack
 from skstump._kernels.selection.index import Columns, Source, index_block
 from skstump._kernels.selection.lines import BITS, BLOCK, Slate, transpose
 from skstump._kernels.selection.plan import (
@@ -72,6 +73,7 @@ def select_ends(
     line, is_plain = len(nodes) // n_trees, len(planned.values) > 0 and stride == 1 and not listing
     trees, tops, space = pointers(forest), pointers(planned), pointers(slate)
     rows, n_rows, numbers = pointers(source), source.n_rows, space.numbers
+    leaves = on_stack(BLOCK, np.int64)
     for first in range(0, n_rows, BLOCK):
         count = min(n_rows - first, BLOCK)
         has_missing = index_block(rows, first, count, pointers(tested), space)
@@ -91,5 +93,7 @@ def select_ends(
                     own[row] += values[numbers[row]]
             else:
                 root = trees.roots[first_tree + tree]
+                for row in range(count):  # a pass of its own shortens the next one's waits
+                    leaves[row] = root + ends[numbers[row]]
                 for row in range(count):
-                    note_leaf(trees, root + ends[numbers[row]], notes, own, row * stride)
+                    note_leaf(trees, leaves[row], notes, own, row * stride)
