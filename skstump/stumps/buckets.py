@@ -1,5 +1,6 @@
 """Columns sorted and cut into buckets for the stump search, and the way back to their values."""
 
+import functools
 import math
 from typing import Any
 
@@ -8,10 +9,11 @@ from scipy import sparse
 
 from skstump._input.ranks import rank_sparse, sort_columns
 from skstump._kernels.boosting.buckets import SPARE_BUCKETS, fill_buckets, weigh_buckets
-from skstump._kernels.boosting.state import CATEGORY, SortedColumns
+from skstump._kernels.boosting.state import CATEGORY, SortedColumns, Teams
 from skstump._kernels.llvm.lanes import WIDTH
 from skstump._kernels.ranks import thresholds_between
 from skstump._parallel import threads_for
+from skstump.stumps.teams import form_teams
 
 #: A bucket holds up to this many times the square root of the rows beyond it.
 FINENESS = 1.0
@@ -24,6 +26,7 @@ class Buckets:
 
     `n_levels` marks unordered categories, and `constraints` holds -1, 0 or 1 for each column.
     `min_leaf` is the fewest rows on a side of a cut: one number, or one for each column.
+    `is_lasting` tells that many rounds will search it, so that forming teams may pay.
     """
 
     columns: SortedColumns
@@ -36,11 +39,12 @@ class Buckets:
         min_leaf: Any = 1,
         n_jobs: int | None = 1,
         weights: np.ndarray | None = None,
+        is_lasting: bool = False,
     ) -> None:
         n_rows, n_columns = X.shape
         if n_rows >= 2**31:
             raise ValueError(f"X must have fewer than 2**31 rows; got {n_rows}.")
-        self.X = X
+        self.X, self.is_lasting = X, is_lasting
         self.n_levels = np.zeros(n_columns, np.int64) if n_levels is None else n_levels
         self._levels: dict[int, np.ndarray] = {}
         self._min_leaf = np.full(n_columns, min_leaf, np.float64)
@@ -65,6 +69,11 @@ class Buckets:
         self.candidates = np.flatnonzero(
             (n_parts > 1) & (n_rows - n_common * is_whole >= columns.min_leaf)
         )
+
+    @functools.cached_property
+    def teams(self) -> Teams:
+        """The teams for rounds that search every column."""
+        return form_teams(self.columns, self.candidates)
 
     def neighbours(self, columns: np.ndarray, cuts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the values on either side of each cut."""

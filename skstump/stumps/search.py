@@ -11,6 +11,7 @@ from skstump._kernels.llvm.lanes import WIDTH
 from skstump._kernels.llvm.vectors import SUMS_SIZE
 from skstump._parallel import run_threads
 from skstump.stumps.buckets import Buckets
+from skstump.stumps.teams import no_teams
 
 #: One scanning task covers about this many entries, so that claiming it costs little.
 _ENTRIES_PER_TASK = 8000
@@ -106,10 +107,12 @@ class StumpSearch:
         counters[rounds.OPENED] = -(-self.rows.n_padded // CHUNK)
         counters[rounds.ROUND] = first_round
         while len(self._histograms) < n_threads:
-            self._histograms.append(_make_histogram(self._columns.n_buckets.max()))
+            self._histograms.append(
+                _make_histogram(self._columns.n_buckets.max(), self._teams.n_cells.max())
+            )
 
         def work(histogram: Histogram) -> None:
-            state = self._columns, self.rules, self.rows, self._splits
+            state = self._columns, self._teams, self.rules, self.rows, self._splits
             rounds.run_rounds(*state, record, histogram, self._random, counters)
 
         run_threads(work, self._histograms[:n_threads], n_threads)
@@ -124,6 +127,8 @@ class StumpSearch:
             n_drawn=min(self._n_drawn, n_candidates),
             columns_per_task=1 + _ENTRIES_PER_TASK * n_columns // len(buckets.columns.rows),
         )
+        is_full = self.rules.subsample == 1 and self.rules.n_drawn == n_candidates
+        self._teams = buckets.teams if is_full and buckets.is_lasting else no_teams(n_columns)
         candidates = np.zeros((n_outputs, n_columns), np.int64)
         candidates[:, :n_candidates] = buckets.candidates
         n_buckets = len(buckets.columns.first_entry) if buckets.n_levels.any() else 0
@@ -150,12 +155,13 @@ class StumpSearch:
         )
 
 
-def _make_histogram(n_buckets: int) -> Histogram:
+def _make_histogram(n_buckets: int, n_cells: int) -> Histogram:
     size = int(max(n_buckets + 2 * WIDTH, 3 * N_GRADES))
     return Histogram(
         size=size,
         holds=np.array([-1]),
         sums=aligned_zeros(SUMS_SIZE * size),
+        team_sums=aligned_zeros(SUMS_SIZE * n_cells),
         gradient_below=np.zeros(size),
         hessian_below=np.zeros(size),
         spread=np.zeros(size),

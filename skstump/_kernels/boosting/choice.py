@@ -102,7 +102,9 @@ def draw_columns(n_columns: int, rules: RoundRules, splits: Splits, random: np.n
 
 
 @step
-def best_column(n_columns: int, rules: RoundRules, splits: Splits, output: int) -> int:
+def best_column(
+    n_columns: int, heads: np.ndarray, rules: RoundRules, splits: Splits, output: int
+) -> int:
     """Return the lowest drawn column that ties with the best, or -1."""
     first = output * n_columns
     best, winner, leader = 0.0, n_columns, first
@@ -117,6 +119,9 @@ def best_column(n_columns: int, rules: RoundRules, splits: Splits, output: int) 
         for i in range(first, first + rules.n_drawn):
             highest = splits.ceiling[first + splits.candidates[leader]]
             leader = choose(splits.ceiling[first + splits.candidates[i]] > highest, i, leader)
+        head, leader = heads[splits.candidates[leader]], first
+        while splits.candidates[leader] != head:
+            leader += 1
     swap(splits.candidates, first, leader)
     return choose(winner < n_columns, winner, -1)
 
@@ -124,6 +129,7 @@ def best_column(n_columns: int, rules: RoundRules, splits: Splits, output: int) 
 @step
 def choose_stumps(
     columns: SortedColumns,
+    heads: np.ndarray,
     rules: RoundRules,
     rows: Rows,
     splits: Splits,
@@ -133,7 +139,7 @@ def choose_stumps(
     """Record each output's stump, and return whether any had something to gain."""
     leader, lead = -1, -np.inf
     for output in range(rules.n_outputs):
-        column = best_column(columns.n_columns, rules, splits, output)
+        column = best_column(columns.n_columns, heads, rules, splits, output)
         slot = output * columns.n_columns + max(column, 0)
         parent = parent_of(rules, columns.n_rows, splits, output, rows.share[0])
         gain = splits.gain[slot] - parent_gain(parent)

@@ -10,8 +10,9 @@ import numpy as np
 
 from skstump._kernels.boosting.choice import draw_below
 from skstump._kernels.boosting.gain import Parent, gain_bound, parent_of, rise, side_values
+from skstump._kernels.boosting.histogram import accumulate, sum_rows
 from skstump._kernels.boosting.levels import scan_levels
-from skstump._kernels.boosting.scan import build_histogram, is_allowed
+from skstump._kernels.boosting.scan import is_allowed
 from skstump._kernels.boosting.state import (
     CATEGORY,
     TIE,
@@ -24,7 +25,7 @@ from skstump._kernels.boosting.state import (
 )
 from skstump._kernels.jit import step
 from skstump._kernels.llvm.lanes import WIDTH, load, max_of, positions, repeat, store, where
-from skstump._kernels.llvm.machine import choose
+from skstump._kernels.llvm.machine import choose, skip
 from skstump._kernels.llvm.vectors import SUMS_SIZE
 
 
@@ -115,9 +116,9 @@ def add_extras(
     is_category, sums, values = columns.kind[column] == CATEGORY, histogram.sums, histogram.values
     parent = parent_of(rules, columns.n_rows, splits, output, 1.0)
     if histogram.holds[0] != slot:
-        build_histogram(
-            columns, column, rows.derivatives, output * rows.n_padded, parent, histogram
-        )
+        derivatives = skip(rows.derivatives, 2 * output * rows.n_padded)
+        sum_rows(columns, column, derivatives, parent, sums)
+        accumulate(columns.n_buckets[column], histogram)
     histogram.holds[0] = -1
     for bucket in range(n_buckets + WIDTH):
         values[bucket] = 0.0

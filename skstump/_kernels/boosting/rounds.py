@@ -17,9 +17,10 @@ from skstump._kernels.boosting.choice import (
 from skstump._kernels.boosting.derivatives import CHUNK, derive_chunk
 from skstump._kernels.boosting.extras import add_extras
 from skstump._kernels.boosting.gain import parent_gain, parent_of
+from skstump._kernels.boosting.histogram import accumulate, sum_by_code, sum_cells, sum_rows
 from skstump._kernels.boosting.levels import scan_levels
 from skstump._kernels.boosting.losses import GIVEN
-from skstump._kernels.boosting.scan import build_histogram, scan_numbers
+from skstump._kernels.boosting.scan import scan_numbers
 from skstump._kernels.boosting.state import (
     CATEGORY,
     SLACK,
@@ -29,10 +30,11 @@ from skstump._kernels.boosting.state import (
     Rows,
     SortedColumns,
     Splits,
+    Teams,
 )
 from skstump._kernels.jit import kernel, step
 from skstump._kernels.llvm.atomics import claim, give_way, increase, read
-from skstump._kernels.llvm.machine import choose, pointers
+from skstump._kernels.llvm.machine import choose, pointers, skip
 
 #: The counters that threads share. Tasks are numbered through the whole batch.
 CLAIMED, OPENED, FINISHED, PHASE_START, SCANNING, ROUND, STOPPED, N_COUNTERS = range(8)
@@ -44,6 +46,7 @@ OFFSET = 1
 def scan_column(
     columns: SortedColumns,
     column: int,
+    teams: Teams,
     rules: RoundRules,
     rows: Rows,
     output: int,
@@ -55,8 +58,14 @@ def scan_column(
     is_category = columns.kind[column] == CATEGORY
     parent = parent_of(rules, columns.n_rows, splits, output, choose(is_category, 1.0, share))
     derivatives = rows.derivatives if is_category else rows.sampled
-    build_histogram(columns, column, derivatives, output * rows.n_padded, parent, histogram)
-    histogram.holds[0] = choose(is_category | (rules.subsample == 1), slot, -1)
+    if teams.first_code[column] >= 0:
+        sum_cells(columns, column, teams, histogram)
+        histogram.holds[0] = -1  # summing the rows again would round differently
+    else:
+        derivatives = skip(derivatives, 2 * output * rows.n_padded)
+        sum_rows(columns, column, derivatives, parent, histogram.sums)
+        histogram.holds[0] = choose(is_category | (rules.subsample == 1), slot, -1)
+    accumulate(columns.n_buckets[column], histogram)
     if is_category:
         gain = scan_levels(columns, column, output, parent, splits, histogram)
         sample = parent_of(rules, columns.n_rows, splits, output, share)
@@ -68,9 +77,38 @@ def scan_column(
         splits.to_beat[output] = splits.gain[slot]
 
 
+@step
+def scan_team(
+    columns: SortedColumns,
+    column: int,
+    teams: Teams,
+    rules: RoundRules,
+    rows: Rows,
+    output: int,
+    splits: Splits,
+    histogram: Histogram,
+) -> None:
+    """Search those members of a head column's team that can win. Most columns are alone."""
+    first_code = teams.first_code[column]
+    needs_sums = first_code >= 0
+    while column >= 0:
+        slot = output * columns.n_columns + column
+        splits.gain[slot] = -1.0
+        can_win = splits.ceiling[slot] ** 2 >= splits.to_beat[output] * (1 - SLACK)
+        if can_win | (not is_full_search(rules, splits)):
+            if needs_sums:
+                codes, n_cells = skip(teams.codes, first_code), teams.n_cells[column]
+                derivatives = skip(rows.sampled, 2 * output * rows.n_padded)
+                sum_by_code(codes, columns.n_rows, derivatives, histogram.team_sums, n_cells)
+                needs_sums = False
+            scan_column(columns, column, teams, rules, rows, output, splits, histogram)
+        column = teams.following[column]
+
+
 @kernel
 def run_rounds(
     columns: SortedColumns,
+    teams: Teams,
     rules: RoundRules,
     rows: Rows,
     splits: Splits,
@@ -85,6 +123,7 @@ def run_rounds(
     ROUND. With a GIVEN loss there is one round, whose marks are left for the caller.
     """
     columns, rows, splits = pointers(columns), pointers(rows), pointers(splits)
+    teams = pointers(teams)
     record, histogram, random = pointers(record), pointers(histogram), pointers(random)
     tasks_per_output = (rules.n_drawn + rules.columns_per_task - 1) // rules.columns_per_task
     is_full, last_round = is_full_search(rules, splits), -1
@@ -105,11 +144,8 @@ def run_rounds(
             first = (task - output * tasks_per_output) * rules.columns_per_task
             for i in range(first, min(first + rules.columns_per_task, rules.n_drawn)):
                 column = splits.candidates[output * columns.n_columns + i]
-                slot = output * columns.n_columns + column
-                splits.gain[slot] = -1.0
-                can_win = splits.ceiling[slot] ** 2 >= splits.to_beat[output] * (1 - SLACK)
-                if can_win | (not is_full):
-                    scan_column(columns, column, rules, rows, output, splits, histogram)
+                if teams.head[column] == column:
+                    scan_team(columns, column, teams, rules, rows, output, splits, histogram)
         else:
             derive_chunk(columns.codes, rules, rows, task, random[OFFSET], is_full)
         if increase(counters, FINISHED, 1) < opened:
@@ -117,7 +153,7 @@ def run_rounds(
 
         if scanning:
             goes_on = not is_full
-            goes_on |= choose_stumps(columns, rules, rows, splits, record, round_)
+            goes_on |= choose_stumps(columns, teams.head, rules, rows, splits, record, round_)
             first = round_ * rules.n_stumps * rules.n_outputs
             for at in range(first, first + rules.n_outputs * (rules.n_stumps > 1)):
                 if record.column[at] >= 0:

@@ -7,8 +7,6 @@ positive ones, which bounds every cut there. Only buckets that can win are walke
 
 import math
 
-import numpy as np
-
 from skstump._kernels.boosting.gain import Parent, gain_bound, rise
 from skstump._kernels.boosting.state import SLACK, TIE, Histogram, Rows, SortedColumns, Splits
 from skstump._kernels.jit import step
@@ -23,70 +21,9 @@ from skstump._kernels.llvm.lanes import (
     where,
 )
 from skstump._kernels.llvm.machine import bit_length, choose, prefetch
-from skstump._kernels.llvm.vectors import (
-    SUMS_SIZE,
-    empty_sums,
-    load_sums,
-    merge,
-    store_sums,
-    sums_of_row,
-)
 
 #: A walk through a bucket asks for its scattered rows this many entries early.
 _AHEAD = 48
-
-
-@step
-def build_histogram(
-    columns: SortedColumns,
-    column: int,
-    derivatives: np.ndarray,
-    start: int,
-    parent: Parent,
-    histogram: Histogram,
-) -> None:
-    """Sum each bucket's rows, and then the buckets below each. Row 0 is at pair `start`."""
-    first, n_buckets = columns.first_bucket[column], columns.n_buckets[column]
-    first_code, common = columns.first_code[column], columns.common[column]
-    sums = histogram.sums
-    for bucket in range(n_buckets):
-        store_sums(sums, bucket, empty_sums())
-    if first_code >= 0:
-        for row in range(columns.n_rows):
-            bucket = columns.codes[first_code + row]
-            total = merge(load_sums(sums, bucket), sums_of_row(derivatives, start + row))
-            store_sums(sums, bucket, total)
-    else:
-        others = empty_sums()
-        for bucket in range(n_buckets):
-            if bucket == common:
-                continue
-            entry, end = (
-                columns.first_entry[first + bucket],
-                columns.first_entry[first + bucket + 1],
-            )
-            even = odd = empty_sums()  # two sums, so that one addition need not wait for the last
-            while entry + 1 < end:
-                even = merge(even, sums_of_row(derivatives, start + columns.rows[entry]))
-                odd = merge(odd, sums_of_row(derivatives, start + columns.rows[entry + 1]))
-                entry += 2
-            if entry < end:
-                even = merge(even, sums_of_row(derivatives, start + columns.rows[entry]))
-            store_sums(sums, bucket, merge(even, odd))
-            others = merge(others, merge(even, odd))
-        if common >= 0:
-            store_sums(sums, common, others)
-            cell = common * SUMS_SIZE
-            sums[cell] = parent.gradient - sums[cell]
-            sums[cell + 1] = max(parent.hessian - sums[cell + 1], 0.0)
-
-    gradient = hessian = histogram.gradient_below[0] = histogram.hessian_below[0] = 0.0
-    for bucket in range(n_buckets):
-        gradient += sums[bucket * SUMS_SIZE]
-        hessian += sums[bucket * SUMS_SIZE + 1]
-        histogram.gradient_below[bucket + 1] = gradient
-        histogram.hessian_below[bucket + 1] = hessian
-        histogram.spread[bucket] = sums[bucket * SUMS_SIZE + 2]
 
 
 @step

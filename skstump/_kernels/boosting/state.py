@@ -51,6 +51,26 @@ class SortedColumns(NamedTuple):
     has_cuts: np.ndarray  # int8: whether a cut may fall inside
 
 
+class Teams(NamedTuple):
+    """Few-valued columns that share one pass over the rows.
+
+    A cell holds the rows that have the same bucket in every member of a team. The pass sums the
+    cells, and each member then sums its buckets from those, which are far fewer than the rows.
+    """
+
+    # By column
+    head: np.ndarray  # the first member of its team, or itself
+    following: np.ndarray  # the next member, or -1
+    first_code: np.ndarray  # or -1 for a column that is alone
+    n_cells: np.ndarray
+    # By bucket
+    first_cell: np.ndarray  # a position in `cells`
+    # By member and cell
+    cells: np.ndarray  # in the order of the member's buckets
+    # By team and row
+    codes: np.ndarray  # uint16: the row's cell
+
+
 class RoundRules(NamedTuple):
     """How a round chooses its stump. The defaults search all of given derivatives for any cut."""
 
@@ -136,6 +156,7 @@ class Histogram(NamedTuple):
     size: int
     holds: np.ndarray  # one number: the slot whose sums over all this round's rows are here, or -1
     sums: np.ndarray  # SUMS_SIZE numbers a bucket: gradient, hessian, |gradient|
+    team_sums: np.ndarray  # the same for each cell of one team
     gradient_below: np.ndarray
     hessian_below: np.ndarray
     spread: np.ndarray  # sum(|gradient|)

@@ -19,9 +19,8 @@ class TableFeatures:
     def __init__(self, training: TrainingSet, min_leaf: Any, n_jobs: int | None) -> None:
         assert training.schema is not None
         n_levels = training.schema.n_levels
-        self.buckets = Buckets(
-            training.X, n_levels, training.constraints, min_leaf, n_jobs, training.weights
-        )
+        X, constraints, weights = training.X, training.constraints, training.weights
+        self.buckets = Buckets(X, n_levels, constraints, min_leaf, n_jobs, weights, is_lasting=True)
 
     def draw(self) -> Buckets:
         return self.buckets
