@@ -13,11 +13,12 @@ from skstump._kernels.boosting.losses import (
 )
 from skstump._kernels.boosting.state import HELD_OUT, NEARLY_ZERO, TRAINING, RoundRules, Rows
 from skstump._kernels.jit import step
-from skstump._kernels.llvm.lanes import WIDTH, load, max_of, repeat, store, sum_of, where
+from skstump._kernels.llvm.lanes import WIDTH, bits_of, load, max_of, repeat, store, sum_of, where
 from skstump._kernels.llvm.vectors import load_pairs, log, store_pairs
 
 #: Sums are taken chunk by chunk, so that they do not depend on the number of threads.
 CHUNK = 2048
+_ALL_LANES = 2**WIDTH - 1
 #: A chunk's summary for one output. DRIFT is sum(change in gradient ** 2 / hessian) since the last
 #: round, and DECAY the largest ratio of a row's last hessian to its new one.
 SAMPLED_GRADIENT, SAMPLED_HESSIAN, SQUARES, DRIFT, DECAY = range(5)
@@ -88,11 +89,13 @@ def derive_chunk(
                     value, gradient, hessian = value * weight, gradient * weight, hessian * weight
                 role = load(rows.roles, row)
                 trains, is_held_out = role == TRAINING, role == HELD_OUT
-                training += where(trains, value, 0.0)
-                held_out += where(is_held_out, value, 0.0)
-                training_product = training_product * where(trains, factor, 1.0)
-                held_out_product = held_out_product * where(is_held_out, factor, 1.0)
-                gradient, hessian = where(trains, gradient, 0.0), where(trains, hessian, 0.0)
+                if bits_of(trains) != _ALL_LANES:  # else there is nothing to mask
+                    held_out += where(is_held_out, value, 0.0)
+                    held_out_product = held_out_product * where(is_held_out, factor, 1.0)
+                    value, factor = where(trains, value, 0.0), where(trains, factor, 1.0)
+                    gradient, hessian = where(trains, gradient, 0.0), where(trains, hessian, 0.0)
+                training += value
+                training_product = training_product * factor
             gradients += gradient
             hessians += hessian
             squares += gradient * gradient
