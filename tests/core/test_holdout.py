@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from skstump._core.holdout import HELD_OUT, Sampling, deal_folds
+from skstump._core.holdout.hashes import Distinct
 from tests.problems import pose, read, table
 
 
@@ -40,3 +41,14 @@ def test_scores_come_back_to_their_rows():
     problem = pose(*table(50))
     parts = [rows[None] * 1.0 for rows in problem.held_out_rows]
     assert problem.by_row(parts).tolist() == [list(range(50))]
+
+
+def test_hashes_that_differ_only_in_their_low_bits_are_told_apart():
+    rng = np.random.default_rng(0)
+    hashes = (rng.integers(4, size=300, dtype=np.uint64) << np.uint64(62)) + rng.integers(
+        20, size=300, dtype=np.uint64
+    )
+    _, row, number, size = np.unique(hashes, True, True, True)
+    expected = number, row, size, np.argsort(hashes, kind="stable")
+    for found, wanted in zip(Distinct.of(hashes), expected, strict=True):
+        assert np.array_equal(found, wanted)

@@ -68,12 +68,13 @@ def is_crowded(X: Matrix, rows: np.ndarray) -> bool:
     n_pairs = max(min(_CELLS_COMPARED // X.shape[1], 2000), 50)
     first, step = np.random.default_rng(0).integers([[0], [1]], len(rows), (2, n_pairs))
     pairs = X[rows[np.append(first, first + step) % len(rows)]]
-    values = np.nan_to_num(pairs.toarray() if sparse.issparse(pairs) else pairs, nan=-(2.0**100))
-    differs = values[:n_pairs] != values[n_pairs:]
+    values = pairs.toarray() if sparse.issparse(pairs) else pairs
+    left, right = values[:n_pairs], values[n_pairs:]
+    differs = (left != right) & ~(np.isnan(left) & np.isnan(right))
     if np.sum(varies := differs.any(axis=0)) == 1:  # a list of cases, unless it is a measurement
-        return not np.any(values[:, varies] % 1)
+        return not np.any(np.nan_to_num(values[:, varies]) % 1)
     # Columns that say the same, such as the two dummies of a flag, count once.
-    distinct = np.unique(hash_rows(differs.T), return_index=True)[1]
+    distinct = np.unique(hash_rows(np.packbits(differs, axis=0).T), return_index=True)[1]
     return bool(np.prod(1 - differs.mean(axis=0)[distinct]) * len(rows) > CORE.chance_share)
 
 
@@ -81,7 +82,7 @@ def _number(examples: Distinct, n_together: np.ndarray) -> np.ndarray | None:
     """Number the rows in order, giving one number to each `n_together` rows of an example."""
     if n_together.max() == 1:
         return None
-    order, places = np.argsort(examples.number, kind="stable"), np.arange(len(examples.number))
+    order, places = examples.order, np.arange(len(examples.number))
     within = places - (examples.size.cumsum() - examples.size).repeat(examples.size)
     first_copy = np.empty_like(order)
     first_copy[order] = order[places - within % n_together.repeat(examples.size)]

@@ -18,13 +18,24 @@ class Distinct(NamedTuple):
     #: For each value, a row that has it, and how many do.
     row: np.ndarray
     size: np.ndarray
+    #: The rows, value by value.
+    order: np.ndarray
 
     @classmethod
     def of(cls, hashes: np.ndarray) -> Distinct:
-        _, number, size = np.unique(hashes, return_inverse=True, return_counts=True)
-        row = np.empty(len(size), np.int64)
-        row[number[::-1]] = np.arange(len(number))[::-1]
-        return cls(number, row, size)
+        order = _stable_order(hashes)
+        ordered, number = hashes[order], np.empty_like(order)
+        is_first = np.append(True, ordered[1:] != ordered[:-1])
+        number[order], starts = np.cumsum(is_first) - 1, np.flatnonzero(is_first)
+        return cls(number, order[starts], np.diff(starts, append=len(order)), order)
+
+
+def _stable_order(hashes: np.ndarray) -> np.ndarray:
+    """Arg-sort quickly: sort with the row numbers in the low bits, and then mend near ties."""
+    low_bits = np.uint64(2 ** len(hashes).bit_length() - 1)
+    packed = hashes & ~low_bits | np.arange(len(hashes), dtype=np.uint64)
+    order = (np.sort(packed) & low_bits).view(np.int64)
+    return order[np.argsort(hashes[order], kind="stable")]
 
 
 def hash_rows(X: Matrix) -> np.ndarray:
@@ -50,11 +61,16 @@ def hash_targets(y: np.ndarray) -> np.ndarray:
 def may_tie(X: Matrix, target: np.ndarray) -> bool:
     """Clear most tables quickly: try four columns, then more for only the rows that still tie."""
     rows, stride = np.arange(len(target)), 1 + X.shape[1] // 4
-    while stride and len(rows) and isinstance(X, np.ndarray):
+    while isinstance(X, np.ndarray):
         hashes = hash_rows(X[:, ::stride][rows]) + target[rows]
-        ordered = np.sort(hashes)
-        rows, stride = rows[np.isin(hashes, ordered[1:][ordered[1:] == ordered[:-1]])], stride // 8
-    return len(rows) > 0
+        ordered, stride = np.sort(hashes), stride // 8
+        if not np.any(ordered[1:] == ordered[:-1]):
+            return False
+        if not stride:
+            break
+        values = Distinct.of(hashes)
+        rows = rows[values.size[values.number] > 1]
+    return True
 
 
 def _hash_values(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
