@@ -47,14 +47,15 @@ def sort_columns(
     run_threads(sort, range(0, n_columns, width), n_threads)
 
 
-def rank_columns(X: np.ndarray, rows: np.ndarray, n_threads: int = 1) -> np.ndarray:
-    """Return the int32 ranks of X[rows], as (columns, rows)."""
-    every = np.empty((X.shape[1], len(rows)), np.int32)
+def rank_columns(X: np.ndarray, order: np.ndarray, n_threads: int = 1) -> np.ndarray:
+    """Return the int32 ranks of X's values, as (columns, rows), with the rows in this order."""
+    every = np.empty((X.shape[1], len(order)), np.int32)
 
     def keep(columns: slice, _: np.ndarray, ranks: np.ndarray) -> None:
-        every[columns] = ranks
+        ranks.take(order, axis=1, out=every[columns], mode="clip")  # which needs no buffer
 
-    sort_columns(X, rows, keep, by_row=True, n_threads=n_threads)
+    # A column's ranks fit in the cache, so reordering them is quicker than reading X out of order.
+    sort_columns(X, np.arange(len(X), dtype=order.dtype), keep, by_row=True, n_threads=n_threads)
     return every
 
 
