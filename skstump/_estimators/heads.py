@@ -1,6 +1,7 @@
 """What classifiers and regressors predict, whatever their family.
 
-Every estimator has `Classifier` or `Regressor`. The mixins add what only some families can offer.
+Every estimator but those of survival has `Classifier` or `Regressor`. The mixins add what only some
+families can offer.
 """
 
 from typing import Any, ClassVar

@@ -2,8 +2,11 @@
 
 Features pass through three stages: `tables` opens any container, `cells` reads a column's values,
 and `schema` turns them into the numbers that the model was fitted on. `records` opens dicts.
-For a fit, `targets` reads y and the weights, `copies` finds repeated rows, `levels` forgets
-needless names, and `training` holds the result.
+For a fit, `targets` reads y and the weights, `follow_up` the times to an event, and `starts` an
+exposure or an offset. `levels` forgets needless names, and `training` holds the result.
+
+`text`, `dates` and `durations` read values from strings. `calendar` and `words` compute the
+derived features that `_learners/derived` has chosen.
 """
 
 from skstump._input.arrays import Matrix

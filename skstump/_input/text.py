@@ -66,12 +66,8 @@ def are_seats(levels: list[str]) -> bool:
     return len(letters) > len(levels) / 2 and any(letter + 1 in distinct for letter in distinct)
 
 
-def parse(levels: list[str], kind: str) -> list[float]:
-    """Read plain numbers, or ISO 8601 dates or durations. Blank text is missing."""
-    return [parse_one(level, kind) for level in levels]
-
-
 def parse_one(level: str, kind: str) -> float:
+    """Read a plain number, or an ISO 8601 date or duration. Blank text is missing."""
     value = level.strip()
     if value in BLANKS:
         return np.nan

@@ -4,9 +4,10 @@
     terms      Term: step functions or a forest, on the columns and those derived from them (`sums`)
     links      Link: from raw scores to predictions, probabilities and labels
     names      the columns and step functions as a reader knows them
+    survival   from risks to curves
 
 `intervals` and `sets` calibrate a model's uncertainty, from its trees' `votes` and the
-`distribution` of its held-out errors.
+`distribution` of its held-out errors. `later` widens them for rows after the training period.
 """
 
 from skstump._model.links import Link

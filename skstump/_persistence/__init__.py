@@ -24,7 +24,7 @@ def save(model: Any, path: str | os.PathLike | IO[bytes]) -> None:
     Parameters
     ----------
     model : fitted estimator or ForestImputer, Scorecard, Forest or fitted FeatureExtractor
-        For a Pipeline, use pickle or joblib.
+        For a Pipeline, use skops, pickle or joblib.
     path : str, path or binary file object
 
     Raises
