@@ -58,6 +58,7 @@ class _StepCompiler(LeanCompiler):
         self.state.library = _StepLibrary(context.codegen(), function.__qualname__)
         self.state.flags.no_compile = True
         result = super().compile_extra(function)
+        result.fndesc.typemap = result.fndesc.calltypes = None  # they keep all its IR alive
         # Callers find their callee by its entry point, which must be a built-in but is only a key.
         result = result._replace(entry_point={}.update)
         context.insert_user_function(result.entry_point, result.fndesc, [result.library])
@@ -75,6 +76,12 @@ class _KernelCompiler(LeanCompiler):
 class _KernelLibrary(JITCodeLibrary):
     """Optimises once, when all the steps are in. Numba would do so three times."""
 
+    def add_linking_library(self, library: Any) -> None:
+        """Take over a step's own steps, so that each is linked once, and only into the kernel."""
+        super().add_linking_library(library)
+        if isinstance(library, _StepLibrary):
+            self._linking_libraries.extend(dict.fromkeys(library._linking_libraries))
+
     def _optimize_functions(self, module: Any) -> None:
         """Only take variables out of memory, which leaves less to link."""
         module.data_layout = self._codegen._data_layout
@@ -84,7 +91,16 @@ class _KernelLibrary(JITCodeLibrary):
         passes.run(module, builder)
 
     def _optimize_final_module(self) -> None:
+        steps = {
+            function.name
+            for library in set(self._linking_libraries)
+            if isinstance(library, _StepLibrary)
+            for function in library._final_module.functions
+            if not function.is_declaration
+        }
         for function in self._final_module.functions:
+            if function.name in steps:
+                function.linkage = "linkonce_odr"  # it is dropped once it has been inlined
             # The wrapper only unpacks Python's arguments, so optimising it would gain nothing.
             if function.name.startswith("_ZN7cpython"):
                 function.add_function_attribute("noinline")
@@ -94,12 +110,12 @@ class _KernelLibrary(JITCodeLibrary):
 
 
 class _StepLibrary(_KernelLibrary):
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
+    def finalize(self) -> None:
         self._finalize_dynamic_globals()
         self._finalized = True
+
+    def _get_module_for_linking(self) -> Any:
+        return self._final_module
 
 
 @jit_enabled()

@@ -33,6 +33,7 @@ _IDLE_PASSES = {
     "LiteralPropagation",
     "inline_overloads",
     "nopython_rewrites",
+    "annotate_types",
     "ir_legalization",  # it marks where variables die, for the reference counts
 }
 
