@@ -84,6 +84,23 @@ def test_every_node_is_exact(path, kind, missing, weighted):
     check_exact(model, X, y, weights)
 
 
+@pytest.mark.parametrize("kind", ["signal", "2 classes", "7 classes"])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_columns_that_share_a_histogram_split_as_they_do_alone(monkeypatch, kind, weighted):
+    X, y, rng = awkward_table(150)
+    # More columns than one histogram holds, with twins that tie, constants and a few gaps.
+    X = np.hstack([X, X, rng.integers(rng.integers(1, 30, 70), size=(150, 70))])
+    X[:4, ::9] = np.nan
+    estimator, y = make_task(kind, y, rng)
+    weights = rng.random(len(y)) if weighted else None
+    model = estimator(3, max_features=None, min_samples_leaf=1, random_state=0, oob_score=False)
+    together = model.fit(X, y, weights).forest_.trees
+    monkeypatch.setattr(job, "MAX_RANKED", 0)
+    for tree, alone in zip(together, model.fit(X, y, weights).forest_.trees, strict=True):
+        assert np.array_equal(tree.feature, alone.feature)
+        assert np.array_equal(tree.threshold, alone.threshold)
+
+
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("weighted", [False, True])
 def test_roots_of_many_rows_are_exact(kind, weighted):

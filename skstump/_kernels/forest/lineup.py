@@ -103,6 +103,26 @@ def fill_line(s: Workspace, node: Node, bins: Bins, n_lined: int) -> None:
 
 
 @step
+def as_plain(node: Node) -> Node:
+    """Tell the compiler that a node has one group and no weights, which shortens its loops."""
+    return Node(
+        int64(1),
+        False,
+        node.start,
+        node.n_rows,
+        node.n_items,
+        node.draws,
+        node.draw_bits,
+        node.weight,
+        node.min_leaf,
+        node.min_weight,
+        node.reach,
+        node.noise,
+        node.gain_unit,
+    )
+
+
+@step
 def search_line(s: Workspace, node: Node, n_lined: int, best: BestCut) -> BestCut:
     """Return the better of `best` and the best cut of the columns in the line."""
     zero = int64(0)  # Numba would compile each step once more for literal arguments
@@ -110,7 +130,10 @@ def search_line(s: Workspace, node: Node, n_lined: int, best: BestCut) -> BestCu
     clear_histograms(s, node, bins)
     fill_line(s, node, bins, n_lined)
     find_running_sums(s, node, bins, zero)
-    gain = max_of(score_bins(s, node, bins, zero))
+    if node.n_groups == 1 and not node.weighted:
+        gain = max_of(score_bins(s, as_plain(node), bins, zero))
+    else:
+        gain = max_of(score_bins(s, node, bins, zero))
     if gain < 0 or gain < lowest_tie(node, best.gain):
         return best
     winner, place = first_tie(s, node, gain), 0

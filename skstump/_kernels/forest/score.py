@@ -90,40 +90,8 @@ def most_draws(s: Workspace, node: Node, missing_right: int) -> int:
 
 
 @step
-def is_plain(node: Node) -> bool:
-    return node.n_groups == 1 and not node.weighted
-
-
-@step
-def as_plain(node: Node) -> Node:
-    """Return a plain node as it is, but so that the compiler knows it, and writes a short loop."""
-    return Node(
-        int64(1),
-        False,
-        node.start,
-        node.n_rows,
-        node.n_items,
-        node.draws,
-        node.draw_bits,
-        node.weight,
-        node.min_leaf,
-        node.min_weight,
-        node.reach,
-        node.noise,
-        node.gain_unit,
-    )
-
-
-@step
 def score_bins(s: Workspace, node: Node, bins: Bins, missing_right: int) -> Any:
     """Write the gain at the end of each bin, or -1 if no cut is allowed. Returns the highest."""
-    if is_plain(node):
-        return write_gains(s, as_plain(node), bins, missing_right)
-    return write_gains(s, node, bins, missing_right)
-
-
-@step
-def write_gains(s: Workspace, node: Node, bins: Bins, missing_right: int) -> Any:
     highest, most = repeat(-1.0), most_draws(s, node, missing_right)
     for first in range(0, bins.n_bins, WIDTH):
         draws, left, right = sides_before(s, node, bins, first + 1, missing_right)

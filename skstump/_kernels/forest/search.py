@@ -19,8 +19,6 @@ from skstump._kernels.forest.histogram import (
     sums_row,
 )
 from skstump._kernels.forest.score import (
-    as_plain,
-    is_plain,
     lowest_tie,
     mark_live_bins,
     score_edges,
@@ -147,10 +145,7 @@ def search(
             if bins.shift > 0:
                 bar = lowest_tie(node, best.gain) / feature.discount
                 for missing_right in range(n_sides):
-                    if is_plain(node):
-                        mark_live_bins(s, as_plain(node), bins, missing_right, bar)
-                    else:
-                        mark_live_bins(s, node, bins, missing_right, bar)
+                    mark_live_bins(s, node, bins, missing_right, bar)
                 n_runs = refine(s, node, run, bins, n_runs)
         if not n_runs:
             return best

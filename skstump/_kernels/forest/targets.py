@@ -142,7 +142,8 @@ def make_items(
     if one_hot:
         size, reach, impurity_unit = mass, 1.5, 1.0
     else:
-        impurity_unit = 2 / s.residuals[n_rows - 1] ** 2 if n_classes else 1.0
+        gap = s.residuals[n_rows - 1]  # between the two classes' codes
+        impurity_unit = 2 / (gap * gap) if n_classes else 1.0
         size, reach = centre_residuals(training, s, n_rows)
     scale = _FULL_SCALE / (1 << draw_bits) / max(size, _TINY)
     weight_scale = _FULL_SCALE / mass if training.weighted else 1.0
@@ -175,7 +176,7 @@ def make_items(
         s.shares[group] = s.means[group] * (weight_scale / scale * one_hot)
 
     # Each amount is off by up to one unit, and float64 keeps 53 of a sum's bits.
-    error = (n_rows + 2.0 ** (12 - min(draw_bits, 12))) / weight
+    error = (n_rows + (1 << (12 - min(draw_bits, 12)))) / weight
     min_mass = min(limits.min_leaf_share * s.tree_mass[0] * (1 - 1e-12), mass)
     min_weight = int64(np.ceil(min_mass * weight_scale))
     return Node(
