@@ -47,7 +47,7 @@ class Timing:
         return cls(median, spread / median / len(samples) ** 0.5)
 
 
-def measure(call: Callable[[], Any], options: Options) -> Self:
+def measure(call: Callable[[], Any], options: Options) -> Timing:
     """Time `call` at least three times and for `options.seconds`, but stop at eight times that.
 
     The first call is a warm-up. It counts only if it was slow and Numba neither compiled nor

@@ -11,6 +11,7 @@ from sklearn import linear_model, preprocessing
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.feature_selection import SelectKBest, f_regression
+from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -110,10 +111,64 @@ def test_a_step_that_cannot_be_converted_is_named(step):
 
 
 def test_a_step_that_is_converted_wrongly_is_refused():
-    X = TABLE[["town"]].mask(TABLE[["age"]].isna().to_numpy())
-    pipeline = make_pipeline(OneHotEncoder(), StumpBoostRegressor(3)).fit(X, Y)
-    with pytest.raises(ValueError, match="step 'onehotencoder'"):
-        to_onnx(pipeline, X)
+    """The imputer leaves None alone, and the graph cannot tell that from NaN."""
+    X = TABLE[["town"]].astype(object)
+    X.iloc[333] = None
+    steps = SimpleImputer(strategy="constant"), OneHotEncoder(handle_unknown="ignore")
+    with pytest.raises(ValueError, match=r"step 'onehotencoder'.*other values"):
+        to_onnx(make_pipeline(*steps, StumpBoostRegressor(3)).fit(X, Y), X)
+
+
+def test_one_imputer_of_text_and_numbers_is_refused():
+    fill = make_pipeline(SimpleImputer(strategy="most_frequent"), OneHotEncoder())
+    columns = make_column_transformer((fill, ["town", "rooms"]))
+    with pytest.raises(ValueError, match="both text and numbers"):
+        to_onnx(make_pipeline(columns, StumpBoostRegressor(3)).fit(TABLE, Y), TABLE)
+
+
+@pytest.mark.parametrize(
+    "encoder",
+    [
+        OneHotEncoder(handle_unknown="ignore"),
+        OneHotEncoder(handle_unknown="ignore", drop="first", sparse_output=False),
+        OneHotEncoder(handle_unknown="infrequent_if_exist", max_categories=3, drop="if_binary"),
+        OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1),
+        OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=9, min_frequency=70),
+        preprocessing.TargetEncoder(),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:Found unknown categories")
+def test_encoders_keep_gaps_fractions_and_new_levels_that_the_sample_lacks(encoder):
+    X = TABLE.assign(town=TABLE.town.mask(TABLE.index % 9 == 8), rooms=TABLE.rooms / 2)
+    X.loc[X.index % 7 == 6, "rooms"] = np.nan
+    columns = make_column_transformer(
+        (encoder, ["town"]), (encoder, ["unused", "rooms"]), sparse_threshold=0
+    )
+    pipeline = make_pipeline(columns, StandardScaler(), BreimanForestRegressor(9)).fit(X, Y)
+    exported = to_onnx(pipeline, X[:5])
+    X.loc[:20, "town"], X.loc[10:30, "rooms"], X.loc[25:40, "unused"] = "Wells", 1.25, np.nan
+    np.testing.assert_allclose(run(exported, X)[0], pipeline.predict(X))
+
+
+@pytest.mark.parametrize("encoder", [OneHotEncoder(), OrdinalEncoder()])
+@pytest.mark.parametrize("new", [{"town": "Wells"}, {"rooms": 1.5}])
+def test_a_level_that_the_encoder_refuses_is_an_error_at_run_time(encoder, new):
+    X = TABLE[["town", "rooms"]]
+    exported = to_onnx(make_pipeline(encoder, BreimanForestRegressor(3)).fit(X, Y), X)
+    with pytest.raises(Exception, match="out of data bounds"):
+        run(exported, X.assign(**new))
+
+
+def test_frozen_and_nested_steps_take_lists_and_names():
+    columns = make_column_transformer((StandardScaler(), ["age"]), remainder="passthrough")
+    frozen = FrozenEstimator(make_pipeline(columns, SimpleImputer()).fit(NUMBERS))
+    pipeline = make_pipeline(frozen, BreimanForestRegressor(9)).fit(NUMBERS, Y)
+    np.testing.assert_allclose(run(to_onnx(pipeline), NUMBERS)[0], pipeline.predict(NUMBERS))
+    with pytest.raises(ValueError, match="in the order that they had in fit"):
+        to_onnx(pipeline, NUMBERS.iloc[:, ::-1])
+    rows = NUMBERS.to_numpy().tolist()
+    pipeline = make_pipeline(SimpleImputer(), BreimanForestRegressor(9)).fit(rows, Y)
+    np.testing.assert_allclose(run(to_onnx(pipeline, rows), rows)[0], pipeline.predict(rows))
 
 
 @pytest.mark.parametrize(
