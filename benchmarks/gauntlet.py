@@ -51,7 +51,7 @@ class Case:
         """Fit a model, and return its miss."""
         return miss(model.fit(self.X, self.y, sample_weight=self.weights), self.X_new, self.truth)
 
-    def as_numbers(self) -> Case:
+    def as_numbers(self) -> "Case":
         """Return the case as dense numbers, with a column for each level."""
         X, X_new = (
             X.toarray() if sparse.issparse(X) else pd.get_dummies(X).to_numpy(float)

@@ -78,10 +78,12 @@ def _sample(X: Any, names: list[str]) -> tuple[Any, list[np.ndarray]]:
         raise ValueError(f"X has {n_columns} columns, but the pipeline takes {len(names)}.")
     if table.labels is not None and table.labels != names and set(table.labels) == set(names):
         raise ValueError(f"The columns of X must be in the order that they had in fit: {names}.")
-    whole = (_read_column(table.cells(j)) for j in range(n_columns))
-    gaps = [((column != column) | (column == "")).argmax() for column in whole]
-    rows = np.union1d(gaps, np.linspace(0, n_rows - 1, _ROWS_TO_CHECK).astype(int))
-    return take_rows(X, rows), [_read_column(table.cells(j))[rows, None] for j in range(n_columns)]
+    rows = np.unique(np.linspace(0, n_rows - 1, _ROWS_TO_CHECK).astype(int))
+    if not sparse.issparse(X):  # whose columns are slow to read
+        whole = (_read_column(table.cells(j)) for j in range(n_columns))
+        rows = np.union1d(rows, [((each != each) | (each == "")).argmax() for each in whole])
+    few = table.take(rows)
+    return take_rows(X, rows), [_read_column(few.cells(j))[:, None] for j in range(n_columns)]
 
 
 def _read_column(cells: Cells) -> np.ndarray:
