@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn import linear_model
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.utils.validation import check_is_fitted
 
 from skstump._estimators.wrappers import unwrap
 from skstump._input.cells import Cells
@@ -38,11 +39,10 @@ def _flatten(name: str, model: Any) -> Steps:
 
 def add_steps(graph: Graph, steps: Steps, X: Any) -> str:
     """Declare the pipeline's inputs, and return the matrix of doubles that its estimator reads."""
-    first = steps[0][1]
-    names = [*getattr(first, "feature_names_in_", (f"x{j}" for j in range(first.n_features_in_)))]
+    names = _name_inputs(*steps[0])
     sample, columns = (None, [np.zeros((0, 1))] * len(names)) if X is None else _sample(X, names)
     has_text = any(column.dtype == object for column in columns)
-    by_column = has_text or isinstance(first, ColumnTransformer)
+    by_column = has_text or isinstance(steps[0][1], ColumnTransformer)
     feed = dict(zip(names, columns, strict=True)) if by_column else {"X": np.hstack(columns)}
 
     for last, (name, step) in enumerate(steps, 1):
@@ -65,6 +65,16 @@ def add_steps(graph: Graph, steps: Steps, X: Any) -> str:
         if by_column:
             inputs = [graph.add("Slice", matrix, [j], [j + 1], [1]) for j in range(len(names))]
     return graph.add("Cast", graph.include(converted, inputs), to=graph.onnx.TensorProto.DOUBLE)
+
+
+def _name_inputs(name: str, first: Any) -> list[str]:
+    if not hasattr(first, "n_features_in_"):
+        check_is_fitted(first)
+        raise ValueError(
+            f"to_onnx cannot convert the step {name!r} ({type(first).__name__}), since it has no "
+            "n_features_in_ to tell how many columns it takes."
+        )
+    return [*getattr(first, "feature_names_in_", (f"x{j}" for j in range(first.n_features_in_)))]
 
 
 def _sample(X: Any, names: list[str]) -> tuple[Any, list[np.ndarray]]:

@@ -10,6 +10,8 @@ import skops.io
 from sklearn import linear_model, preprocessing
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
+from sklearn.exceptions import NotFittedError
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
@@ -108,6 +110,18 @@ def test_a_step_that_cannot_be_converted_is_named(step):
     steps = [("fill", SimpleImputer()), ("odd", step), ("model", StumpBoostRegressor(3))]
     with pytest.raises(ValueError, match=rf"step 'odd' \({type(step).__name__}\)"):
         to_onnx(Pipeline(steps).fit(NUMBERS, Y))
+
+
+def test_an_unfitted_first_step_is_refused():
+    pipeline = make_pipeline(SimpleImputer(), StumpBoostRegressor(3).fit(NUMBERS, Y))
+    with pytest.raises(NotFittedError, match="SimpleImputer"):
+        to_onnx(pipeline)
+
+
+def test_a_first_step_that_takes_no_table_is_named():
+    pipeline = make_pipeline(CountVectorizer(), StumpBoostRegressor(3)).fit(TABLE.town, Y)
+    with pytest.raises(ValueError, match=r"step 'countvectorizer' \(CountVectorizer\)"):
+        to_onnx(pipeline)
 
 
 def test_a_step_that_is_converted_wrongly_is_refused():
