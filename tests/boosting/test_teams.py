@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from skstump import StumpBoostRegressor
+from skstump import StumpBoostClassifier, StumpBoostRegressor
 from skstump.stumps.buckets import Buckets
 from tests.boosting.reference import PLAIN, assert_greedy
 from tests.boosting.tasks import booster_for
@@ -56,6 +56,18 @@ def test_categories_and_threads_change_nothing(monkeypatch):
     np.testing.assert_array_equal(one, three)
     monkeypatch.setattr("skstump.stumps.teams._MOST_CELLS", 0)
     np.testing.assert_allclose(model.fit(X, y).predict(X), one, atol=1e-10)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_teams_change_nothing_in_a_default_fit(monkeypatch, n_classes):
+    """It holds rows out, and adds further stumps from the winning column's sums."""
+    X, signal = few_valued_table(3000)
+    y = np.digitize(signal, [0, 1][: n_classes - 1])
+    model = StumpBoostClassifier(random_state=0)
+    one, three = (model.set_params(n_jobs=n).fit(X, y).predict_proba(X) for n in (1, 3))
+    np.testing.assert_array_equal(one, three)
+    monkeypatch.setattr("skstump.stumps.teams._MOST_CELLS", 0)
+    np.testing.assert_allclose(model.fit(X, y).predict_proba(X), one, atol=1e-8)
 
 
 def test_sorted_rows_form_no_team():

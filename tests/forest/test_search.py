@@ -86,7 +86,11 @@ def test_every_node_is_exact(path, kind, missing, weighted):
 
 @pytest.mark.parametrize("kind", ["signal", "2 classes", "7 classes"])
 @pytest.mark.parametrize("weighted", [False, True])
-def test_columns_that_share_a_histogram_split_as_they_do_alone(monkeypatch, kind, weighted):
+@pytest.mark.parametrize("max_bins", [job.MAX_BINS, 16])  # with many classes, a node outgrows it
+def test_columns_that_share_a_histogram_split_as_they_do_alone(
+    monkeypatch, kind, weighted, max_bins
+):
+    monkeypatch.setattr(job, "MAX_BINS", max_bins)
     X, y, rng = awkward_table(150)
     # More columns than one histogram holds, with twins that tie, constants and a few gaps.
     X = np.hstack([X, X, rng.integers(rng.integers(1, 30, 70), size=(150, 70))])

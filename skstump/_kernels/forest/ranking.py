@@ -10,6 +10,7 @@ import numpy as np
 from skstump._kernels.forest.state import MISSING, Ranking
 from skstump._kernels.jit import step
 from skstump._kernels.llvm.lanes import (
+    ROUNDER,
     WIDTH,
     bits_of,
     convert,
@@ -25,7 +26,6 @@ from skstump._kernels.llvm.machine import bit_length, choose
 from skstump._kernels.ranks import MISSING_KEY, key_of
 
 _FEW = 48
-_ROUNDER = 1.5 * 2.0**52  # adding this rounds a smaller number to a whole one
 
 
 @step
@@ -46,7 +46,7 @@ def value_range(values: np.ndarray, size: int) -> tuple[float, float, bool]:
     for i in range(0, size, WIDTH):
         lanes = where(positions() < size - i, load(values, i), np.nan)
         least, most = min(lanes, least), max(lanes, most)
-        rounded = lanes + _ROUNDER - _ROUNDER
+        rounded = lanes + ROUNDER - ROUNDER
         fractions |= bits_of((rounded < lanes) | (rounded > lanes))
     return min_of(least), max_of(most), fractions == 0
 

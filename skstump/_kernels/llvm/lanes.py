@@ -14,9 +14,10 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 WIDTH = 16
+#: Floats this large step by 1, so adding it rounds a number, and leaves that in the low bits.
+ROUNDER = 1.5 * 2.0**52
 
 _INDEX = ir.IntType(32)
-_ROUNDER = 1.5 * 2.0**52  # floats this large step by 1, so their low bits count as integers do
 
 
 class Lanes(types.Type):
@@ -182,7 +183,7 @@ def small_to_float(_: Any, lanes: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         floats = context.get_value_type(signature.return_type)
-        rounder = floats([_ROUNDER] * WIDTH)
+        rounder = floats([ROUNDER] * WIDTH)
         bits = builder.add(args[0], builder.bitcast(rounder, args[0].type))
         return builder.fsub(builder.bitcast(bits, floats), rounder)
 
@@ -195,7 +196,7 @@ def round_small(_: Any, lanes: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         integers = context.get_value_type(signature.return_type)
-        rounder = args[0].type([_ROUNDER] * WIDTH)
+        rounder = args[0].type([ROUNDER] * WIDTH)
         bits = builder.bitcast(builder.fadd(args[0], rounder), integers)
         return builder.sub(bits, builder.bitcast(rounder, integers))
 

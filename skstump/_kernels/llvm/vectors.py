@@ -7,7 +7,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, models, register_model
 
-from skstump._kernels.llvm.lanes import WIDTH, Lanes, address_of, shuffle
+from skstump._kernels.llvm.lanes import ROUNDER, WIDTH, Lanes, address_of, shuffle
 
 _DOUBLE, _INTEGER, _INDEX = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
 _FLOAT_LANES = Lanes(types.float64)
@@ -145,7 +145,6 @@ def on_stack(_: Any, size: Any, number: Any) -> Any:
 
 _LOG_2_HEAD = 0.693145751953125  # few enough bits that a multiple of it is exact
 _LOG_2_TAIL = 1.4286068203094173e-06
-_ROUNDER = 1.5 * 2.0**52  # adding this leaves the nearest integer in a float's last bits
 
 
 def _constant(value: Any, number: float) -> Any:
@@ -184,7 +183,7 @@ def exp(_: Any, x: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         x = args[0]
-        rounder = _constant(x, _ROUNDER)
+        rounder = _constant(x, ROUNDER)
         shifted = _multiply_add(builder, x, _constant(x, 1 / math.log(2)), rounder)
         power = builder.fsub(shifted, rounder)
         for part in (_LOG_2_HEAD, _LOG_2_TAIL):

@@ -6,10 +6,8 @@ import numpy as np
 from numba import int64
 
 from skstump._kernels.jit import kernel, step
-from skstump._kernels.llvm.lanes import WIDTH, load, repeat, store
+from skstump._kernels.llvm.lanes import ROUNDER, WIDTH, load, repeat, store
 from skstump._kernels.llvm.machine import pointers, skip
-
-_ROUNDER = 1.5 * 2.0**52  # floats this large step by 1
 
 
 class Addends(NamedTuple):
@@ -32,7 +30,7 @@ def add_one(addends: Addends, number: int, first: int, count: int, sums: np.ndar
         for term in range(start, stop):
             column = load(values, addends.columns[term] * addends.column_step)
             total += column * addends.coefficients[term]
-        store(sums, row, min(max(total, -largest), largest) + _ROUNDER - _ROUNDER)
+        store(sums, row, min(max(total, -largest), largest) + ROUNDER - ROUNDER)
 
 
 @kernel
