@@ -142,7 +142,7 @@ def test_softmax_is_accurate_and_keeps_the_order_of_scores(n_outputs):
     scores[0] = 0
     full = np.c_[np.zeros(999), scores] if n_outputs == 1 else scores
     shares = full.copy()
-    logistic(scores.ravel(), shares) if n_outputs == 1 else softmax(shares)
+    logistic(scores.ravel(), shares.ravel()) if n_outputs == 1 else softmax(shares)
     np.testing.assert_allclose(shares, special.softmax(full, axis=1), rtol=1e-14, atol=1e-300)
     np.testing.assert_array_equal(shares.argmax(axis=1), full.argmax(axis=1))
 
