@@ -38,18 +38,19 @@ def boost_stumps(problem: Problem, size: int, rival: Member) -> Member:
         search = PairSettings(), BinSettings({}, {}, {})
         return _Fit(problem, fit_pairs(additive.problem, additive, budget(rounds), *search))
 
+    bar = BLEND.class_bar if judges.classify else BLEND.number_bar
     rounds, longer = BLEND.trial_rounds, BLEND.most_rounds * thinning**0.5
     best = min((stumps(posed, rounds) for posed in _pose(problem)), key=loss_of)
-    for more, reach in (longer, BLEND.within_reach), (BLEND.extension * longer, BLEND.level):
+    for more, reach in (longer, BLEND.within_reach), (BLEND.extension * longer, bar):
         if best.fit.n_rounds < rounds * size / 2 or loss_of(best) > reach * theirs:
             break
         best, rounds = stumps(best.fit.problem, more), more
 
     additive, rounds = best.fit, BLEND.pair_rounds * thinning
     has_pairs = len(problem.training.y) >= BLEND.rows_for_pairs and additive.n_features > 1
-    if has_pairs and (not judges.classify or loss_of(best) < BLEND.level * theirs):
+    if has_pairs and (not judges.classify or loss_of(best) < bar * theirs):
         best = pairs(additive, rounds)
-        if best.fit.is_cut_short and loss_of(best) < theirs:
+        if best.fit.is_cut_short and loss_of(best) < BLEND.number_bar * theirs:
             best = pairs(additive, BLEND.extension * rounds)
     return best.as_member(max(judges.level() - loss_of(best), 0.0))
 
