@@ -67,7 +67,7 @@ class BlendRules:
     #: Runs that remove a smaller share of the loss are not worth their time.
     least_forest_gain: float = rule(0.002, off=0.0)
     #: A forest of residuals: trees for each of n_estimators, sums a column, and share of the rows.
-    residual_trees: float = rule(2 / 3, off=1 / 3)
+    residual_trees: float = rule(0.4, off=0.2)
     residual_sums: float = rule(3, off=1)
     residual_rows: float = rule(0.5, off=0.7)
     #: The same for a forest of votes, whose nodes draw so many times the square root of the
