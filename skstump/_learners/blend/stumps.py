@@ -38,7 +38,7 @@ def boost_stumps(problem: Problem, size: int, rival: Member) -> Member:
         search = PairSettings(), BinSettings({}, {}, {})
         return _Fit(problem, fit_pairs(additive.problem, additive, budget(rounds), *search))
 
-    bar = BLEND.class_bar if judges.classify else BLEND.number_bar
+    bar = BLEND.squared_bar if isinstance(judges.loss, SquaredError) else BLEND.other_bar
     rounds, longer = BLEND.trial_rounds, BLEND.most_rounds * thinning**0.5
     best = min((stumps(posed, rounds) for posed in _pose(problem)), key=loss_of)
     for more, reach in (longer, BLEND.within_reach), (BLEND.extension * longer, bar):
@@ -50,7 +50,7 @@ def boost_stumps(problem: Problem, size: int, rival: Member) -> Member:
     has_pairs = len(problem.training.y) >= BLEND.rows_for_pairs and additive.n_features > 1
     if has_pairs and (not judges.classify or loss_of(best) < bar * theirs):
         best = pairs(additive, rounds)
-        if best.fit.is_cut_short and loss_of(best) < BLEND.number_bar * theirs:
+        if best.fit.is_cut_short and loss_of(best) < min(bar, 1) * theirs:
             best = pairs(additive, BLEND.extension * rounds)
     return best.as_member(max(judges.level() - loss_of(best), 0.0))
 
