@@ -85,12 +85,12 @@ class BlendRules:
     trial_rounds: float = rule(1.25, off=8)
     most_rounds: float = rule(8, off=4)
     within_reach: float = rule(1.25, off=inf)
-    #: Stumps or pairs that need more rounds get so many times as many. That is slow, so under
-    #: squared error, where peers are quickest, their loss must be below this share of the trees'.
-    #: Under other losses stumps need only be level, and a classifier's then also get pairs.
+    #: Stumps or pairs that need more rounds get so many times as many. That is slow, so without a
+    #: link their loss must be below this share of the trees'. Under a log or a logit they learn
+    #: more slowly: there stumps need only be level, and a classifier's then also get pairs.
     extension: float = rule(4, off=1)
-    squared_bar: float = rule(0.8, off=0.0)
-    other_bar: float = rule(1.03, off=0.0)
+    identity_bar: float = rule(0.8, off=0.0)
+    link_bar: float = rule(1.03, off=0.0)
     #: Under squared error, a target that is never negative gets a second trial, under a log link.
     tries_products: bool = rule(True, off=False)
     #: The held-out rows choose the pairs. With fewer rows than these, that would flatter their

@@ -38,7 +38,7 @@ def boost_stumps(problem: Problem, size: int, rival: Member) -> Member:
         search = PairSettings(), BinSettings({}, {}, {})
         return _Fit(problem, fit_pairs(additive.problem, additive, budget(rounds), *search))
 
-    bar = BLEND.squared_bar if isinstance(judges.loss, SquaredError) else BLEND.other_bar
+    bar = BLEND.identity_bar if judges.loss.link == "identity" else BLEND.link_bar
     rounds, longer = BLEND.trial_rounds, BLEND.most_rounds * thinning**0.5
     best = min((stumps(posed, rounds) for posed in _pose(problem)), key=loss_of)
     for more, reach in (longer, BLEND.within_reach), (BLEND.extension * longer, bar):
